@@ -20,7 +20,7 @@ ament_get_python_install_dir(python_folder)
 install(DIRECTORY owl_ros/ DESTINATION ${python_folder}/${PROJECT_NAME}
   REGEX "/(__pycache__|msg|srv)$|\\.so$" EXCLUDE)
 
-foreach(node extractor classifier manager replay agent)
+foreach(node extractor classifier manager replay console agent)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(PROGRAMS scripts/owl DESTINATION lib/${PROJECT_NAME})

@@ -16,6 +16,7 @@ ROS = [
     "ros-jazzy-sensor-msgs==5.3.6",
     "ros-jazzy-diagnostic-msgs==5.3.6",
     "ros-jazzy-lifecycle-msgs==2.0.3",
+    "ros-jazzy-std-srvs==5.3.6",
 ]
 
 

@@ -19,6 +19,8 @@
     learner: ""
     # The manager's namespace. Empty: this agent's own.
     manager_namespace: ""
+    # Known classes whose sightings, and lookalikes, are never stored.
+    never_learn: ["person"]
     # Send each frame only when the last is labelled and learned from, so none is lost.
     lock_step: false
 
@@ -33,14 +35,16 @@
     image_durability: "volatile"  # volatile, transient_local
     # This robot's name in labels and events. Empty: the namespace.
     robot: ""
-    # Cosine to the last frame above which a frame continues its track.
-    track_similarity: 0.8  # 0.0 to 1.0
+    # Likeness to the last frame above which a track goes on. 1: every frame is alone.
+    track_similarity: 0.83  # 0.0 to 1.0
+    # Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.
+    min_sharpness: 0.38  # 0.0 to 1.0
+    # Exists while all work is paused, so that a pause lasts. Empty: by the state.
+    pause_file: ""
 
     # ---- Classifier ----
     # Score that a known verdict needs. 0: the profile's.
     known_threshold: 0.0  # 0.0 to 1.0
-    # Known classes whose sightings, and lookalikes, are never stored.
-    never_learn: ["person"]
     # Where the newest model is kept for a start without the manager. Empty: by the state.
     model_cache: ""
 
@@ -75,3 +79,11 @@
     protocol: ""  # U5, U10, U25, U50
     # Picks the protocol's classes, images and order.
     seed: 0  # 0 to 2147483647
+
+    # ---- Console ----
+    # The address that the console listens on. Any but loopback needs a token.
+    console_host: "127.0.0.1"
+    # The console's port. 0: any free one.
+    console_port: 8377  # 0 to 65535
+    # What a browser must give, of 12 characters or more. Empty: $OWL_CONSOLE_TOKEN.
+    console_token: ""

@@ -39,8 +39,8 @@ Some arguments change the defaults of others:
 | With | The default becomes |
 |---|---|
 | `source` | `image_topic:=replay/image`, so that a live camera stays out, and `image_reliability:=reliable` |
-| `protocol` | `learn_every:=100`, the paper's batch, and `track_similarity:=1.0` |
-| `state` | `model_cache` beside the state file |
+| `protocol` | `learn_every:=100`, the paper's batch, `track_similarity:=1.0` and `min_sharpness:=0.0` |
+| `state` | `model_cache` and `pause_file` beside the state file |
 """  # noqa: E501
 
 

@@ -10,3 +10,7 @@ uint32 labelled  # All regions of the frame. The arrays leave out known and with
 uint32[] track_ids
 float32[] embeddings
 sensor_msgs/CompressedImage[] thumbnails
+
+# Only in the answer to an InternalWanted
+uint32 request
+string refusal  # Why there are no views

@@ -12,6 +12,7 @@ uint32 image_height
 uint32[] track_ids
 float32[] boxes
 float32[] objectness
+uint8[] clear  # 0 where a region is too dark, bright or blurred to learn from
 float32[] embeddings
 float32[] known_scores  # Empty unless the network has a head of its own
 sensor_msgs/CompressedImage[] thumbnails

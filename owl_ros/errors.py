@@ -40,6 +40,14 @@ class StateError(OwlError):
     """A state file cannot be used."""
 
 
+class RequestError(OwlError):
+    """An operator's request is refused, and nothing was changed."""
+
+
+class AbsentError(OwlError):
+    """No running agent answers."""
+
+
 def describe(error: Exception) -> str:
     """One line for an exception from a library."""
     if isinstance(error, ValidationError):

@@ -171,6 +171,12 @@ class _Learner(Settings):
     )
 
 
+class _NeverLearn(Settings):
+    never_learn: Names = setting(
+        ("person",), "Known classes whose sightings, and lookalikes, are never stored.", live=True
+    )
+
+
 class _ManagerNamespace(Settings):
     manager_namespace: Namespace = setting("", "The manager's namespace. Empty: this agent's own.")
 
@@ -203,24 +209,28 @@ class ExtractorSettings(_Thumbnails, _Cameras, _Profile):
     )
     robot: str = setting("", "This robot's name in labels and events. Empty: the namespace.")
     track_similarity: float = setting(
-        0.8, "Cosine to the last frame above which a frame continues its track.", live=True,
-        ge=0.0, le=1.0,
+        0.83, "Likeness to the last frame above which a track goes on. 1: every frame is alone.",
+        live=True, ge=0.0, le=1.0,
     )  # fmt: skip
+    min_sharpness: float = setting(
+        0.38, "Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.",
+        live=True, ge=0.0, le=1.0,
+    )  # fmt: skip
+    pause_file: str = setting(
+        "", "Exists while all work is paused, so that a pause lasts. Empty: by the state."
+    )
 
 
-class ClassifierSettings(_ManagerNamespace, _Learner, _Cameras, _Profile):
+class ClassifierSettings(_NeverLearn, _ManagerNamespace, _Learner, _Cameras, _Profile):
     known_threshold: float = setting(
         0.0, "Score that a known verdict needs. 0: the profile's.", live=True, ge=0.0, le=1.0
-    )
-    never_learn: Names = setting(
-        ("person",), "Known classes whose sightings, and lookalikes, are never stored.", live=True
     )
     model_cache: str = setting(
         "", "Where the newest model is kept for a start without the manager. Empty: by the state."
     )
 
 
-class ManagerSettings(DiscoverySettings, _LockStep, _Thumbnails, _Learner, _Profile):
+class ManagerSettings(DiscoverySettings, _NeverLearn, _LockStep, _Thumbnails, _Learner, _Profile):
     state: str = setting(
         "", "The state file. Empty: under $ROS_HOME/owl_ros/, by namespace and fingerprint."
     )
@@ -236,6 +246,16 @@ class ReplaySettings(_LockStep, _ManagerNamespace, _Cameras, NodeSettings):
     seed: int = setting(0, "Picks the protocol's classes, images and order.", ge=0, le=2**31 - 1)
 
 
+class ConsoleSettings(_ManagerNamespace, _Cameras, NodeSettings):
+    console_host: str = setting(
+        "127.0.0.1", "The address that the console listens on. Any but loopback needs a token."
+    )
+    console_port: int = setting(8377, "The console's port. 0: any free one.", ge=0, le=65535)
+    console_token: str = setting(
+        "", "What a browser must give, of 12 characters or more. Empty: $OWL_CONSOLE_TOKEN."
+    )
+
+
 class LaunchSettings(Settings):
     """Which nodes start, and how. These are not parameters of any node."""
 
@@ -243,6 +263,7 @@ class LaunchSettings(Settings):
     role: Literal["all", "robot", "manager"] = setting(
         "all", "robot runs no manager; manager runs nothing else."
     )
+    console: bool = setting(False, "Serve the operator's web page.")
     params_file: str = setting("", "A YAML file of parameters. Arguments override it.")
     use_sim_time: bool = setting(False, "Follow /clock. With source, replay publishes it.")
     use_composition: bool = setting(False, "Run all nodes in one process.")
@@ -256,6 +277,7 @@ NODES: dict[str, type[NodeSettings]] = {
     "classifier": ClassifierSettings,
     "manager": ManagerSettings,
     "replay": ReplaySettings,
+    "console": ConsoleSettings,
 }
 
 # For each name, a class that declares it.

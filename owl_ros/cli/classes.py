@@ -1,36 +1,51 @@
 """`owl classes`."""
 
 import json
+import sys
 from collections import Counter
+from contextlib import AbstractContextManager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.table import Table
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from owl_ros.cli.options import Json
-from owl_ros.errors import StateError
-from owl_ros.storage import locations
+from owl_ros.errors import RequestError
 from owl_ros.terminal import console, note
 
 if TYPE_CHECKING:
     from owl_ros.learning.memory import ClassRecord
+    from owl_ros.pipeline.desk import Desk, Receipt
 
-app = Typer(help="What has been learned.", no_args_is_help=True, rich_markup_mode=None)
+app = Typer(
+    help="See and correct what has been learned, on a running agent or a stopped one's file.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+State = Annotated[Path | None, Option(help="The state file. [default: the namespace's]")]
+Namespace = Annotated[str, Option(help="The agent's namespace, or in a fleet the manager's.")]
+NewProfile = Annotated[
+    str, Option("--profile", help="For a state file that is new. [default: the file's last]")
+]
+ClassId = Annotated[int, Argument(metavar="ID")]
+AllWork = Annotated[bool, Option("--all", help="Labelling too, not only learning.")]
 
 
 @app.command("list")
 def list_(
-    state: Annotated[Path | None, Option(help="The state file. [default: the namespace's]")] = None,
-    namespace: Annotated[str, Option(help="The agent whose default state file is read.")] = "owl",
-    every: Annotated[bool, Option("--all", help="Include merged and retired ids.")] = False,
+    state: State = None,
+    namespace: Namespace = "owl",
+    every: Annotated[bool, Option("--all", help="Include ids that are no longer in use.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List a state file's classes. The table only counts the known ones. The agent may run."""
-    from owl_ros.storage.state import list_classes
+    """List the classes. The table only counts the known ones."""
+    from owl_ros.cli.target import read_classes
 
-    path = state.expanduser() if state else _default_state(namespace)
-    rows = [row for row in map(_row, list_classes(path)) if every or row["status"] == "active"]
+    records, origin = read_classes(state, namespace)
+    rows = [row for row in map(_row, records) if every or row["status"] == "active"]
     if as_json:
         print(json.dumps(rows))
         return
@@ -42,18 +57,140 @@ def list_(
     if table.rows:
         console().print(table)
     in_use = Counter(row["kind"] for row in rows if row["status"] == "active")
-    note(f"{in_use['discovered']} discovered and {in_use['known']} known classes in {path}")
+    note(f"{in_use['discovered']} discovered and {in_use['known']} known classes in {origin}")
 
 
-def _default_state(namespace: str) -> Path:
-    folder = locations.state_folder(namespace)
-    files = sorted(folder.glob("*.db"))
-    if not files:
-        raise StateError(f"there is no state file in {folder}. Pass --state or --namespace.")
-    if len(files) > 1:
-        listing = ", ".join(map(str, files))
-        raise StateError(f"there is a state file for each network. Pick with --state: {listing}")
-    return files[0]
+@app.command()
+def teach(
+    name: str,
+    photos: Annotated[list[Path] | None, Argument(help="Pictures, or folders of them.")] = None,
+    track: Annotated[int, Option(min=0, max=2**32 - 1, help="A label's track_id.")] = 0,
+    add: Annotated[bool, Option("--add", help="Add examples to the class of this name.")] = False,
+    robot: Annotated[str, Option(help="Whose view, if there are several.")] = "",
+    camera: Annotated[str, Option(help="Which camera's topic, if there are several.")] = "",
+    state: State = None,
+    namespace: Namespace = "owl",
+    profile: NewProfile = "",
+    as_json: Json = False,
+) -> None:
+    """Make a class from photos, from a track, or else from the current view."""
+    from owl_ros.pipeline.desk import Lesson
+    from owl_ros.pipeline.lessons import read_photos
+
+    if photos and track:
+        raise RequestError("give photos or --track, not both")
+    lesson = Lesson(name, add, read_photos(photos or []), track, robot, camera)
+    with _desk(state, namespace, profile) as desk:
+        _show(desk.teach(lesson), as_json)
+
+
+@app.command()
+def rename(
+    class_id: ClassId,
+    name: str,
+    state: State = None,
+    namespace: Namespace = "owl",
+    as_json: Json = False,
+) -> None:
+    """Name a class. The learner then never merges it away, splits it or retires it."""
+    with _desk(state, namespace) as desk:
+        _show(desk.rename(class_id, name), as_json)
+
+
+@app.command()
+def merge(
+    class_ids: Annotated[list[int], Argument(metavar="ID...")],
+    into: Annotated[int | None, Option(help="The id that lasts. [default: the last]")] = None,
+    state: State = None,
+    namespace: Namespace = "owl",
+    as_json: Json = False,
+) -> None:
+    """Make several classes one."""
+    with _desk(state, namespace) as desk:
+        _show(desk.merge(class_ids, class_ids[-1] if into is None else into), as_json)
+
+
+@app.command()
+def forget(
+    class_id: ClassId, state: State = None, namespace: Namespace = "owl", as_json: Json = False
+) -> None:
+    """Erase a class, with its examples and pictures."""
+    with _desk(state, namespace) as desk:
+        _show(desk.forget(class_id), as_json)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, Argument(help="Where they go, as JSON. - is standard output.")],
+    class_ids: Annotated[list[int] | None, Argument(metavar="[ID]...")] = None,
+    state: State = None,
+    namespace: Namespace = "owl",
+    as_json: Json = False,
+) -> None:
+    """Write some classes, or all, to a file that another robot can import."""
+    from owl_ros.pipeline.desk import Receipt
+    from owl_ros.storage import exchange
+
+    with _desk(state, namespace) as desk:
+        data = desk.export(class_ids or [])
+    if str(file) == "-":
+        sys.stdout.buffer.write(data)
+    else:
+        exchange.write(file.expanduser(), data)
+        _show(Receipt(f"wrote {file}"), as_json)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, Argument(help="From `owl classes export`.")],
+    state: State = None,
+    namespace: Namespace = "owl",
+    profile: NewProfile = "",
+    as_json: Json = False,
+) -> None:
+    """Add another robot's classes, under new ids."""
+    from owl_ros.storage import exchange
+
+    data = exchange.read(file.expanduser())
+    with _desk(state, namespace, profile) as desk:
+        _show(desk.adopt(data), as_json)
+
+
+@app.command()
+def pause(
+    everything: AllWork = False,
+    state: State = None,
+    namespace: Namespace = "owl",
+    as_json: Json = False,
+) -> None:
+    """Stop learning, also after a restart. Labels go on."""
+    with _desk(state, namespace) as desk:
+        _show(desk.enable(False) if everything else desk.enable_learning(False), as_json)
+
+
+@app.command()
+def resume(
+    everything: AllWork = False,
+    state: State = None,
+    namespace: Namespace = "owl",
+    as_json: Json = False,
+) -> None:
+    """Undo `pause`, or with --all, `pause --all`."""
+    with _desk(state, namespace) as desk:
+        _show(desk.enable(True) if everything else desk.enable_learning(True), as_json)
+
+
+def _desk(state: Path | None, namespace: str, profile: str = "") -> "AbstractContextManager[Desk]":
+    from owl_ros.cli.target import open_desk
+
+    return open_desk(state, namespace, profile)
+
+
+def _show(receipt: "Receipt", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(asdict(receipt)))
+    else:
+        console().print(receipt.message)
 
 
 def _row(record: "ClassRecord") -> dict[str, Any]:
@@ -63,6 +200,8 @@ def _row(record: "ClassRecord") -> dict[str, Any]:
         "name": record.name,
         "status": record.status.name.lower(),
         "merged_into": record.merged_into,
+        "named": record.named,
+        "taught": record.taught,
         "sightings": record.sightings,
         "first_seen": record.first_seen / 1e9,
         "last_seen": record.last_seen / 1e9,

@@ -17,7 +17,7 @@ from owl_ros.terminal import console
 from owl_ros.vision.pictures import COLOURS, jpeg
 
 # Views of each photo. The grass is only glimpsed, to show that no class claims all that is new.
-FIRST_VISIT = {"cat": 4, "coffee": 4, "bottles": 4, "table": 30, "tissue": 48, "grass": 2}
+FIRST_VISIT = {"cat": 4, "coffee": 4, "bottles": 4, "table": 55, "tissue": 50, "grass": 2}
 SECOND_VISIT = {"cat": 4, "coffee": 4, "bottles": 4, "table": 10, "tissue": 10, "grass": 6}
 KNOWN_THRESHOLD = 0.7
 
@@ -30,7 +30,7 @@ def run_demo(out: Path) -> None:
     isolate_dds()
     make_plan({}).prepare()  # Or its progress bar would land in the middle of a table.
     rng = np.random.default_rng(0)
-    _out.print("The real nodes, over DDS on loopback, on crops of six photos. ImageNet is known.")
+    _out.print("The real nodes, over DDS on loopback, on a film of six photos. ImageNet is known.")
     _out.print("So that a rough likeness to an ImageNet class counts as unknown, this is raised:")
     _out.print(f"  known_threshold:={KNOWN_THRESHOLD} (default: the profile's own)")
 

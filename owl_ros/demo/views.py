@@ -11,6 +11,7 @@ from owl_ros.vision.decoding import read_picture
 from owl_ros.vision.pictures import resize
 
 WIDTH, HEIGHT = 320, 240
+_SPEEDS = np.array([0.13, 0.09, 0.17])  # Of the zoom and the two pans, in radians a frame
 _PHOTOS = Path(__file__).with_name("photos")
 
 
@@ -21,13 +22,18 @@ class View:
 
 
 def views(counts: Mapping[str, int], rng: np.random.Generator) -> list[View]:
-    """So many random crops of each photo, one photo after another."""
-    photos = {name: read_picture(_PHOTOS / f"{name}.jpg") for name in counts}
-    return [View(name, _crop(photos[name], rng)) for name in counts for _ in range(counts[name])]
+    """So many frames of each photo, one photo after another."""
+    film = []
+    for name, count in counts.items():
+        photo, phases = read_picture(_PHOTOS / f"{name}.jpg"), rng.uniform(0, 2 * np.pi, 3)
+        poses = (1 + np.sin(phases + _SPEEDS * np.arange(count)[:, None])) / 2
+        film += [View(name, _crop(photo, *pose)) for pose in poses]
+    return film
 
 
-def _crop(photo: Array, rng: np.random.Generator) -> Array:
-    scale = min(photo.shape[1] / WIDTH, photo.shape[0] / HEIGHT) * rng.uniform(0.7, 1)
+def _crop(photo: Array, zoom: float, across: float, down: float) -> Array:
+    """Each of the three runs from 0 to 1."""
+    scale = min(photo.shape[1] / WIDTH, photo.shape[0] / HEIGHT) * (1 - 0.4 * zoom)
     width, height = int(WIDTH * scale), int(HEIGHT * scale)
-    left, top = rng.integers([photo.shape[1] - width + 1, photo.shape[0] - height + 1])
+    left, top = int(across * (photo.shape[1] - width)), int(down * (photo.shape[0] - height))
     return resize(photo[top : top + height, left : left + width], WIDTH, HEIGHT)

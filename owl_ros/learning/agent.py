@@ -10,6 +10,7 @@ from owl_ros.learning.fitting import Fitting
 from owl_ros.learning.learners import learner_type
 from owl_ros.learning.manager import NoveltyManager
 from owl_ros.learning.memory import Sighting
+from owl_ros.learning.steadying import Steadier
 from owl_ros.learning.variant import Variant
 from owl_ros.learning.verdicts import Verdicts
 
@@ -22,6 +23,7 @@ class Agent:
 
     def __init__(self, manager: NoveltyManager) -> None:
         self._manager = manager
+        self._steadier = Steadier()
 
     @classmethod
     def from_features(
@@ -55,17 +57,19 @@ class Agent:
     def step(self, batch: ArrayLike, tracks: ArrayLike | None = None) -> Verdicts:
         """Labels the batch, and then learns from it.
 
-        Rows with one number in `tracks` show one thing. The learners take every row as an
-        independent sighting all the same.
+        Rows with one number in `tracks` are consecutive views of one thing, in this batch and the
+        next. Without `tracks`, or with a negative number, a row is an independent sighting.
         """
         learner = self._manager.learner
         rows = as_embeddings(batch, "the batch", learner.examples.train.x.shape[1])
-        track_ids = np.zeros(len(rows), int) if tracks is None else np.asarray(tracks)
+        track_ids = np.full(len(rows), -1) if tracks is None else np.asarray(tracks)
         if track_ids.shape != (len(rows),) or (len(rows) and track_ids.dtype.kind not in "iu"):
             raise DataError(f"tracks must hold one integer for each of the {len(rows)} rows")
 
-        verdicts = self._manager.model.classify(rows)
-        novel = np.flatnonzero(learner.is_evidence(verdicts) & usable(rows))
+        track_ids = np.maximum(track_ids.astype(np.int64) + 1, 0)  # From here on, 0 is no track.
+        verdicts = self._steadier.classify(self._manager.model, rows, track_ids)
+        in_video = self._steadier.is_video(track_ids)
+        novel = np.flatnonzero(learner.is_evidence(verdicts, in_video) & usable(rows))
         sightings = [Sighting(rows[row].copy(), track_id=int(track_ids[row])) for row in novel]
         self._manager.observe(sightings)
         self._manager.learn()

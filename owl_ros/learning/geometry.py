@@ -39,6 +39,24 @@ def halves(points: Array) -> Array:
     return side if side.sum() < len(side) / 2 else ~side
 
 
+def sides(points: Array, least: float, most: int = 8) -> list[Array]:
+    """Halves the loosest part until each point has a cosine of `least` to its own part's mean.
+
+    If the whole is that tight already, it has no sides.
+    """
+
+    def tightness(part: Array) -> float:
+        return float((part @ unit(part.sum(axis=0))).min())
+
+    parts = [points]
+    while len(parts) < most:
+        parts.sort(key=tightness)
+        if tightness(parts[0]) >= least or not (side := halves(parts[0])).any():
+            break
+        parts[:1] = parts[0][side], parts[0][~side]
+    return parts if len(parts) > 1 else []
+
+
 def link(points: Array, least: float) -> list[Array]:
     """The row numbers of each cluster, by average linkage down to a mean cosine of `least`."""
     from scipy.cluster.hierarchy import fcluster, linkage

@@ -1,14 +1,17 @@
 """The learning loop: sightings go into a memory, and each round gives a model of it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 from owl_ros.arrays import Array, Arrays
+from owl_ros.learning.editing import Editor, lookalike
+from owl_ros.learning.following import Following, looks_known
+from owl_ros.learning.intake import Intake
 from owl_ros.learning.learners import Learner
 from owl_ros.learning.learners.adaptive import Adaptive
 from owl_ros.learning.management import Managed, Management
-from owl_ros.learning.memory import ClassRecord, Event, Memory, Sighting, Status, points_of
+from owl_ros.learning.memory import Change, ClassRecord, Event, Memory, Sighting, Status, points_of
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.revising import Revising
 from owl_ros.settings import DiscoverySettings
@@ -37,6 +40,7 @@ class NoveltyManager:
         )
         self._known_names = known_names
         self._has_news = False
+        self._intake = Intake()
         self._points: dict[int, Array] = {}  # Each class's exemplars, as the learner last saw them
         self._learned: Arrays = {}
         memory.adopt(known_names)
@@ -51,37 +55,93 @@ class NoveltyManager:
         parsed = DiscoverySettings.parse(settings)
         return cls(learner, learner.examples.names, Memory(), parsed, management)
 
+    @property
+    def learning(self) -> bool:
+        return self.settings.learning and not self.memory.paused
+
     def observe(self, sightings: Sequence[Sighting]) -> None:
-        """Each counts for the discovered class that it shows, or joins the residual memory.
+        """Each joins its track, counts for the class that it shows, or becomes a residual.
 
         The classifier's verdict is not trusted for this. It may come from an older model, and the
         frames that queued up while a class was learned would then found its twin. For a learner
         that revises its classes, all wait among the residuals until the next round.
         """
+        alone: list[Sighting] = []
+        for sighting in sightings:
+            if not (sighting.track_id and self.learning):
+                alone.append(sighting)
+                continue
+            track, adds = self._intake.admit(sighting)
+            if adds and track.frames == 1:
+                alone.append(track.first)
+            elif not self.learner.revises:  # The paper's learners know nothing of tracks.
+                alone += [sighting] * adds
+            elif track.frames == 2:
+                for held in (alone, self.memory.residuals):
+                    held[:] = [other for other in held if other is not track.first]
+        self._take_alone(alone)
+
+    def learn(self) -> list[Event]:
+        """One round. The model may be refined without any event."""
+        if not self.learning:
+            return []
+        memory, before = self.memory, dict(self.memory.classes)
+        self._take_glimpses()
+        events = []
+        if self._has_news and memory.residuals:
+            events = self._management.organise(memory, self._learned, self.settings)
+        self._has_news = False
+        events += self._follow_tracks()
+        del memory.residuals[: -self.settings.residual_capacity]
+        return self._remodel(before, events)
+
+    def edit(self, request: Callable[[Editor], list[Event]]) -> list[Event]:
+        """An operator's change. The tracks of a forgotten class are not learned from again."""
+        before = dict(self.memory.classes)
+        events = request(Editor(self.memory, self.settings.max_classes))
+        for event in events:
+            if event.change is Change.FORGOTTEN:
+                self._intake.close(lookalike(before[event.record.class_id]))
+        return self._remodel(before, events)
+
+    def recognise(self, sightings: Sequence[Sighting]) -> list[int]:
+        """The discovered class of each, or −1."""
+        return self.learner.recognise(self._learned, points_of(sightings)).tolist()
+
+    def waiting(self) -> list[Sighting]:
+        """All that may yet become a class, oldest first."""
+        return [*self.memory.residuals, *(self._intake.waiting() if self.learner.revises else ())]
+
+    def _take_alone(self, sightings: Sequence[Sighting]) -> None:
         if not sightings:
             return
         memory = self.memory
-        class_ids = self.learner.recognise(self._learned, points_of(sightings)).tolist()
-        for sighting, class_id in zip(sightings, class_ids, strict=True):
-            if record := memory.classes.get(class_id):
-                memory.classes[class_id] = replace(
-                    record, sightings=record.sightings + 1, last_seen=sighting.stamp
-                )
-            if self.settings.learning and (not record or self.learner.revises):
+        for sighting, class_id in zip(sightings, self.recognise(sightings), strict=True):
+            if class_id in memory.classes:
+                memory.count(class_id, 1, sighting.stamp)
+            if self.learning and (class_id not in memory.classes or self.learner.revises):
                 memory.residuals.append(sighting)
                 self._has_news = True
         del memory.residuals[: -self.settings.residual_capacity]
 
-    def learn(self) -> list[Event]:
-        """One round. The model may be refined without any event."""
-        if not (self.settings.learning and self._has_news):
+    def _take_glimpses(self) -> None:
+        """A track that ends too soon for a class leaves its views as independent sightings."""
+        for track in self._intake.take_ended():
+            if isinstance(self.learner, Adaptive) and not looks_known(self.learner, track):
+                self._take_alone([replace(view, track_id=0) for view in track.fresh])
+
+    def _follow_tracks(self) -> list[Event]:
+        tracks = self._intake.with_news()
+        if not (tracks and isinstance(self.learner, Adaptive)):
             return []
-        self._has_news = False
-        memory = self.memory
-        before = {record.class_id: record.exemplars for record in memory.discovered()}
-        events = self._management.organise(memory, self._learned, self.settings)
-        del memory.residuals[: -self.settings.residual_capacity]
-        changed = [r for r in memory.discovered() if r.exemplars != before.get(r.class_id)]
+        room = self.memory.room(self.settings.max_classes)
+        return Following(self.learner, self.memory, self._learned, room).run(tracks)
+
+    def _remodel(self, before: Mapping[int, ClassRecord], events: list[Event]) -> list[Event]:
+        def shape(record: ClassRecord | None) -> object:
+            return record and (record.exemplars, record.protected)
+
+        changed = [r for r in self.memory.discovered() if shape(r) != shape(before.get(r.class_id))]
         if changed or events:
             self._update(changed)
             events += self._make_room(before.keys())
@@ -109,7 +169,7 @@ class NoveltyManager:
             for class_id, points in (self._points | fresh).items()
             if self.memory.classes[class_id].status is Status.ACTIVE
         }
-        self._learned = self.learner.learn(self._learned, self._points, list(fresh))
+        self._learned = self.learner.learn_records(self._learned, self._points, changed)
 
     def _refit(self) -> None:
         """Learns the memory's classes in their original rounds, so a restart changes no label."""

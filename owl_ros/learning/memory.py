@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -24,17 +25,21 @@ class Status(IntEnum):
 
 
 class Change(IntEnum):
-    """The values of `owl_ros/ClassEvent.type` that the manager emits."""
+    """The values of `owl_ros/ClassEvent.type`."""
 
     DISCOVERED = 0
+    TAUGHT = 1
+    RENAMED = 2
     MERGED = 3
     SPLIT = 4
     RETIRED = 5
+    FORGOTTEN = 6
+    IMPORTED = 7
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """One region that no known class claimed, or only weakly."""
+    """One region that no known class claimed, or only weakly, or that an operator taught."""
 
     embedding: Array
     stamp: int = 0  # Nanoseconds
@@ -78,6 +83,11 @@ class ClassRecord:
         return self.named or self.taught
 
     @property
+    def many_sided(self) -> bool:
+        """A track or a person says that its exemplars are one thing, however much they differ."""
+        return self.protected or any(exemplar.track_id for exemplar in self.exemplars)
+
+    @property
     def thumbnails(self) -> list[bytes]:
         every = [exemplar.thumbnail for exemplar in self.exemplars if exemplar.thumbnail]
         return [every[row] for row in evenly(len(every), SHOWN_THUMBNAILS)]
@@ -89,11 +99,17 @@ class Event:
     change: Change
     record: ClassRecord
     others: tuple[int, ...] = ()  # Where it was merged to, or what was split from it
+    previous_name: str = ""
 
     def __str__(self) -> str:
         verb, record = self.change.name.lower(), self.record
+        verb = "forgot" if self.change is Change.FORGOTTEN else verb
+        if self.change is Change.RENAMED:
+            return f'renamed class {record.class_id} to "{record.name}"'
+        name = f' "{record.name}"' if record.name != default_name(record.class_id) else ""
         other = {Change.MERGED: " into {}", Change.SPLIT: ", giving {}"}.get(self.change, "")
-        what = f"{verb} class {record.class_id} ({record.sightings} sightings)"
+        count = f"{record.sightings} sighting{'s' * (record.sightings != 1)}"
+        what = f"{verb} class {record.class_id}{name} ({count})"
         return what + other.format(*self.others)
 
 
@@ -104,6 +120,7 @@ class Memory:
     sequence: int = 0  # Of the newest event
     classes: dict[int, ClassRecord] = field(default_factory=dict)  # Every id ever given out
     residuals: list[Sighting] = field(default_factory=list)  # Oldest first
+    paused: bool = False  # An operator has stopped the learning
 
     def discovered(self) -> list[ClassRecord]:
         """The discovered classes that are in use."""
@@ -120,49 +137,78 @@ class Memory:
         """How many classes one round may found, if it retires all that it may."""
         return max(0, max_classes - sum(record.protected for record in self.discovered()))
 
-    def found(self, sightings: Sequence[Sighting]) -> Event:
+    def successor(self, class_id: int) -> int:
+        """The class in use that an id stands for now, or −1."""
+        record = self.classes.get(class_id)
+        if record and record.status is Status.MERGED:
+            record = self.classes[record.merged_into]
+        return record.class_id if record and record.status is Status.ACTIVE else UNKNOWN_ID
+
+    def found(
+        self, sightings: Sequence[Sighting], change: Change = Change.DISCOVERED, /, **fields: Any
+    ) -> Event:
+        """`fields` are those of the record that do not follow from the sightings."""
         class_id = self.next_discovered_id()
-        self.classes[class_id] = ClassRecord(
+        record = ClassRecord(
             class_id,
-            f"discovered_{class_id}",
+            default_name(class_id),
             born=self.version + 1,
             sightings=len(sightings),
             first_seen=sightings[0].stamp,
             last_seen=sightings[-1].stamp,
             robot=sightings[0].robot,
         )
+        self.classes[class_id] = replace(record, **fields)
         self.refine(class_id, sightings)
-        return self._announce(Change.DISCOVERED, class_id)
+        return self.announce(change, class_id)
 
     def refine(self, class_id: int, sightings: Sequence[Sighting]) -> None:
         exemplars = tuple(sightings[row] for row in evenly(len(sightings), MAX_EXEMPLARS))
         self.classes[class_id] = replace(self.classes[class_id], exemplars=exemplars)
 
+    def extend(self, class_id: int, sightings: Sequence[Sighting]) -> None:
+        if sightings:
+            self.refine(class_id, [*self.classes[class_id].exemplars, *sightings])
+
+    def count(self, class_id: int, sightings: int, stamp: int) -> None:
+        """The id may have been merged or retired since the model that gave it."""
+        if record := self.classes.get(self.successor(class_id)):
+            self.classes[record.class_id] = replace(
+                record, sightings=record.sightings + sightings, last_seen=stamp
+            )
+
     def merge(self, class_id: int, into: int) -> Event:
         """Its count and its id go to the other class. So do the ids that had gone to it."""
         gone, kept = self.classes[class_id], self.classes[into]
-        self.classes[into] = replace(kept, sightings=kept.sightings + gone.sightings)
+        self.classes[into] = replace(
+            kept,
+            sightings=kept.sightings + gone.sightings,
+            last_seen=max(kept.last_seen, gone.last_seen),
+        )
         self.classes[class_id] = replace(gone, status=Status.MERGED, merged_into=into, exemplars=())
         for record in list(self.classes.values()):
             if record.merged_into == class_id:
                 self.classes[record.class_id] = replace(record, merged_into=into)
-        return self._announce(Change.MERGED, class_id, into)
+        return self.announce(Change.MERGED, class_id, into)
 
     def split(self, class_id: int, part: int) -> Event:
         """Announces that a class that was just founded came out of this one."""
         record = self.classes[class_id]
         left = max(len(record.exemplars), record.sightings - self.classes[part].sightings)
         self.classes[class_id] = replace(record, sightings=left)
-        return self._announce(Change.SPLIT, class_id, part)
+        return self.announce(Change.SPLIT, class_id, part)
 
     def retire(self, class_id: int) -> Event:
         self.classes[class_id] = replace(
             self.classes[class_id], status=Status.RETIRED, exemplars=()
         )
-        return self._announce(Change.RETIRED, class_id)
+        return self.announce(Change.RETIRED, class_id)
 
     def adopt(self, known_names: Sequence[str]) -> None:
-        """Gives each name an id, keeping those that it has. Names that are gone retire."""
+        """Gives each name an id, keeping those that it has. Names that are gone retire.
+
+        A class that was given one of these names on the robot merges into the known one.
+        """
         ids = {r.name: r.class_id for r in self.classes.values() if r.kind is Kind.KNOWN}
         for name in known_names:
             ids.setdefault(name, len(ids))
@@ -170,6 +216,10 @@ class Memory:
         for name, class_id in ids.items():
             status = Status.ACTIVE if name in present else Status.RETIRED
             self.classes[class_id] = ClassRecord(class_id, name, status)
+        known = {name.casefold(): ids[name] for name in known_names}
+        for record in self.discovered():
+            if record.named and record.name.casefold() in known:
+                self.merge(record.class_id, known[record.name.casefold()])
 
     def erase_thumbnails(self) -> None:
         self.residuals = [without_thumbnail(sighting) for sighting in self.residuals]
@@ -177,9 +227,13 @@ class Memory:
             exemplars = tuple(map(without_thumbnail, record.exemplars))
             self.classes[record.class_id] = replace(record, exemplars=exemplars)
 
-    def _announce(self, change: Change, class_id: int, *others: int) -> Event:
+    def announce(self, change: Change, class_id: int, *others: int) -> Event:
         self.sequence += 1
         return Event(self.sequence, change, self.classes[class_id], others)
+
+
+def default_name(class_id: int) -> str:
+    return f"discovered_{class_id}"
 
 
 def points_of(sightings: Sequence[Sighting]) -> Array:

@@ -16,7 +16,7 @@ from owl_ros.settings import DiscoverySettings
 class Revising(Management):
     """A round reopens only the classes that were just seen, so its cost follows the evidence.
 
-    A class that a person has named or taught is never reopened, and takes no exemplars.
+    A class that a person or a track vouches for is never reopened, and takes no exemplars here.
     """
 
     def __init__(self, learner: Adaptive) -> None:
@@ -25,7 +25,7 @@ class Revising(Management):
     def organise(self, memory: Memory, learned: Arrays, settings: DiscoverySettings) -> list[Event]:
         learner = self._learner
         claims = learner.recognise(learned, points_of(memory.residuals)).tolist()
-        protected = {record.class_id for record in memory.discovered() if record.protected}
+        protected = {record.class_id for record in memory.discovered() if record.many_sided}
         reopened = sorted(set(claims) - protected - {UNKNOWN_ID})
         held = [(i, sighting) for i in reopened for sighting in memory.classes[i].exemplars]
         held += [
@@ -40,7 +40,9 @@ class Revising(Management):
             rows = zip(
                 learned["class_id"].tolist(), learned["mean"], learned["length"], strict=True
             )
-            fixed |= {i: mean * length for i, mean, length in rows if i not in reopened}
+            for i, mean, length in rows:  # A class's first row is its mean. Its sides follow.
+                if i not in reopened:
+                    fixed.setdefault(i, mean * length)
         labels, sightings = zip(*held, strict=True)
         result = Regrouping(
             learner.project(points_of(sightings)),
@@ -70,7 +72,7 @@ def _record(
     owners = {s: class_id for class_id in reopened for s in memory.classes[class_id].exemplars}
     for class_id in groups.keys() - set(new):
         record = memory.classes[class_id]
-        if not record.protected:
+        if class_id in reopened or not record.many_sided:
             kept = () if class_id in reopened else record.exemplars
             memory.refine(class_id, [*kept, *groups[class_id]])
 

@@ -56,5 +56,8 @@ class Verdicts:
     def kind(self) -> Array:
         return np.array([Kind.of(class_id) for class_id in self.class_id], np.uint8)
 
+    def row(self, index: int) -> tuple[int, float, float]:
+        return int(self.class_id[index]), float(self.score[index]), float(self.novelty[index])
+
     def __len__(self) -> int:
         return len(self.class_id)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
@@ -94,6 +95,12 @@ class AgentNode(LifecycleNode, Generic[S]):
 
         subscription = self.create_subscription(message_type, topic, take, qos)
         self.resources.callback(self.destroy_subscription, subscription)
+
+    def serve(self, service_type: type, name: str, callback: Callable) -> None:
+        """A callback that is a coroutine holds up neither the node nor other requests."""
+        group = ReentrantCallbackGroup()
+        service = self.create_service(service_type, name, callback, callback_group=group)
+        self.resources.callback(self.destroy_service, service)
 
     def every(self, seconds: float, callback: Job) -> None:
         timer = self.create_timer(seconds, callback, clock=self._steady)

@@ -7,13 +7,21 @@ from pathlib import Path
 import numpy as np
 from sensor_msgs.msg import Image
 
-from owl_ros.errors import OwlError
+from owl_ros.errors import OwlError, RequestError
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.msg import InternalEvidence, InternalFeatures, InternalModel, LabelArray
+from owl_ros.learning.memory import Evidence
+from owl_ros.msg import (
+    InternalEvidence,
+    InternalFeatures,
+    InternalModel,
+    InternalWanted,
+    LabelArray,
+)
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.standard import open_standard_topics
 from owl_ros.pipeline.labeller import Labeller
+from owl_ros.pipeline.lessons import Recall
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.settings import ClassifierSettings
 from owl_ros.storage import locations, model_cache
@@ -44,6 +52,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
 
         self._labels = self.publisher(LabelArray, topics.LABELS, 100)
         self._evidence = self.publisher(InternalEvidence, settings.at_manager(topics.EVIDENCE), 100)
+        self._views = self.publisher(InternalEvidence, settings.at_manager(topics.VIEWS), 10)
         cameras = list(dict.fromkeys(map(self.resolve_topic_name, settings.image_topic)))
         self._overlays = {
             camera: self.publisher(Image, topic, 1)
@@ -59,6 +68,10 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self.subscribe(
             InternalFeatures, topics.FEATURES, self._on_features, 2 * len(self._overlays)
         )
+        self._recall = Recall()
+        self._last: dict[tuple[str, str], InternalFeatures] = {}  # By robot and camera
+        wanted = self.settings.at_manager(topics.WANTED)
+        self.subscribe(InternalWanted, wanted, self._on_wanted, 10)
         self.every(0.2, self._report)
         self.apply_settings()
 
@@ -89,11 +102,24 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._labels.publish(labels)
         evidence = self._labeller.evidence(regions, verdicts, message.robot)
         self._evidence.publish(conversions.to_evidence(evidence, message))
+        self._recall.note(regions, self._labeller.withholds(regions, verdicts), message.robot)
+        self._last[message.robot, message.camera] = message
         self._counts.update(verdicts.kind.tolist())
         if self._standard:
             self._standard.publish(labels)
         if message.picture:
             self._draw(message, regions, verdicts)
+
+    def _on_wanted(self, message: InternalWanted) -> None:
+        if not (source := self._last.get((message.robot, message.camera))):
+            return  # It is another robot's.
+        try:
+            views, refusal = self._recall.views(message.camera, message.track_id), ""
+        except RequestError as error:
+            views, refusal = [], str(error)
+        answer = conversions.to_evidence(Evidence(0, views), source)
+        answer.request, answer.refusal = message.request, refusal
+        self._views.publish(answer)
 
     def _draw(self, message: InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
         # A lone camera may have been remapped in the extractor only.

@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory import ClassRecord, Event, Evidence, Memory, Sighting
+from owl_ros.learning.memory import Change, ClassRecord, Event, Evidence, Memory, Sighting, Status
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.msg import (
     Box,
@@ -61,9 +61,10 @@ def to_features(
         track_ids=_packed("I", regions.track_ids),
         boxes=_packed("f", regions.boxes),
         objectness=_packed("f", regions.objectness),
+        clear=_packed("B", regions.clear),
         embeddings=_packed("f", regions.embeddings),
         known_scores=_packed("f", [] if regions.known_scores is None else regions.known_scores),
-        thumbnails=_to_jpegs(regions.thumbnails),
+        thumbnails=to_jpegs(regions.thumbnails),
         picture=array.array("B", picture),
     )
 
@@ -78,6 +79,7 @@ def from_features(message: InternalFeatures, profile: Profile) -> Regions:
         image_size=(message.image_width, message.image_height),
         boxes=rows("boxes", 4),
         objectness=rows("objectness", 1)[:, 0],
+        clear=rows("clear", 1)[:, 0] > 0,
         track_ids=np.asarray(message.track_ids),
         embeddings=rows("embeddings", profile.width),
         known_scores=rows("known_scores", head) if head else None,
@@ -127,7 +129,7 @@ def to_evidence(evidence: Evidence, source: InternalFeatures) -> InternalEvidenc
         labelled=evidence.labelled,
         track_ids=_packed("I", [sighting.track_id for sighting in sightings]),
         embeddings=_packed("f", [sighting.embedding for sighting in sightings]),
-        thumbnails=_to_jpegs([sighting.thumbnail for sighting in sightings]),
+        thumbnails=to_jpegs([sighting.thumbnail for sighting in sightings]),
     )
 
 
@@ -168,23 +170,50 @@ def to_class_list(memory: Memory, header: Header) -> ClassList:
     )
 
 
-def to_class_event(event: Event, source: InternalEvidence, snapshot: Snapshot) -> ClassEvent:
+def from_class_list(message: ClassList) -> list[ClassRecord]:
+    """Without exemplars."""
+    return [
+        ClassRecord(
+            info.class_id,
+            info.name,
+            Status(info.status),
+            info.merged_into,
+            info.suggested_name,
+            info.named,
+            info.taught,
+            sightings=info.sightings,
+            first_seen=from_time(info.first_seen),
+            last_seen=from_time(info.last_seen),
+            robot=info.robot,
+        )
+        for info in message.classes
+    ]
+
+
+def to_class_event(event: Event, header: Header, snapshot: Snapshot) -> ClassEvent:
     record = event.record
     return ClassEvent(
-        header=source.header,
+        header=header,
         state_uuid=snapshot.state_uuid,
         sequence=event.sequence,
         model_version=snapshot.version,
         type=int(event.change),
         class_id=record.class_id,
         name=record.name,
+        previous_name=event.previous_name,
         suggested_name=record.suggested_name,
         other_ids=list(event.others),
         sightings=record.sightings,
         robot=record.robot,
         camera=record.exemplars[0].camera if record.exemplars else "",
-        thumbnails=_to_jpegs(record.thumbnails),
+        thumbnails=to_jpegs(record.thumbnails),
     )
+
+
+def from_class_event(message: ClassEvent) -> Event:
+    """Without exemplars."""
+    record = ClassRecord(message.class_id, message.name, sightings=message.sightings)
+    return Event(message.sequence, Change(message.type), record, tuple(message.other_ids))
 
 
 def _to_class_info(record: ClassRecord) -> ClassInfo:
@@ -201,11 +230,11 @@ def _to_class_info(record: ClassRecord) -> ClassInfo:
         sightings=record.sightings,
         first_seen=to_time(record.first_seen),
         last_seen=to_time(record.last_seen),
-        thumbnails=_to_jpegs(record.thumbnails[:1]),  # A thousand classes must fit one message.
+        thumbnails=to_jpegs(record.thumbnails[:1]),  # A thousand classes must fit one message.
     )
 
 
-def _to_jpegs(pictures: Sequence[bytes]) -> list[CompressedImage]:
+def to_jpegs(pictures: Sequence[bytes]) -> list[CompressedImage]:
     return [CompressedImage(format="jpeg", data=array.array("B", data)) for data in pictures]
 
 

@@ -2,19 +2,26 @@
 
 import time
 from contextlib import closing
+from pathlib import Path
 
 from rclpy.serialization import deserialize_message
+from std_srvs.srv import SetBool
 
-from owl_ros.errors import describe
+from owl_ros.errors import StateError, describe
 from owl_ros.msg import InternalFeatures
 from owl_ros.nodes import topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.camera import Camera
 from owl_ros.nodes.conversions import from_time, to_features
+from owl_ros.nodes.worker import Job
 from owl_ros.pipeline.profiles import open_extractor, open_profile
 from owl_ros.settings import ExtractorSettings
+from owl_ros.storage import locations
+from owl_ros.storage.pause import PauseFile
 from owl_ros.vision.decoding import decode_message
 from owl_ros.vision.pictures import jpeg
+
+_PAUSED = "all work is paused. `owl classes resume --all` lets it go on."
 
 
 class ExtractorNode(AgentNode[ExtractorSettings]):
@@ -26,6 +33,11 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self._profile = open_profile(self.settings.profile_name)
         self._extractor = open_extractor(self._profile, self.settings)
         self._robot = self.settings.robot or self.get_namespace().strip("/")
+        state = locations.state_file(self.get_namespace(), self._profile.fingerprint)
+        self._pause = PauseFile(Path(self.settings.pause_file or locations.pause_file(state)))
+        self._paused = self._pause.is_set()
+        if self._paused:
+            self.get_logger().warning(_PAUSED)
         cameras = dict.fromkeys(map(self.resolve_topic_name, self.settings.image_topic))
         self._overlays = topics.annotated(list(cameras))
         self._features = self.publisher(InternalFeatures, topics.FEATURES, 2 * len(cameras))
@@ -38,7 +50,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         )
 
     def activate(self) -> None:
-        self._extracted = self._dropped = 0
+        self._extracted = self._dropped = self._unclear = 0
+        self._held: dict[str, Job] = {}  # While paused, the newest frame of each camera
         self._seconds = 0.0
         self._fault = ""  # Why the last frame was dropped, if it was
         self._worker = self.worker(capacity=len(self._overlays))
@@ -48,13 +61,14 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             )
             for topic in self._overlays
         ]
+        self.serve(SetBool, topics.ENABLE, self._on_enable)
         self.every(0.2, self._watch_cameras)
 
     def apply_settings(self) -> None:
         self._extractor.settings = self.settings
 
     def health(self) -> Health:
-        complaints = [camera.complaint() for camera in self._cameras]
+        complaints = [_PAUSED * self._paused, *(camera.complaint() for camera in self._cameras)]
         return Health(
             f"running on {self._extractor.device}",
             {
@@ -64,6 +78,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
                 "frames": self._extracted,
                 "frames_skipped": self._worker.dropped,
                 "frames_dropped": self._dropped,
+                "frames_unclear": self._unclear,
+                "paused": self._paused,
                 "frame_ms": f"{1000 * self._seconds:.1f}",
             },
             warning=" ".join(filter(None, [self._fault, *complaints])),
@@ -78,7 +94,24 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self.report(ready=fed and self._features.get_subscription_count() > 0)
 
     def _on_frame(self, camera: str, message_type: type, data: bytes) -> None:
-        self._worker.submit(lambda: self._extract(camera, message_type, data), key=camera)
+        self._held[camera] = lambda: self._extract(camera, message_type, data)
+        self._release()
+
+    def _release(self) -> None:
+        while self._held and not self._paused:
+            camera, job = self._held.popitem()
+            self._worker.submit(job, key=camera)
+
+    def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        try:
+            self._pause.set(not request.data)
+        except StateError as error:
+            return SetBool.Response(success=False, message=str(error))
+        self._paused = not request.data
+        self._release()
+        message = "all work is paused" if self._paused else "work goes on"
+        self.get_logger().info(message)
+        return SetBool.Response(success=True, message=message)
 
     def _extract(self, camera: str, message_type: type, data: bytes) -> None:
         started = time.monotonic()
@@ -96,4 +129,5 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             return
         self._features.publish(features)
         self._extracted += 1
+        self._unclear += not regions.clear.all()
         self._seconds, self._fault = time.monotonic() - started, ""

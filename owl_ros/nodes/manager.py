@@ -1,15 +1,19 @@
-"""The manager node: evidence in; models, classes and events out."""
+"""The manager node: evidence in; models, classes and events out. It also serves the operator."""
 
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 
-from owl_ros.errors import StateError
+from owl_ros.errors import OwlError, StateError
 from owl_ros.learning.memory import Event, Evidence
 from owl_ros.msg import ClassEvent, ClassList, InternalEvidence, InternalModel
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
+from owl_ros.nodes.borrowing import Cameras
+from owl_ros.nodes.services import Services
 from owl_ros.nodes.worker import Job
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.profiles import open_profile
@@ -18,6 +22,7 @@ from owl_ros.storage import locations
 
 _QUEUE = 1000  # Frames of evidence that may wait while a class is learned
 _REFRESH = 10.0  # Seconds between refined models, and between class lists with only new counts
+_PAUSED = "learning is paused. `owl classes resume` lets it go on."
 
 
 class ManagerNode(AgentNode[ManagerSettings]):
@@ -29,8 +34,11 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._profile = open_profile(self.settings.profile_name)
         default = locations.state_file(self.get_namespace(), self._profile.fingerprint)
         self._state = Path(self.settings.state or default).expanduser()
-        keeper = Keeper(self._profile, self.settings, self._state)
+        keeper = Keeper(self._profile, self.settings, self._state, self.get_namespace())
         self._keeper = self.resources.enter_context(closing(keeper))
+        if keeper.memory.paused:
+            self.set_parameters([Parameter("learning", value=False)])
+            self.get_logger().warning(_PAUSED)
         self._frames = 0
         self._last_frame: dict[str, object] = {}
         self._fault = ""  # Why learning has stopped
@@ -46,6 +54,8 @@ class ManagerNode(AgentNode[ManagerSettings]):
         if self._fault:
             raise StateError(f"{self._fault} Clean up and configure the manager to go on.")
         self._worker = self.worker(_QUEUE)
+        self._cameras = Cameras(self, self._profile)
+        Services(self, self._profile, self._keeper, self._cameras, self._operate)
         self.subscribe(InternalEvidence, topics.EVIDENCE, self._on_evidence, 100)
         self.every(_REFRESH, lambda: self._worker.submit(lambda: self._guard(self._refresh)))
         self._keeper.save()
@@ -69,6 +79,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
                 "model_version": self._snapshot.version,
                 "discovered_classes": self._discovered,
                 "residuals": residuals,
+                "learning": self.settings.learning,
                 "frames": self._frames,
                 "frames_waiting": len(self._worker),
                 "frames_dropped": self._worker.dropped,
@@ -78,12 +89,14 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
     def _on_evidence(self, message: InternalEvidence) -> None:
         evidence = conversions.from_evidence(message, self._profile)
+        self._cameras.heard(message)
         self._worker.submit(lambda: self._learn(evidence, message))
 
     def _learn(self, evidence: Evidence, source: InternalEvidence) -> None:
         def take() -> None:
+            self._follow_learning()
             if events := self._keeper.take(evidence):
-                self._announce(events, source)
+                self._announce(events, source.header)
             elif self.settings.lock_step:
                 self._publish_refinement()
 
@@ -91,6 +104,28 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._frames += 1
         self._last_frame = {"camera": source.camera, "stamp": source.header.stamp}
         self._report()
+
+    def _follow_learning(self) -> None:
+        """A pause only holds the parameter off across restarts. Setting that ends the pause."""
+        if self._keeper.memory.paused and self.settings.learning:
+            self._keeper.pause(False)
+
+    def _operate(self, request: Callable[[], list[Event]], done: Callable[[str], None]) -> None:
+        """Runs an operator's request ahead of the evidence. `done` gets why it failed, or ""."""
+
+        def commit() -> None:
+            if events := request():
+                self._announce(events, Header(stamp=self.get_clock().now().to_msg()))
+                self._report()
+
+        def job() -> None:
+            try:
+                self._guard(commit)
+                done(self._fault)
+            except OwlError as error:
+                done(str(error))
+
+        self._worker.rush(job)
 
     def _guard(self, job: Job) -> None:
         """Once the state file has failed, nothing more is learned or published."""
@@ -101,11 +136,11 @@ class ManagerNode(AgentNode[ManagerSettings]):
             self._fault = f"learning has stopped: {error}"
             self.get_logger().error(self._fault)
 
-    def _announce(self, events: list[Event], source: InternalEvidence) -> None:
+    def _announce(self, events: list[Event], header: Header) -> None:
         """The events come last, so that whoever hears one finds the class in `classes`."""
         self._publish_model()
         for event in events:
-            self._events.publish(conversions.to_class_event(event, source, self._snapshot))
+            self._events.publish(conversions.to_class_event(event, header, self._snapshot))
             self.get_logger().info(str(event))
 
     def _publish_model(self) -> None:
@@ -125,6 +160,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
             self._publish_model()
 
     def _refresh(self) -> None:
+        self._follow_learning()
         self._publish_refinement()
         if self._keeper.memory.classes != self._listed:
             self._publish_classes()

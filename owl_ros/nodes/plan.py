@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from owl_ros.console.access import Access
 from owl_ros.errors import INTERRUPTED, OwlError, ProfileError, SettingError
 from owl_ros.evaluation.protocol import BATCH
 from owl_ros.learning.learners import learner_type
@@ -17,6 +18,7 @@ from owl_ros.settings import (
     ARGUMENTS,
     NODES,
     REPLAY_TOPIC,
+    ConsoleSettings,
     ExtractorSettings,
     LaunchSettings,
     ManagerSettings,
@@ -75,6 +77,13 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     nodes = list(_ROLES[launch.role])
     if _check_replay(values, launch):
         nodes.append("replay")
+    if launch.console:
+        Access.of(ConsoleSettings.pick(values))
+        nodes.append("console")
+    elif idle := [name for name in values if name.startswith("console_")]:
+        raise SettingError(
+            f"{idle[0]} says how to serve the console, but there is no console:=true"
+        )
     values = _implied(values, launch) | values
     settings = {node: declared.pick(values) for node, declared in NODES.items()}
 
@@ -130,9 +139,11 @@ def _implied(values: Mapping[str, Any], launch: LaunchSettings) -> dict[str, Any
         # A topic of its own keeps a live camera out of the replay.
         implied.update(image_topic=REPLAY_TOPIC, image_reliability="reliable")
     if values.get("protocol"):
-        implied.update(lock_step=True, learn_every=BATCH, track_similarity=1.0)
+        implied.update(lock_step=True, learn_every=BATCH, track_similarity=1.0, min_sharpness=0.0)
     if launch.role == "robot":  # Named, so that a replay does not wait for it.
         implied.update(manager_namespace=launch.namespace or "/")
     elif values.get("state"):
-        implied.update(model_cache=str(locations.model_cache(Path(str(values["state"])))))
+        state = Path(str(values["state"]))
+        implied.update(model_cache=str(locations.model_cache(state)))
+        implied.update(pause_file=str(locations.pause_file(state)))
     return implied

@@ -1,4 +1,4 @@
-"""The names and QoS of the topics that more than one node has to agree on."""
+"""The names and QoS of the topics and services that more than one node has to agree on."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,21 @@ FEATURES = "internal/features"
 EVIDENCE = "internal/evidence"
 MODEL = "internal/model"
 STATUS = "internal/status"
+WANTED = "internal/wanted"
+VIEWS = "internal/views"
 LABELS = "labels"
 CLASSES = "classes"
 CLASS_EVENTS = "class_events"
+
+RENAME = "rename_class"
+MERGE = "merge_classes"
+FORGET = "forget_class"
+TEACH = "teach_class"
+EXPORT = "export_classes"
+IMPORT = "import_classes"
+ENABLE = "enable"
+ENABLE_LEARNING = "enable_learning"
+PICTURES = "internal/pictures"
 
 
 def latched(depth: int = 1) -> QoSProfile:

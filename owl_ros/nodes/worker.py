@@ -1,6 +1,7 @@
 """Slow work, off the executor's thread."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable
 
 Job = Callable[[], None]
@@ -13,6 +14,7 @@ class Worker:
         self.dropped = 0
         self._run, self._capacity = run, capacity
         self._jobs: dict[Hashable, Job] = {}
+        self._urgent: deque[Job] = deque()
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -32,6 +34,12 @@ class Worker:
                 self.dropped += 1
             self._changed.notify()
 
+    def rush(self, job: Job) -> None:
+        """It runs before all that were submitted, and is not dropped to make room."""
+        with self._changed:
+            self._urgent.append(job)
+            self._changed.notify()
+
     def close(self) -> None:
         """Waits for the job that is running, and drops the rest."""
         with self._changed:
@@ -45,8 +53,8 @@ class Worker:
     def _work(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._jobs or self._closed)
+                self._changed.wait_for(lambda: self._urgent or self._jobs or self._closed)
                 if self._closed:
                     return
-                job = self._pop()
+                job = self._urgent.popleft() if self._urgent else self._pop()
             self._run(job)

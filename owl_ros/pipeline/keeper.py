@@ -1,10 +1,20 @@
 """The manager's work: learn at evidence counts, and commit before anything is announced."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from owl_ros.errors import SettingError
+from owl_ros.errors import RequestError, SettingError
+from owl_ros.learning.editing import Editor
 from owl_ros.learning.manager import NoveltyManager
-from owl_ros.learning.memory import Event, Evidence, Memory, without_thumbnail
+from owl_ros.learning.memory import (
+    ClassRecord,
+    Event,
+    Evidence,
+    Memory,
+    Sighting,
+    without_thumbnail,
+)
 from owl_ros.learning.model import Snapshot
 from owl_ros.settings import PAPER_ONLY, ManagerSettings
 from owl_ros.storage.profile import Profile
@@ -16,12 +26,14 @@ CHECKPOINT_EVERY = 250  # Sightings. A crash loses at most these, and never a cl
 class Keeper:
     """Without a `state` path, nothing is kept."""
 
-    def __init__(self, profile: Profile, settings: ManagerSettings, state: Path | None) -> None:
+    def __init__(
+        self, profile: Profile, settings: ManagerSettings, state: Path | None, namespace: str = ""
+    ) -> None:
         learner = profile.learner(settings.learner)
         self._learner = learner
         self.check(settings)
         self.settings = settings
-        self._file = StateFile(state, profile) if state else None
+        self._file = StateFile(state, profile, namespace) if state else None
         self.memory = self._file.memory if self._file else Memory()
         self._labelled = self._unsaved = 0
         self._consistent = True  # False from the start of a change until it is committed
@@ -60,7 +72,7 @@ class Keeper:
         The snapshot may also be refined without an event. Call `save` before publishing that.
         """
         self._manager.settings = settings = self.settings
-        sightings = [s if settings.thumbnails else without_thumbnail(s) for s in evidence.sightings]
+        sightings = self._kept(evidence.sightings)
         self._consistent = False
         self._manager.observe(sightings)
         self._labelled += evidence.labelled
@@ -73,6 +85,36 @@ class Keeper:
             self.save()
         self._consistent = True
         return events
+
+    def edit(self, request: Callable[[Editor], list[Event]]) -> list[Event]:
+        """An operator's change, which is on disk when this returns."""
+        self._consistent = False
+        try:
+            events = self._manager.edit(request)
+        except RequestError:
+            self._consistent = True
+            raise
+        self.save()
+        self._consistent = True
+        return events
+
+    def teach(self, name: str, views: Sequence[Sighting], add: bool) -> list[Event]:
+        labelled = self._manager.recognise(views)
+        return self.edit(lambda editor: editor.teach(name, self._kept(views), labelled, add))
+
+    def adopt(self, records: Sequence[ClassRecord]) -> list[Event]:
+        kept = [replace(r, exemplars=tuple(self._kept(r.exemplars))) for r in records]
+        return self.edit(lambda editor: editor.adopt(kept))
+
+    def pause(self, paused: bool) -> None:
+        self.memory.paused = paused
+        self.save()
+
+    def waiting(self) -> list[Sighting]:
+        return self._manager.waiting()
+
+    def _kept(self, sightings: Sequence[Sighting]) -> list[Sighting]:
+        return [s if self.settings.thumbnails else without_thumbnail(s) for s in sightings]
 
     def close(self) -> None:
         try:

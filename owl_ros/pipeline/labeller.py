@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from owl_ros.arrays import usable
+from owl_ros.arrays import Array, usable
 from owl_ros.learning import Verdicts
 from owl_ros.learning.memory import Evidence, Sighting
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.privacy import NeverLearn
+from owl_ros.learning.steadying import Steadier
 from owl_ros.settings import ClassifierSettings
 from owl_ros.sources.frame import Warn
 from owl_ros.storage.profile import Profile
@@ -19,6 +20,7 @@ class Labeller:
     def __init__(self, profile: Profile, settings: ClassifierSettings, warn: Warn) -> None:
         self._profile, self._warn = profile, warn
         self._never_learn = NeverLearn((), profile.examples)
+        self._steadier = Steadier()
         self.configure(settings)
         learner = profile.learner(settings.learner).name
         self.apply(Snapshot(learner, dict(enumerate(profile.examples.names))))
@@ -44,23 +46,44 @@ class Labeller:
         self.model = Model(learner, self._profile.examples.names, snapshot)
 
     def label(self, regions: Regions) -> Verdicts:
-        return self.model.classify(regions.embeddings, regions.known_scores, self._threshold)
+        return self._steadier.classify(
+            self.model,
+            regions.embeddings,
+            regions.track_ids,
+            regions.known_scores,
+            self._threshold,
+            regions.camera,
+            regions.stamp,
+        )
 
     def evidence(self, regions: Regions, verdicts: Verdicts, robot: str = "") -> Evidence:
-        novel = self.model.learner.is_evidence(verdicts) & usable(regions.embeddings)
-        if regions.known_scores is not None:
-            novel &= np.isfinite(regions.known_scores).all(axis=1)
-        novel &= ~self._never_learn.bans(map(self.model.name, verdicts.class_id))
-        novel &= ~self._never_learn.withholds(regions.embeddings, regions.known_scores)
-        sightings = [
-            Sighting(
-                regions.embeddings[row],
-                regions.stamp,
-                int(regions.track_ids[row]),
-                robot,
-                regions.camera,
-                regions.thumbnails[row],
-            )
-            for row in np.flatnonzero(novel).tolist()
-        ]
-        return Evidence(len(regions), sightings)
+        in_video = self._steadier.is_video(regions.track_ids, regions.camera)
+        novel = self.model.learner.is_evidence(verdicts, in_video)
+        novel &= is_learnable(regions) & ~self.withholds(regions, verdicts)
+        return Evidence(len(regions), sightings(regions, novel, robot))
+
+    def withholds(self, regions: Regions, verdicts: Verdicts) -> Array:
+        """Which regions `never_learn` keeps from being stored."""
+        banned = self._never_learn.bans(map(self.model.name, verdicts.class_id))
+        return banned | self._never_learn.withholds(regions.embeddings, regions.known_scores)
+
+
+def is_learnable(regions: Regions) -> Array:
+    sound = regions.clear & usable(regions.embeddings)
+    if regions.known_scores is not None:
+        sound &= np.isfinite(regions.known_scores).all(axis=1)
+    return sound
+
+
+def sightings(regions: Regions, chosen: Array, robot: str) -> list[Sighting]:
+    return [
+        Sighting(
+            regions.embeddings[row],
+            regions.stamp,
+            int(regions.track_ids[row]),
+            robot,
+            regions.camera,
+            regions.thumbnails[row],
+        )
+        for row in np.flatnonzero(chosen).tolist()
+    ]

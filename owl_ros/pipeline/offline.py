@@ -26,6 +26,7 @@ _ROS_ONLY = (
     "lock_step",
     "manager_namespace",
     "model_cache",
+    "pause_file",
 )
 _OFFLINE = sorted({name for stage in _STAGES for name in stage.model_fields} - set(_ROS_ONLY))
 
@@ -53,6 +54,8 @@ def label_source(
     state = Path(keeping.state).expanduser() if keeping.state else None
     with closing(Keeper(profile, keeping, state)) as keeper, threadpool_limits(1, "blas"):
         labeller.apply(keeper.snapshot)
+        if keeper.memory.paused:
+            warn(f"learning is paused in {state}. `owl classes resume` lets it go on.")
         for frame in frames:
             regions = extractor.extract(frame.pixels, frame.stamp, str(frame.camera))
             verdicts = labeller.label(regions)

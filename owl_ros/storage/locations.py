@@ -24,5 +24,9 @@ def state_file(namespace: str, fingerprint: str) -> Path:
     return state_folder(namespace) / f"{fingerprint}.db"
 
 
+def pause_file(state: Path) -> Path:
+    return state.with_name(f"{state.name}.paused")
+
+
 def model_cache(state: Path) -> Path:
     return state.with_name(f"{state.name}.model")

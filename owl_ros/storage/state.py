@@ -6,7 +6,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -24,25 +24,53 @@ _CLASS_COLUMNS = [field.name for field in fields(ClassRecord) if field.name != "
 _UNCHANGED = "The file was not changed."
 
 
-class StateFile:
-    """The one writer of a state file, which it makes if need be. Each `save` is all or nothing."""
+@dataclass(frozen=True)
+class Space:
+    """Where a memory's embeddings come from."""
 
-    def __init__(self, path: Path, profile: Profile) -> None:
+    fingerprint: str
+    words: str
+    width: int
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What a state file says about itself."""
+
+    uuid: str
+    space: Space
+    profile: str
+    namespace: str
+
+
+class StateFile:
+    """The one writer of a state file. Each `save` is all or nothing.
+
+    With a profile, it makes the file if need be, and refuses one of another embedding space.
+    """
+
+    def __init__(self, path: Path, profile: Profile | None, namespace: str = "") -> None:
         self.path = path
         self._rows: dict[tuple[int, Sighting], int] = {}  # What the file holds, by class id
         self._records: dict[int, ClassRecord] = {}
         with _refusals(path), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
-            lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)  # It may hold pictures of people.
+            flags = os.O_RDWR | (os.O_CREAT if profile else 0)
+            lock = os.open(path, flags, 0o600)  # It may hold pictures of people.
             stack.callback(os.close, lock)
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Freed even by SIGKILL
             self._db = stack.enter_context(closing(_connect(path)))
             self._db.execute("PRAGMA secure_delete = ON")  # Deleted pixels are overwritten.
             self._db.execute("PRAGMA synchronous = EXTRA")  # A commit survives a power cut.
-            if _is_blank(self._db) and not path.stat().st_size:
+            if profile and _is_blank(self._db) and not path.stat().st_size:
                 self._create(profile)
             _check_format(self._db, path)
-            self.memory = self._read(profile)
+            self.heading = _read_heading(self._db)
+            if profile:
+                self._check_space(profile)
+                folder = os.fsencode(profile.folder.resolve()).decode(errors="replace")
+                self.heading = replace(self.heading, profile=folder, namespace=namespace)
+            self.memory = self._read()
             self._resources = stack.pop_all()
 
     def close(self) -> None:
@@ -54,10 +82,13 @@ class StateFile:
         held = [(r.class_id, s) for r in memory.classes.values() for s in r.exemplars]
         held += [(UNKNOWN_ID, sighting) for sighting in memory.residuals]
         changed = [r for i, r in memory.classes.items() if self._records.get(i) != r]
+        user = (self.heading.profile, self.heading.namespace)
         try:
             with db:
                 db.execute(
-                    "UPDATE state SET version = ?, sequence = ?", (memory.version, memory.sequence)
+                    "UPDATE state SET (version, sequence, paused, profile, namespace) "
+                    "= (?, ?, ?, ?, ?)",
+                    (memory.version, memory.sequence, memory.paused, *user),
                 )
                 db.executemany(
                     f"REPLACE INTO classes ({', '.join(_CLASS_COLUMNS)}) "
@@ -92,24 +123,27 @@ class StateFile:
                 f"PRAGMA user_version = {FORMAT};\n{schema}"
             )
             self._db.execute(
-                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0)",
+                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '')",
                 (Memory().uuid, profile.fingerprint, profile.space, profile.width),
             )
 
-    def _read(self, profile: Profile) -> Memory:
-        [(uuid, fingerprint, space, version, sequence)] = self._db.execute(
-            "SELECT uuid, fingerprint, space, version, sequence FROM state"
-        )
-        if fingerprint != profile.fingerprint:
+    def _check_space(self, profile: Profile) -> None:
+        space = self.heading.space
+        if space.fingerprint != profile.fingerprint:
             raise StateError(
-                f"the state file {self.path} was learned with {space} ({fingerprint}), but this "
-                f"profile uses {profile.space} ({profile.fingerprint}). "
+                f"the state file {self.path} was learned with {space.words} ({space.fingerprint}), "
+                f"but this profile uses {profile.space} ({profile.fingerprint}). "
                 f"Start with the old profile, or pass another state path. {_UNCHANGED}"
             )
+
+    def _read(self) -> Memory:
+        [(uuid, width, version, sequence, paused)] = self._db.execute(
+            "SELECT uuid, width, version, sequence, paused FROM state"
+        )
         groups = defaultdict(list)
         for row, class_id, blob, *rest in self._db.execute("SELECT * FROM sightings ORDER BY id"):
             embedding = np.frombuffer(blob, "<f4")
-            if len(embedding) != profile.width or not usable(embedding[None]).all():
+            if len(embedding) != width or not usable(embedding[None]).all():
                 raise ValueError(f"sighting {row} has no valid embedding")
             sighting = Sighting(embedding, *rest)
             groups[class_id].append(sighting)
@@ -118,7 +152,8 @@ class StateFile:
             record.class_id: replace(record, exemplars=tuple(groups[record.class_id]))
             for record in _read_classes(self._db)
         }
-        memory = Memory(uuid, version, sequence, dict(self._records), groups[UNKNOWN_ID])
+        classes = dict(self._records)
+        memory = Memory(uuid, version, sequence, classes, groups[UNKNOWN_ID], bool(paused))
         if empty := [record.name for record in memory.discovered() if not record.exemplars]:
             raise ValueError(f"the class {empty[0]} has no exemplars")
         return memory
@@ -133,6 +168,31 @@ def list_classes(path: Path) -> list[ClassRecord]:
             return []
         _check_format(db, path)
         return _read_classes(db)
+
+
+def read_heading(path: Path) -> Heading:
+    """Also beside a running agent."""
+    if not path.is_file():
+        raise StateError(f"there is no state file {path}")
+    with _refusals(path), closing(_connect(path)) as db:
+        _check_format(db, path)
+        return _read_heading(db)
+
+
+def is_in_use(path: Path) -> bool:
+    with _refusals(path), path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _read_heading(db: sqlite3.Connection) -> Heading:
+    [(uuid, *space, profile, namespace)] = db.execute(
+        "SELECT uuid, fingerprint, space, width, profile, namespace FROM state"
+    )
+    return Heading(uuid, Space(*space), profile, namespace)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

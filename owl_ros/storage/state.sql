@@ -6,7 +6,11 @@ CREATE TABLE state (  -- One row
     space       TEXT NOT NULL,     -- The fingerprint in words
     width       INTEGER NOT NULL,  -- Of an embedding
     version     INTEGER NOT NULL,  -- Of the newest model
-    sequence    INTEGER NOT NULL   -- Of the newest event
+    sequence    INTEGER NOT NULL,  -- Of the newest event
+    paused      INTEGER NOT NULL,  -- An operator has stopped the learning
+    -- Who opened it last, so that `owl classes` needs to be told neither:
+    profile     TEXT NOT NULL,     -- A folder
+    namespace   TEXT NOT NULL      -- Empty if that was not a manager node
 );
 
 CREATE TABLE classes (  -- Rows are never deleted, which is why no id is given out twice.

@@ -9,10 +9,11 @@ from owl_ros.arrays import Array, unit
 from owl_ros.errors import ProfileError
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
+from owl_ros.vision.clarity import miniature, sharpness
 from owl_ros.vision.pictures import thumbnail
 from owl_ros.vision.regions import Regions
 from owl_ros.vision.runtime import Session
-from owl_ros.vision.tracking import FrameTracker
+from owl_ros.vision.tracking import FrameTracker, Glance
 
 _GREY = np.full((8, 8, 3), 128, np.uint8)
 
@@ -58,7 +59,10 @@ class Extractor:
     def extract(self, pixels: Array, stamp: int, camera: str) -> Regions:
         height, width = pixels.shape[:2]
         embeddings, known_scores = self.embed(pixels)
-        track = self._tracker.follow(camera, stamp, embeddings[0], self.settings.track_similarity)
+        small = miniature(pixels)
+        clear = sharpness(small) >= self.settings.min_sharpness
+        glance = Glance.of(stamp, embeddings[0], small)
+        track = self._tracker.follow(camera, glance, clear, self.settings.track_similarity)
         return Regions(
             camera=camera,
             stamp=stamp,
@@ -66,6 +70,7 @@ class Extractor:
             image_size=(width, height),
             boxes=np.array([[0, 0, width, height]], np.float32),
             objectness=np.ones(1, np.float32),
+            clear=np.array([clear]),
             track_ids=np.array([track], np.uint32),
             embeddings=embeddings,
             known_scores=known_scores,

@@ -1,9 +1,12 @@
 """Resizing, JPEGs, and labels drawn on a frame."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import cv2
 import numpy as np
+from noto_cjk_sans_jp_regular import FONT_PATH
+from PIL import Image, ImageDraw, ImageFont
 
 from owl_ros.arrays import Array
 
@@ -44,9 +47,14 @@ def annotate(pixels: Array, boxes: Array, kinds: Array, captions: Iterable[str])
 
 def write(canvas: Array, text: str, x: int, y: int, size: int, ink: Colour, paper: Colour) -> None:
     """A line of text about `size` pixels high, on a strip whose top left corner is at x, y."""
-    font, scale, weight = cv2.FONT_HERSHEY_SIMPLEX, size / 30, max(1, size // 14)
-    width = cv2.getTextSize(text, font, scale, weight)[0][0]
-    cv2.rectangle(canvas, (x, y, width + size, size * 8 // 5), paper, cv2.FILLED)
-    cv2.putText(
-        canvas, text, (x + size // 2, y + size * 8 // 7), font, scale, ink, weight, cv2.LINE_AA
-    )
+    font, height = _font(size), size * 8 // 5
+    strip = Image.new("RGB", (round(font.getlength(text)) + size, height), paper)
+    ImageDraw.Draw(strip).text((size // 2, size * 7 // 6), text, ink, font, anchor="ls")
+    place = canvas[max(y, 0) : max(y, 0) + height, max(x, 0) : max(x, 0) + strip.width]
+    place[:] = np.asarray(strip)[: place.shape[0], : place.shape[1]]
+
+
+@lru_cache(8)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Latin, Greek, Cyrillic and the East Asian scripts. OpenCV's own fonts lack most of them."""
+    return ImageFont.truetype(str(FONT_PATH), size)

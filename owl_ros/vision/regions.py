@@ -16,6 +16,7 @@ class Regions:
     image_size: tuple[int, int]  # Width, height
     boxes: Array  # x, y, width, height in the frame's pixels
     objectness: Array
+    clear: Array  # False where it is too dark, bright or blurred to learn from
     track_ids: Array
     embeddings: Array
     known_scores: Array | None  # From the network's own head, if it has one

@@ -29,6 +29,7 @@ def features(names, profile):
         image_size=(64, 48),
         boxes=np.arange(4.0 * count).reshape(count, 4),
         objectness=np.ones(count),
+        clear=np.ones(count, bool),
         track_ids=np.arange(count) + 1,
         embeddings=np.array([embedding(name) for name in names]).reshape(count, WIDTH),
         known_scores=None,

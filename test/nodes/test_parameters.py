@@ -32,7 +32,9 @@ def another(name, value):
 
 def test_each_parameter_is_taken_if_it_is_live_and_else_refused_with_a_reason(start, tmp_path):
     write_stream(tmp_path / "in", ["cup"], range(3))
-    agent = start(source=tmp_path / "in", loop="true", learner="fevm")
+    agent = start(
+        source=tmp_path / "in", loop="true", learner="fevm", console="true", console_port=0
+    )
     eventually(lambda: agent.labels)
 
     for node, settings in NODES.items():

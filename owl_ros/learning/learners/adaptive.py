@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -12,14 +13,18 @@ from owl_ros.learning import known, linear, whitening
 from owl_ros.learning.doubts import Doubts
 from owl_ros.learning.examples import Labelled
 from owl_ros.learning.fitting import Fitting
-from owl_ros.learning.geometry import centre, own_cosines
+from owl_ros.learning.geometry import centre, own_cosines, sides
 from owl_ros.learning.learners.base import Calibration, Learner, updated
+from owl_ros.learning.memory import ClassRecord
 from owl_ros.learning.regrouping import Scales
 from owl_ros.learning.strangers import Strangers
 from owl_ros.learning.variant import Variant
 from owl_ros.learning.verdicts import UNKNOWN_ID, Kind, Verdicts
 
 _FREEDOM = 2.0  # Of the softmax regression, which overfits sooner on whitened points
+_HANDICAP = 0.15  # Of `clear`. A track's class has the camera's own light and noise on its side.
+_SNUG = 0.8  # Of `clear`: how far inside its side's reach every exemplar should be
+_SURE_OF_TRACK = 0.8  # A mean of many frames scores higher than one frame, for new things too.
 _SCALES = [field.name for field in fields(Scales)]
 
 
@@ -30,8 +35,11 @@ class Adaptive(Learner):
     get a head start, the `favour`. It shrinks, even below zero, as they take more known examples.
     Among the known classes, a softmax regression chooses.
 
+    A class from tracks or from a person has a mean for each of its sides as well.
+
     A score is the logistic of the cosine, one half where the class's reach ends. With a network's
-    own head there is nothing to whiten by: the head has the first claim, as in Algorithm 1.
+    own head there is nothing to whiten by: the head has the first claim, as in Algorithm 1,
+    on all but the classes that a person vouches for.
     """
 
     name = "adaptive"
@@ -104,7 +112,8 @@ class Adaptive(Learner):
             known_id, score = known.classify(
                 self.calibration.arrays, Variant(), points, known_scores
             )
-            beaten = score >= threshold
+            vouched: Any = learned["class_id"][learned["vouched"]] if learned else []
+            beaten = (score >= threshold) & ~np.isin(new_id, vouched)
         is_new = (new_cosine > self.scales.reach) & ~beaten
         new_score = self._score(new_cosine, "reach")
         return Verdicts.choose(known_id, score, score >= threshold, new_id, new_score, is_new)
@@ -113,16 +122,39 @@ class Adaptive(Learner):
         new_id, new_cosine, _, ahead = self._nearest(learned, self.project(points))
         return np.where(ahead & (new_cosine > self.scales.reach), new_id, UNKNOWN_ID)
 
-    def is_evidence(self, verdicts: Verdicts) -> Array:
-        return (verdicts.kind != Kind.KNOWN) | (verdicts.score < self.calibration.constants["sure"])
+    def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
+        sure: Any = self.calibration.constants["sure"]
+        if len(self.known_means):
+            sure = np.where(in_video, max(sure, _SURE_OF_TRACK), sure)
+        return (verdicts.kind != Kind.KNOWN) | (verdicts.score < sure)
+
+    def is_known(self, points: Array, margin: float) -> bool:
+        """Whether their mean is within a known class's reach, by `margin` times `softness`."""
+        constants = self.calibration.constants
+        mean = unit(self.project(points).sum(axis=0))
+        least = constants["known_reach"] + margin * constants["softness"]
+        return len(self.known_means) > 0 and bool((self.known_means @ mean).max() >= least)
 
     def learn(self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[int]) -> Arrays:
-        def one(points: Array) -> Arrays:
-            scaled = centre(self.project(points))[None]
-            return {"mean": unit(scaled), "length": np.linalg.norm(scaled, axis=1)}
+        return self.learn_records(learned, classes, [ClassRecord(i, "") for i in fresh])
+
+    def learn_records(
+        self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[ClassRecord]
+    ) -> Arrays:
+        def one(record: ClassRecord) -> Arrays:
+            points = self.project(classes[record.class_id])
+            snug = self.scales.reach + _SNUG * self.scales.clear
+            groups = [points, *(sides(points, snug) if record.many_sided else ())]
+            scaled = np.stack([centre(group) for group in groups])
+            return {
+                "mean": unit(scaled),
+                "length": np.linalg.norm(scaled, axis=1),
+                "many_sided": np.full(len(scaled), record.many_sided),
+                "vouched": np.full(len(scaled), record.protected),
+            }
 
         standing = {name: array for name, array in learned.items() if name != "favour"}
-        if not (arrays := updated(standing, classes, {i: one(classes[i]) for i in fresh})):
+        if not (arrays := updated(standing, classes, {r.class_id: one(r) for r in fresh})):
             return {}
         scales = self.scales
         favour = self.doubts.favour(arrays["mean"], scales.reach)
@@ -136,12 +168,19 @@ class Adaptive(Learner):
         """The nearest discovered class, its cosine, the best known one, and whether it wins."""
         new_id = np.full(len(points), UNKNOWN_ID)
         new_cosine, cosine = np.full((2, len(points)), -np.inf)
+        favour = np.zeros(len(points))
         if learned:
             cosines = points @ learned["mean"].T
-            new_id, new_cosine = learned["class_id"][cosines.argmax(axis=1)], cosines.max(axis=1)
+            nearest = cosines.argmax(axis=1)
+            new_id, new_cosine = learned["class_id"][nearest], cosines.max(axis=1)
+            favour = np.select(
+                [learned["vouched"][nearest], learned["many_sided"][nearest]],
+                [np.maximum(learned["favour"], 0), -_HANDICAP * self.scales.clear],
+                learned["favour"],
+            )
         if len(self.known_means):
             cosine = (points @ self.calibration.arrays["known"].T).max(axis=1)
-        return new_id, new_cosine, cosine, new_cosine + learned.get("favour", 0) > cosine
+        return new_id, new_cosine, cosine, new_cosine + favour > cosine
 
 
 def _by_class(names: Sequence[str], *parts: Labelled) -> list[Array]:

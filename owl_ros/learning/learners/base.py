@@ -11,6 +11,7 @@ from owl_ros.arrays import Array, Arrays
 from owl_ros.learning.examples import Examples
 from owl_ros.learning.fitting import Fitting
 from owl_ros.learning.gate import Gate
+from owl_ros.learning.memory import ClassRecord
 from owl_ros.learning.variant import Variant
 from owl_ros.learning.verdicts import Kind, Verdicts
 
@@ -55,7 +56,7 @@ class Learner(ABC):
     def recognise(self, learned: Arrays, points: Array) -> Array:
         """The id that `classify` gives each point if no known class claims it."""
 
-    def is_evidence(self, verdicts: Verdicts) -> Array:
+    def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
         """Which regions the manager needs to see."""
         return np.asarray(verdicts.kind != Kind.KNOWN)
 
@@ -65,6 +66,12 @@ class Learner(ABC):
 
         `classes` holds each one's exemplars by id. At the start, `learned` is empty.
         """
+
+    def learn_records(
+        self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[ClassRecord]
+    ) -> Arrays:
+        """As `learn`, for a learner that minds where a class came from."""
+        return self.learn(learned, classes, [record.class_id for record in fresh])
 
 
 def updated(learned: Arrays, classes: Mapping[int, Array], fresh: Mapping[int, Arrays]) -> Arrays:

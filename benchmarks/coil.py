@@ -1,0 +1,118 @@
+"""COIL's turntable photos as a robot's camera would see them, through the agent's own pipeline."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from owl_ros.learning.examples import Examples, Labelled
+from owl_ros.learning.fitting import Fitting
+from owl_ros.learning.learners import LEARNERS
+from owl_ros.learning.variant import Variant
+from owl_ros.pipeline.keeper import Keeper
+from owl_ros.pipeline.labeller import Labeller
+from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings
+from owl_ros.storage.profile import Profile
+from owl_ros.training.embedding import place_backbones
+from owl_ros.vision.backbone import Backbone
+from owl_ros.vision.decoding import read_picture
+from owl_ros.vision.extractor import Extractor
+
+RATE = 30  # Frames a second
+TURN = 50  # Degrees a second
+ANGLES = range(0, 360, 5)
+SPLITS = {"tune": range(1, 31), "report": range(31, 51)}
+
+Clip = tuple[str, Iterable[np.ndarray]]  # A name for the cache, and the frames
+
+
+def expose(pixels: np.ndarray, gain, noise: float, rng: np.random.Generator) -> np.ndarray:
+    grain = rng.standard_normal(pixels.shape, np.float32) * noise
+    return np.clip(pixels * gain + grain, 0, 255).astype(np.uint8)
+
+
+def draw(split: str, seed: int) -> tuple[list[int], list[int]]:
+    """Ten known objects and ten new ones."""
+    objects = np.random.default_rng(seed).permutation(SPLITS[split]).tolist()
+    return sorted(objects[:10]), objects[10:20]
+
+
+class Coil:
+    """`root` holds objNN/ANGLE.jpg. The network and the embeddings are kept in `cache_folder`."""
+
+    def __init__(self, root: Path, cache_folder: Path, base: Profile | None = None) -> None:
+        self._cache = cache_folder
+        self.photo = cache(
+            lambda thing, angle: read_picture(root / f"obj{thing:02}/{angle:03}.jpg")
+        )
+        listing, adapter = cache_folder / "backbones.json", TypeAdapter(list[Backbone])
+        if not listing.exists():
+            cache_folder.mkdir(parents=True, exist_ok=True)
+            listing.write_bytes(adapter.dump_json(place_backbones([], 126, base, cache_folder)))
+        self._backbones = adapter.validate_json(listing.read_bytes())
+        self._network = self._extractor({})
+
+    def photos(self, thing: int) -> Clip:
+        return f"obj{thing:02}-photos", [self.photo(thing, angle) for angle in ANGLES]
+
+    def visit(self, thing: int, number: int) -> Clip:
+        """Two to four seconds from a random angle, while the light's level and colour drift."""
+        rng = np.random.default_rng([thing, number])
+        count = round(rng.uniform(2, 4) * RATE)
+        angles = rng.uniform(0, 360) + rng.choice([-1, 1]) * np.arange(count) * TURN / RATE
+        light = rng.uniform(0.6, 1.3, (2, 1)) * rng.uniform(0.9, 1.1, (2, 3))
+        noise = rng.uniform(2, 8)
+        return f"obj{thing:02}-{number}", (
+            expose(self.photo(thing, round(angle / 5) * 5 % 360), gain, noise, rng)
+            for angle, gain in zip(angles, np.linspace(*light, count), strict=True)
+        )
+
+    def embed(self, clip: Clip) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each frame with its embedding, followed by the head's scores if there is a head."""
+        name, frames = clip
+        if (file := self._cache / f"{name}.npy").exists():
+            yield from zip(frames, np.load(file), strict=True)
+            return
+        rows = []
+        for pixels in frames:
+            rows.append(np.hstack([a[0] for a in self._network.embed(pixels) if a is not None]))
+            yield pixels, rows[-1]
+        np.save(file, rows)
+
+    def rows(self, clip: Clip) -> np.ndarray:
+        return np.array([row for _, row in self.embed(clip)])
+
+    def profile(self, known: list[int], learner: str = "adaptive") -> Profile:
+        """As `owl fit` makes it from every second photo, without the tour's light and noise."""
+        x = np.vstack([self.rows(self.photos(thing))[::2] for thing in known])
+        train = Labelled(x, np.repeat([f"obj{thing:02}" for thing in known], len(x) // len(known)))
+        examples = Examples.prepare(train, Labelled(x[:0], train.y[:0]), np.random.default_rng(0))
+        calibration = LEARNERS[learner].calibrate(Fitting(examples, 0), Variant())
+        return Profile(self._cache, self._backbones, examples, {learner: calibration})
+
+    def play(self, clips: Iterable[Clip], profile: Profile, every: int = 1, **values):
+        """As `owl label`. Gives each frame's clip and class id, and the memory at the end."""
+        extractor = self._extractor(values)
+        labeller = Labeller(profile, ClassifierSettings.parse({"never_learn": ""}), print)
+        keeper, labels = Keeper(profile, ManagerSettings.parse({}), None), []
+        frames = ((n, *pair) for n, clip in enumerate(clips) for pair in self.embed(clip))
+        for index, (number, pixels, row) in enumerate(frames):
+            if index % every:
+                continue
+            embedding, scores = np.split(row[None], [profile.width], axis=1)
+            extractor.embed = lambda _, outputs=(embedding, scores if scores.size else None): (
+                outputs
+            )
+            regions = extractor.extract(pixels, index * 10**9 // RATE, "camera")
+            verdicts = labeller.label(regions)
+            labels.append((number, verdicts.class_id[0]))
+            keeper.take(labeller.evidence(regions, verdicts))
+            if keeper.snapshot is not labeller.model.snapshot:
+                labeller.apply(keeper.snapshot)
+        return *np.array(labels).T, keeper.memory
+
+    def _extractor(self, values: dict) -> Extractor:
+        settings = ExtractorSettings.parse({"thumbnails": False, **values})
+        return Extractor(self._cache, self._backbones, settings, self._cache)

@@ -1,0 +1,69 @@
+"""Which agent `owl classes` means: a running one, or the file of a stopped one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from owl_ros.errors import StateError
+from owl_ros.learning.memory import ClassRecord
+from owl_ros.nodes.remote import connect
+from owl_ros.pipeline.desk import Desk, FileDesk
+from owl_ros.settings import LaunchSettings
+from owl_ros.storage import locations
+from owl_ros.storage.state import is_in_use, list_classes, read_heading
+
+
+@contextmanager
+def open_desk(state: Path | None, namespace: str, profile: str = "") -> Iterator[Desk]:
+    """With a `profile`, a state file that does not exist is made."""
+    if not (path := _plain_file(state, namespace)):
+        with connect(namespace) as remote:
+            if remote.is_there():
+                yield remote
+                return
+        path = _default_file(namespace)
+    if profile and not path.exists():
+        yield FileDesk(path, profile)
+        return
+    heading = read_heading(path)
+    if heading.namespace and is_in_use(path):
+        with connect(heading.namespace) as remote:
+            remote.state_uuid = heading.uuid
+            yield remote
+    else:
+        yield FileDesk(path, profile or heading.profile)
+
+
+def read_classes(state: Path | None, namespace: str) -> tuple[list[ClassRecord], str]:
+    """And where they are from."""
+    if not (path := _plain_file(state, namespace)):
+        with connect(namespace) as remote:
+            if remote.has_manager():
+                return remote.classes(), f"the running agent {namespace}"
+        path = _default_file(namespace)
+    return list_classes(path), str(path)
+
+
+def _plain_file(state: Path | None, namespace: str) -> Path | None:
+    """The file, where there is no doubt. An idle default file may hide an agent with another."""
+    LaunchSettings.parse({"namespace": namespace})
+    if state:
+        return state.expanduser()
+    return next(filter(is_in_use, _default_files(namespace)), None)
+
+
+def _default_files(namespace: str) -> list[Path]:
+    return sorted(locations.state_folder(namespace).glob("*.db"))
+
+
+def _default_file(namespace: str) -> Path:
+    files = _default_files(namespace)
+    if not files:
+        raise StateError(
+            f"no agent runs in the namespace {namespace}, and there is no state file in "
+            f"{locations.state_folder(namespace)}. Pass --state or --namespace."
+        )
+    if len(files) > 1:
+        listing = ", ".join(map(str, files))
+        raise StateError(f"there is a state file for each network. Pick with --state: {listing}")
+    return files[0]

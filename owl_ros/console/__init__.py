@@ -1,0 +1,1 @@
+"""The operator's web page. It knows the agent only as a Desk and a Board."""

@@ -1,0 +1,59 @@
+// Elements, questions and notices. Text only ever enters the page as text.
+
+export const $ = (selector, root = document) => root.querySelector(selector);
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Leaves equal content alone, so that a selection or an open menu survives a refresh. */
+export function fill(parent, children) {
+  const old = [...parent.childNodes];
+  if (old.length !== children.length || children.some((child, i) => !child.isEqualNode(old[i]))) {
+    parent.replaceChildren(...children);
+  }
+}
+
+export const images = (urls) => urls.map((src) => element("img", { src, alt: "" }));
+
+let fading;
+
+export function tell(message, failed = false) {
+  const textContent = message.charAt(0).toUpperCase() + message.slice(1);
+  Object.assign($("#toast"), { textContent, className: failed ? "failed" : "", hidden: false });
+  clearTimeout(fading);
+  fading = setTimeout(() => ($("#toast").hidden = true), failed ? 12000 : 5000);
+}
+
+/** Gives the text, the chosen value or true; or null if cancelled. */
+export function ask(question, verb, { text, secret, options } = {}) {
+  const dialog = $("#question"), input = $("input", dialog), select = $("select", dialog);
+  $("p", dialog).textContent = question;
+  $(".primary", dialog).textContent = verb;
+  Object.assign(input, { hidden: text === undefined, value: text ?? "", type: secret ? "password" : "text" });
+  select.hidden = !options;
+  select.replaceChildren(...(options ?? []));
+  dialog.returnValue = "";
+  dialog.showModal();
+  input.select();
+  return new Promise((resolve) => {
+    const answer = () => (options ? select.value : input.hidden || input.value);
+    dialog.onclose = () => resolve(dialog.returnValue ? answer() : null);
+  });
+}
+
+export function ago(seconds) {
+  if (seconds < 2) return "now";
+  const [size, unit] = [[86400, "days"], [3600, "h"], [60, "min"], [1, "s"]].find(([size]) => seconds >= 2 * size);
+  return `${Math.floor(seconds / size)} ${unit} ago`;
+}
+
+/** Each turn waits for the last, and none runs while the page is out of sight. */
+export async function repeat(milliseconds, job) {
+  for (;;) {
+    if (!document.hidden) await job().catch(() => {}); // The status poll reports a lost connection.
+    await new Promise((resolve) => setTimeout(resolve, milliseconds));
+  }
+}

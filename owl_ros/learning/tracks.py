@@ -1,0 +1,55 @@
+"""What is remembered of each track while it lasts."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from owl_ros.arrays import unit
+from owl_ros.learning.memory import MAX_EXEMPLARS, Sighting, points_of
+
+T = TypeVar("T")
+
+SAME_VIEW = 0.95  # A view with this cosine to a stored one adds nothing.
+MAX_GAP = 2 * 10**9  # Nanoseconds without a frame that end a track
+
+
+class Views:
+    """The newest sightings that each add something to the others."""
+
+    def __init__(self, sightings: tuple[Sighting, ...] = (), most: int = MAX_EXEMPLARS) -> None:
+        self.sightings = list(sightings)
+        self.points = points_of(sightings) if sightings else np.zeros((0, 0), np.float32)
+        self._most = most
+
+    def __len__(self) -> int:
+        return len(self.sightings)
+
+    def add(self, sighting: Sighting) -> bool:
+        point = unit(sighting.embedding)
+        held = self.points.reshape(-1, len(point))
+        if (held @ point).max(initial=-1) >= SAME_VIEW:
+            return False
+        self.sightings = [*self.sightings, sighting][-self._most :]
+        self.points = np.vstack([held, point])[-self._most :]
+        return True
+
+
+class Recent(Generic[T]):
+    """A value for each of the tracks that were heard from last."""
+
+    def __init__(self, start: Callable[[], T], most: int) -> None:
+        self._start, self._most = start, most
+        self._values: OrderedDict[Hashable, T] = OrderedDict()
+
+    def get(self, key: Hashable) -> T | None:
+        return self._values.get(key)
+
+    def hear(self, key: Hashable) -> T:
+        if key not in self._values:
+            self._values[key] = self._start()
+            if len(self._values) > self._most:
+                self._values.popitem(last=False)
+        self._values.move_to_end(key)
+        return self._values[key]

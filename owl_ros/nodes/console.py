@@ -1,0 +1,28 @@
+"""The console node: a web server that reaches the agent through topics and services alone."""
+
+from contextlib import closing
+
+from owl_ros.console.access import Access
+from owl_ros.console.app import make_app
+from owl_ros.console.server import Server
+from owl_ros.nodes.base import AgentNode, Health
+from owl_ros.nodes.remote import Remote
+from owl_ros.nodes.watch import Watch
+from owl_ros.settings import ConsoleSettings
+
+
+class ConsoleNode(AgentNode[ConsoleSettings]):
+    name = "console"
+
+    def configure(self) -> None:
+        self._access = Access.of(self.settings)
+
+    def activate(self) -> None:
+        settings, own = self.settings, self.resources.enter_context
+        remote = own(closing(Remote(self, settings.manager_namespace)))
+        app = make_app(remote, own(closing(Watch(self, remote))), self._access)
+        self._url = own(closing(Server(app, settings.console_host, settings.console_port))).url
+        self.get_logger().info(f"the console is at {self._url}")
+
+    def health(self) -> Health:
+        return Health(f"serving {self._url}", {"url": self._url})

@@ -1,0 +1,136 @@
+"""The manager's services. Each answers only when its change is on disk, and published."""
+
+import array
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.parameter import Parameter
+from rclpy.task import Future
+from std_srvs.srv import SetBool
+
+from owl_ros import srv
+from owl_ros.arrays import evenly
+from owl_ros.errors import RequestError
+from owl_ros.learning.editing import Editor
+from owl_ros.learning.memory import Event
+from owl_ros.learning.verdicts import UNKNOWN_ID
+from owl_ros.nodes import topics
+from owl_ros.nodes.borrowing import Cameras
+from owl_ros.nodes.conversions import to_jpegs
+from owl_ros.pipeline.desk import Receipt, export
+from owl_ros.pipeline.keeper import Keeper
+from owl_ros.pipeline.lessons import Photo, photo_views
+from owl_ros.storage import exchange
+from owl_ros.storage.profile import Profile
+from owl_ros.storage.state import Space
+
+Handler = Callable[[Any, Any], list[Event]]  # Fills in what is particular to its response
+Operate = Callable[[Callable[[], list[Event]], Callable[[str], None]], None]
+
+_SHOWN_RESIDUALS = 48
+
+
+class Services:
+    """The handlers run on the thread that owns the memory, which `operate` hands them to."""
+
+    def __init__(
+        self, node: Any, profile: Profile, keeper: Keeper, cameras: Cameras, operate: Operate
+    ) -> None:
+        self._node, self._profile, self._keeper = node, profile, keeper
+        self._cameras, self._operate = cameras, operate
+        self._space = Space(profile.fingerprint, profile.space, profile.width)
+        self._serving = True
+        node.resources.callback(setattr, self, "_serving", False)
+        self._serve(srv.RenameClass, topics.RENAME, self._rename)
+        self._serve(srv.MergeClasses, topics.MERGE, self._merge)
+        self._serve(srv.ForgetClass, topics.FORGET, self._forget)
+        self._serve(srv.TeachClass, topics.TEACH, self._teach)
+        self._serve(srv.ExportClasses, topics.EXPORT, self._export)
+        self._serve(srv.ImportClasses, topics.IMPORT, self._import)
+        self._serve(srv.InternalPictures, topics.PICTURES, self._pictures)
+        self._serve(SetBool, topics.ENABLE_LEARNING, self._enable_learning)
+
+    def _serve(self, service_type: type, name: str, handler: Handler) -> None:
+        def handle(request: Any, response: Any) -> list[Event]:
+            memory = self._keeper.memory
+            if (meant := getattr(request, "state_uuid", "")) not in ("", memory.uuid):
+                raise RequestError(f"that was meant for the state {meant}. This is {memory.uuid}.")
+            if events := handler(request, response):
+                response.message = Receipt.of(events, memory).message
+                response.model_version = memory.version
+            return events
+
+        async def answer(request: Any, response: Any) -> Any:
+            executor = self._node.executor
+            future = Future(executor=executor)
+
+            def done(failure: str) -> None:
+                future.set_result(failure)
+                executor.wake()
+
+            self._operate(lambda: handle(request, response), done)
+            failure = await future
+            if not self._serving:
+                await Future()  # For ever: to answer on a service that is gone would end the node.
+            if failure:
+                return type(response)(success=False, message=failure)
+            response.success = True
+            return response
+
+        self._node.serve(service_type, name, answer)
+
+    def _rename(self, request: Any, response: Any) -> list[Event]:
+        return self._keeper.edit(lambda editor: editor.rename(request.class_id, request.name))
+
+    def _merge(self, request: Any, response: Any) -> list[Event]:
+        return self._keeper.edit(lambda editor: editor.merge(request.class_ids, request.into))
+
+    def _forget(self, request: Any, response: Any) -> list[Event]:
+        return self._keeper.edit(lambda editor: editor.forget(request.class_id))
+
+    def _teach(self, request: Any, response: Any) -> list[Event]:
+        self._editor().check_lesson(request.name, request.add)  # Before the slow part
+        if request.photos:
+            photos = [
+                Photo(photo.header.frame_id or f"photo {number}", photo.data.tobytes())
+                for number, photo in enumerate(request.photos, 1)
+            ]
+            never_learn = self._keeper.settings.never_learn
+            views = photo_views(photos, self._profile, never_learn, request.robot)
+        else:
+            views = self._cameras.views(request.robot, request.camera, request.track_id)
+        events = self._keeper.teach(request.name, views, request.add)
+        response.class_id = events[0].record.class_id
+        return events
+
+    def _export(self, request: Any, response: Any) -> list[Event]:
+        data = export(self._keeper.memory, request.class_ids, self._space)
+        response.data = array.array("B", data)
+        return []
+
+    def _import(self, request: Any, response: Any) -> list[Event]:
+        events = self._keeper.adopt(exchange.unpack(request.data.tobytes(), self._space))
+        response.class_ids = Receipt.of(events, self._keeper.memory).class_ids
+        return events
+
+    def _pictures(self, request: Any, response: Any) -> list[Event]:
+        if request.class_id == UNKNOWN_ID:
+            sightings = self._keeper.waiting()
+            every = [sighting.thumbnail for sighting in reversed(sightings) if sighting.thumbnail]
+            pictures = [every[row] for row in evenly(len(every), _SHOWN_RESIDUALS)]
+        else:
+            record = self._editor().record(request.class_id)
+            sightings, pictures = list(record.exemplars), record.thumbnails
+        response.count, response.thumbnails = len(sightings), to_jpegs(pictures)
+        return []
+
+    def _enable_learning(self, request: Any, response: Any) -> list[Event]:
+        self._keeper.pause(not request.data)
+        self._node.set_parameters([Parameter("learning", value=request.data)])
+        response.message = "learning goes on" if request.data else "learning is paused"
+        self._node.get_logger().info(response.message)
+        return []
+
+    def _editor(self) -> Editor:
+        """For its checks alone."""
+        return Editor(self._keeper.memory, self._keeper.settings.max_classes)

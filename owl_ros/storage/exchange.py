@@ -1,0 +1,152 @@
+"""Classes on their way to another robot: one JSON document."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+
+from owl_ros.arrays import evenly, unit, usable
+from owl_ros.errors import RequestError, describe
+from owl_ros.learning.memory import MAX_EXEMPLARS, SHOWN_THUMBNAILS, ClassRecord, Sighting
+from owl_ros.storage.state import Space
+
+FORMAT = 1
+MAX_BYTES = 64 * 10**6
+_MAX_THUMBNAIL = 50_000  # Bytes. A real one has about 3,000.
+
+
+class _Exemplar(BaseModel):
+    embedding: Base64Bytes  # Little-endian float16, at unit length
+    stamp: int = Field(ge=0, lt=2**31 * 10**9)
+    track_id: int = Field(ge=0, lt=2**32)
+    robot: str = Field(max_length=256)
+    camera: str = Field(max_length=256)
+    thumbnail: Base64Bytes  # A JPEG, or empty
+
+
+class _Class(BaseModel):
+    name: str
+    named: bool
+    taught: bool
+    sightings: int = Field(ge=0, lt=2**53)
+    exemplars: list[_Exemplar] = Field(min_length=1, max_length=MAX_EXEMPLARS)
+
+
+class _Version(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    owl_ros_classes: int  # The format
+
+
+class _Document(BaseModel):
+    owl_ros_classes: Literal[1]
+    fingerprint: str
+    space: str
+    classes: list[_Class] = Field(min_length=1)
+
+
+def pack(records: Sequence[ClassRecord], space: Space) -> bytes:
+    if not records:
+        raise RequestError("there is no discovered class to export")
+    document = _Document(
+        owl_ros_classes=1,
+        fingerprint=space.fingerprint,
+        space=space.words,
+        classes=[_pack(record) for record in records],
+    )
+    data = document.model_dump_json(indent=1).encode() + b"\n"
+    if len(data) > MAX_BYTES:
+        raise RequestError(
+            f"the classes take over {MAX_BYTES // 10**6} MB. Export fewer at a time."
+        )
+    return data
+
+
+def _pack(record: ClassRecord) -> _Class:
+    pictured = [exemplar for exemplar in record.exemplars if exemplar.thumbnail]
+    shown = {pictured[row] for row in evenly(len(pictured), SHOWN_THUMBNAILS)}
+    exemplars = [
+        _Exemplar(
+            embedding=b64encode(unit(s.embedding).astype("<f2").tobytes()),
+            stamp=max(s.stamp, 0),
+            track_id=s.track_id,
+            robot=s.robot,
+            camera=s.camera,
+            thumbnail=b64encode(s.thumbnail if s in shown else b""),
+        )
+        for s in record.exemplars
+    ]
+    return _Class(
+        name=record.name,
+        named=record.named,
+        taught=record.taught,
+        sightings=record.sightings,
+        exemplars=exemplars,
+    )
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise RequestError(f"the file is over the limit of {MAX_BYTES // 10**6} MB")
+
+
+def read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    check_size(len(data))
+    return data
+
+
+def write(path: Path, data: bytes) -> None:
+    """It replaces an earlier export, and no other file."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if b'"owl_ros_classes"' not in file.read(100):
+                raise RequestError(f"{path} exists, and is not an export. Choose another name.")
+    path.write_bytes(data)
+
+
+def unpack(data: bytes, space: Space) -> list[ClassRecord]:
+    """The records have no ids yet."""
+    check_size(len(data))
+    try:
+        text = data.decode("utf-8-sig")
+        if (version := _Version.model_validate_json(text).owl_ros_classes) > FORMAT:
+            raise RequestError(
+                f"the classes have format {version}, which is newer than this owl_ros reads "
+                f"({FORMAT}). Upgrade owl_ros."
+            )
+        document = _Document.model_validate_json(text)
+        if document.fingerprint != space.fingerprint:
+            raise RequestError(
+                f"the classes were learned with {document.space} ({document.fingerprint}), but "
+                f"this robot uses {space.words} ({space.fingerprint}). Give both one profile, or "
+                "teach the classes here from photos."
+            )
+        return [
+            ClassRecord(
+                0,
+                each.name,
+                named=each.named,
+                taught=each.taught,
+                sightings=each.sightings,
+                exemplars=tuple(_unpack(exemplar, space.width) for exemplar in each.exemplars),
+            )
+            for each in document.classes
+        ]
+    except ValueError as error:
+        raise RequestError(
+            f"the file is damaged, or is not from `owl classes export`: {describe(error)}"
+        ) from None
+
+
+def _unpack(e: _Exemplar, width: int) -> Sighting:
+    embedding = np.frombuffer(e.embedding, "<f2").astype(np.float32)
+    if len(embedding) != width or not usable(embedding[None]).all():
+        raise ValueError(f"an embedding is not {width} finite numbers")
+    if len(e.thumbnail) > _MAX_THUMBNAIL or e.thumbnail[:2] not in (b"", b"\xff\xd8"):
+        raise ValueError("a thumbnail is not a small JPEG")
+    return Sighting(embedding, e.stamp, e.track_id, e.robot, e.camera, e.thumbnail)

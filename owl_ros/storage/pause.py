@@ -1,0 +1,30 @@
+"""A pause of all work. It is a file on the robot, which may have no manager and no state."""
+
+import os
+from pathlib import Path
+
+from owl_ros.errors import StateError, describe
+
+
+class PauseFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path.expanduser()
+
+    def is_set(self) -> bool:
+        return self._path.exists()
+
+    def set(self, paused: bool) -> None:
+        """It survives a power cut once this returns."""
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            if paused:
+                self._path.touch()
+            else:
+                self._path.unlink(missing_ok=True)
+            folder = os.open(self._path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+        except OSError as error:
+            raise StateError(f"{self._path} cannot be changed: {describe(error)}") from None
