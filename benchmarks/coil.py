@@ -26,6 +26,7 @@ ANGLES = range(0, 360, 5)
 SPLITS = {"tune": range(1, 31), "report": range(31, 51)}
 
 Clip = tuple[str, Iterable[np.ndarray]]  # A name for the cache, and the frames
+_read = cache(read_picture)
 
 
 def expose(pixels: np.ndarray, gain, noise: float, rng: np.random.Generator) -> np.ndarray:
@@ -43,16 +44,16 @@ class Coil:
     """`root` holds objNN/ANGLE.jpg. The network and the embeddings are kept in `cache_folder`."""
 
     def __init__(self, root: Path, cache_folder: Path, base: Profile | None = None) -> None:
-        self._cache = cache_folder
-        self.photo = cache(
-            lambda thing, angle: read_picture(root / f"obj{thing:02}/{angle:03}.jpg")
-        )
+        self._root, self._cache = root, cache_folder
         listing, adapter = cache_folder / "backbones.json", TypeAdapter(list[Backbone])
         if not listing.exists():
             cache_folder.mkdir(parents=True, exist_ok=True)
             listing.write_bytes(adapter.dump_json(place_backbones([], 126, base, cache_folder)))
         self._backbones = adapter.validate_json(listing.read_bytes())
         self._network = self._extractor({})
+
+    def photo(self, thing: int, angle: int) -> np.ndarray:
+        return _read(self._root / f"obj{thing:02}/{angle:03}.jpg")
 
     def photos(self, thing: int) -> Clip:
         return f"obj{thing:02}-photos", [self.photo(thing, angle) for angle in ANGLES]

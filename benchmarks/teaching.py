@@ -22,7 +22,7 @@ PHOTOS = 5
 
 
 def teach(coil: Coil, profile, taught: list[int], others: list[int], seed: int):
-    """Each taught object's share of views recognised, and the share of the others' that is taken."""
+    """The share of each taught object's views that it gets, and of the other objects' views."""
     keeper, rng = Keeper(profile, ManagerSettings.parse({}), None), np.random.default_rng(seed)
     ids, unseen = {}, {}
     for thing in taught:

@@ -12,7 +12,8 @@ from owl_ros.learning.tracks import Views
 from owl_ros.learning.verdicts import UNKNOWN_ID
 
 _ENOUGH = 8.0  # Views that found a class, as with independent sightings
-_FRAMES_A_VIEW = 10  # Frames that add no view still count for something.
+# A round thing shows few views however it turns, so time counts too. Without stamps, frames do.
+_FRAMES_A_VIEW, _SECONDS_A_VIEW = 10, 1 / 3
 _RUN = 8  # Consecutive views, whose mean stands for one side of a thing
 _MATCH = 0.25  # How much closer than the halves of a typical class a run and a side must be
 # How far inside the known classes' reach a mean must be, in `softness`. The gap stops flapping.
@@ -57,7 +58,9 @@ class Following:
 
     def _found(self, track: Track) -> Iterator[Event]:
         views = track.views
-        enough = len(views) + track.frames / _FRAMES_A_VIEW >= _ENOUGH
+        seconds = (track.stamp - track.first.stamp) / 1e9
+        watched = max(track.frames / _FRAMES_A_VIEW, seconds / _SECONDS_A_VIEW)
+        enough = len(views) + watched >= _ENOUGH
         if not (enough and self._room) or looks_known(self._learner, track):
             return
         self._room -= 1

@@ -14,6 +14,7 @@ from owl_ros.learning.management import Managed, Management
 from owl_ros.learning.memory import Change, ClassRecord, Event, Memory, Sighting, Status, points_of
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.revising import Revising
+from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.settings import DiscoverySettings
 
 MAX_MODEL_BYTES = 32 * 2**20
@@ -109,17 +110,19 @@ class NoveltyManager:
         return self.learner.recognise(self._learned, points_of(sightings)).tolist()
 
     def waiting(self) -> list[Sighting]:
-        """All that may yet become a class, oldest first."""
-        return [*self.memory.residuals, *(self._intake.waiting() if self.learner.revises else ())]
+        """The residuals, and the views of tracks, that no class claims."""
+        held = [*self.memory.residuals, *(self._intake.waiting() if self.learner.revises else ())]
+        claims = self.recognise(held) if held else []
+        return [s for s, class_id in zip(held, claims, strict=True) if class_id == UNKNOWN_ID]
 
     def _take_alone(self, sightings: Sequence[Sighting]) -> None:
         if not sightings:
             return
         memory = self.memory
         for sighting, class_id in zip(sightings, self.recognise(sightings), strict=True):
-            if class_id in memory.classes:
+            if class_id != UNKNOWN_ID:
                 memory.count(class_id, 1, sighting.stamp)
-            if self.learning and (class_id not in memory.classes or self.learner.revises):
+            if self.learning and (class_id == UNKNOWN_ID or self.learner.revises):
                 memory.residuals.append(sighting)
                 self._has_news = True
         del memory.residuals[: -self.settings.residual_capacity]

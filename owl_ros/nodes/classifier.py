@@ -126,7 +126,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         overlay = self._overlays.get(message.camera) or next(iter(self._overlays.values()))
         pixels = decode_compressed(np.asarray(message.picture))
         captions = [
-            f"{self._labeller.model.name(class_id)} {score:.2f}"
+            f"{self._labeller.model.name(class_id)}  {score:.2f}"
             for class_id, score in zip(verdicts.class_id, verdicts.score, strict=True)
         ]
         drawn = annotate(pixels, regions.boxes, verdicts.kind, captions)

@@ -38,9 +38,9 @@ def thumbnail(pixels: Array) -> bytes:
 def annotate(pixels: Array, boxes: Array, kinds: Array, captions: Iterable[str]) -> Array:
     """A copy with each box, and its caption, in its kind's colour."""
     canvas = np.array(pixels)
-    size = max(12, round(max(canvas.shape[:2]) / 32))
+    size = max(14, round(max(canvas.shape[:2]) / 24))
     for box, kind, caption in zip(boxes.round().astype(int).tolist(), kinds, captions, strict=True):
-        cv2.rectangle(canvas, box, COLOURS[kind], max(2, size // 3))
+        cv2.rectangle(canvas, box, COLOURS[kind], max(2, size // 4))
         write(canvas, caption, box[0], box[1], size, (0, 0, 0), COLOURS[kind])
     return canvas
 

@@ -11,10 +11,10 @@ export const isLearned = (name) =>
 
 const ticked = () => [...cards.values()].filter((card) => $("input", card).checked).map((card) => card.info);
 
-// A robot may have a thousand classes, so pictures are fetched only for those on the screen.
+// A robot may have a thousand classes, so pictures are fetched only for those near the screen.
 const onScreen = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) target.onScreen = isIntersecting;
-});
+}, { rootMargin: "1500px" });
 
 function makeCard(class_id) {
   const card = $("#card").content.firstElementChild.cloneNode(true);
@@ -74,7 +74,7 @@ function lastSeen({ class_id, last_seen }) {
 export function showSightings() {
   for (const [class_id, card] of cards) {
     const seen = lastSeen(card.info), count = card.info.sightings;
-    const facts = [class_id, `${count.toLocaleString()} sighting${count === 1 ? "" : "s"}`, seen && `seen ${seen}`];
+    const facts = [class_id, `${count.toLocaleString()} sighting${count === 1 ? "" : "s"}`, seen];
     $(".hint", card).textContent = facts.filter(Boolean).join(" · ");
     card.classList.toggle("in-view", agent.seen[class_id]?.seconds_ago < 0.7);
   }

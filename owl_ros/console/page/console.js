@@ -21,7 +21,7 @@ async function showStatus() {
   $("#camera").hidden = agent.cameras.length < 2;
 
   const { labels = [], rate = 0 } = camera() ?? {};
-  const network = agent.device && `${agent.frame_ms} ms a frame on ${agent.device}`;
+  const network = agent.device && `${Math.round(agent.frame_ms)} ms on ${agent.device}`;
   $("#figures").textContent = [`${rate.toFixed(1)} frames/s`, network, agent.learner].filter(Boolean).join(" · ");
   const caption = ({ kind, name, score, track_id }) =>
     element("span", { className: kind }, element("bdi", {}, name), ` · ${kind} · ${score.toFixed(2)} · track ${track_id}`);

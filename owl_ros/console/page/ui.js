@@ -45,7 +45,7 @@ export function ask(question, verb, { text, secret, options } = {}) {
 }
 
 export function ago(seconds) {
-  if (seconds < 2) return "now";
+  if (seconds < 2) return "just now";
   const [size, unit] = [[86400, "days"], [3600, "h"], [60, "min"], [1, "s"]].find(([size]) => seconds >= 2 * size);
   return `${Math.floor(seconds / size)} ${unit} ago`;
 }
