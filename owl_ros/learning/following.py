@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from owl_ros.arrays import Arrays, unit
+from owl_ros.arrays import Array, Arrays, unit
 from owl_ros.learning.intake import Track
 from owl_ros.learning.learners.adaptive import Adaptive
-from owl_ros.learning.memory import Event, Memory, points_of
+from owl_ros.learning.memory import Event, Memory, Sighting, points_of
+from owl_ros.learning.regrouping import LEAST_TO_FOUND
 from owl_ros.learning.tracks import Views
 from owl_ros.learning.verdicts import UNKNOWN_ID
 
-_ENOUGH = 8.0  # Views that found a class, as with independent sightings
 # A round thing shows few views however it turns, so time counts too. Without stamps, frames do.
 _FRAMES_A_VIEW, _SECONDS_A_VIEW = 10, 1 / 3
 _RUN = 8  # Consecutive views, whose mean stands for one side of a thing
@@ -25,50 +25,63 @@ def looks_known(learner: Adaptive, track: Track) -> bool:
 
 
 class Following:
-    """One round: each track joins a class, founds one, or waits for more views."""
+    """One round: each track joins a class, founds one, or waits for more views.
+
+    A track can slide from one thing to the next without a cut. So it is believed only about views
+    and classes that are akin: as close as the points of one cluster.
+    """
 
     def __init__(self, learner: Adaptive, memory: Memory, learned: Arrays, room: int) -> None:
         self._learner, self._memory, self._room = learner, memory, room
-        self._ids = list(learned.get("class_id", ()))
+        self._ids = learned["class_id"].tolist() if learned else []
         self._sides = learned.get("mean", np.zeros((0, learner.examples.train.x.shape[1])))
 
     def run(self, tracks: Iterable[Track]) -> list[Event]:
         return [event for track in tracks for event in self._place(track)]
 
     def _place(self, track: Track) -> Iterator[Event]:
-        memory = self._memory
-        shown = self._classes_shown(track)
-        if not shown:
+        if not (shown := self._classes_shown(track)):
             yield from self._found(track)
             return
         # Two classes in one track are one thing. A person's class lasts, or else the oldest.
-        others = sorted(i for i in shown if not memory.classes[i].protected)
-        own = next((i for i in shown if i not in others), None) or others.pop(0)
-        views = Views(memory.classes[own].exemplars)
-        offered = [*(s for other in others for s in memory.classes[other].exemplars), *track.fresh]
-        memory.extend(own, [sighting for sighting in offered if views.add(sighting)])
-        memory.count(own, track.uncounted, track.stamp)
-        track.class_id, track.fresh, track.uncounted = own, [], 0
-        for other in others:
-            yield memory.merge(other, own)
+        memory, first = self._memory, self._mean(shown[0])
+        shown = [i for i in shown if self._mean(i) @ first >= self._learner.scales.link]
+        twins = sorted(i for i in shown if not memory.classes[i].protected)
+        own = next((i for i in shown if i not in twins), None) or twins.pop(0)
+        for twin in twins:
+            self._add(own, memory.classes[twin].exemplars)
+            yield memory.merge(twin, own)
+        self._join(track, own)
         points = points_of(memory.classes[own].exemplars)
         if not memory.classes[own].protected and self._learner.is_known(points, _KNOWN_CLASS):
             track.close()  # It began as an odd side of a known thing.
             yield memory.retire(own)
 
+    def _join(self, track: Track, class_id: int) -> None:
+        views, scales = track.views, self._learner.scales
+        points = self._learner.project(views.points)
+        sides = self._sides[[self._memory.successor(i) == class_id for i in self._ids]]
+        akin = points @ self._mean(class_id) >= scales.link
+        akin |= (points @ sides.T).max(axis=1, initial=-1) >= scales.merge
+        taken = {view for view, fits in zip(views.sightings, akin, strict=True) if fits}
+        self._add(class_id, [view for view in track.fresh if view in taken])
+        self._memory.count(class_id, track.uncounted, track.stamp)
+        track.settle(class_id)
+        if not akin[-_RUN // 2 :].any():
+            track.restart([view for view in views.sightings[-_RUN:] if view not in taken])
+
     def _found(self, track: Track) -> Iterator[Event]:
-        views = track.views
         seconds = (track.stamp - track.first.stamp) / 1e9
         watched = max(track.frames / _FRAMES_A_VIEW, seconds / _SECONDS_A_VIEW)
-        enough = len(views) + watched >= _ENOUGH
+        enough = len(track.views) + watched >= LEAST_TO_FOUND
         if not (enough and self._room) or looks_known(self._learner, track):
             return
         self._room -= 1
-        event = self._memory.found(views.sightings, sightings=track.frames, last_seen=track.stamp)
-        track.class_id, track.fresh, track.uncounted = event.record.class_id, [], 0
+        views = track.views.sightings
+        event = self._memory.found(views, sightings=track.frames, last_seen=track.stamp)
+        track.settle(event.record.class_id)
         self._ids.append(track.class_id)
-        mean = unit(self._learner.project(views.points).sum(axis=0))
-        self._sides = np.vstack([self._sides, mean])
+        self._sides = np.vstack([self._sides, self._mean(track.class_id)])
         yield event
 
     def _classes_shown(self, track: Track) -> list[int]:
@@ -78,6 +91,14 @@ class Following:
         runs = unit(np.stack([points[start : start + _RUN].sum(axis=0) for start in starts]))
         cosines = (runs @ self._sides.T).max(axis=0)
         least = 1 - (1 - _MATCH) * (1 - self._learner.scales.merge)
-        matched = [int(self._ids[row]) for row in np.argsort(-cosines) if cosines[row] >= least]
+        matched = [self._ids[row] for row in np.argsort(-cosines) if cosines[row] >= least]
         in_use = map(self._memory.successor, [track.class_id, *matched])
         return [class_id for class_id in dict.fromkeys(in_use) if class_id != UNKNOWN_ID]
+
+    def _mean(self, class_id: int) -> Array:
+        points = points_of(self._memory.classes[class_id].exemplars)
+        return unit(self._learner.project(points).sum(axis=0))
+
+    def _add(self, class_id: int, offered: Iterable[Sighting]) -> None:
+        views = Views(self._memory.classes[class_id].exemplars)
+        self._memory.extend(class_id, [view for view in offered if views.add(view)])

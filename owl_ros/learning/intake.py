@@ -24,6 +24,15 @@ class Track:
     class_id: int = UNKNOWN_ID
     closed: bool = False  # No more of it is kept.
 
+    def settle(self, class_id: int) -> None:
+        self.class_id, self.fresh, self.uncounted = class_id, [], 0
+
+    def restart(self, views: list[Sighting]) -> None:
+        """It has moved on to something else, of which these are the first views."""
+        self.first, self.class_id = replace(views[0], track_id=0), UNKNOWN_ID
+        self.views, self.fresh = Views(tuple(views)), views
+        self.frames = self.uncounted = len(views)
+
     def close(self) -> None:
         self.views, self.fresh, self.uncounted, self.closed = Views(), [], 0, True
 
