@@ -15,8 +15,9 @@ install: .venv/.installed
 demo: install
 	@$(BIN)/owl demo
 
+# The nodes' tests mostly wait for DDS. The console's need Chromium, and skip without it.
 test: .venv/.developer
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/.developer
 	$(BIN)/ruff check .

@@ -11,6 +11,8 @@ from owl_ros.pipeline.profiles import open_profile
 from support import things
 
 isolate_dds()
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # Their pids may pick the same domain.
+    os.environ["ROS_DOMAIN_ID"] = str(60 + (os.getppid() + int(worker.removeprefix("gw"))) % 40)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -30,7 +32,9 @@ def profile(tmp_path_factory):
 @pytest.fixture(scope="session")
 def built_in_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros")))
+        base = tmp_path_factory.getbasetemp()  # Its parent is shared by parallel workers.
+        shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+        patch.setenv("ROS_HOME", str(shared / "ros"))
         try:
             return open_profile("frames").folder
         except ProfileError as error:

@@ -1,6 +1,7 @@
 """`adaptive` on video, where all the views of a track are evidence for one class."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from owl_ros.learning.verdicts import UNKNOWN_ID
 # A round thing shows few views however it turns, so time counts too. Without stamps, frames do.
 _FRAMES_A_VIEW, _SECONDS_A_VIEW = 10, 1 / 3
 _RUN = 8  # Consecutive views, whose mean stands for one side of a thing
+_ORIGIN = 4  # A class's first views, which no later slide can have moved
 _MATCH = 0.25  # How much closer than the halves of a typical class a run and a side must be
 # How far inside the known classes' reach a mean must be, in `softness`. The gap stops flapping.
 _KNOWN_TRACK, _KNOWN_CLASS = 0.55, 0.85
@@ -44,8 +46,12 @@ class Following:
             yield from self._found(track)
             return
         # Two classes in one track are one thing. A person's class lasts, or else the oldest.
-        memory, first = self._memory, self._mean(shown[0])
-        shown = [i for i in shown if self._mean(i) @ first >= self._learner.scales.link]
+        memory, first = self._memory, self._mean(shown[0], _ORIGIN)
+        shown = [
+            i
+            for i in shown
+            if i == shown[0] or self._mean(i, _ORIGIN) @ first >= self._learner.scales.link
+        ]
         twins = sorted(i for i in shown if not memory.classes[i].protected)
         own = next((i for i in shown if i not in twins), None) or twins.pop(0)
         for twin in twins:
@@ -58,17 +64,19 @@ class Following:
             yield memory.retire(own)
 
     def _join(self, track: Track, class_id: int) -> None:
+        """The class takes the views that are akin to it, and that no other class fits better."""
         views, scales = track.views, self._learner.scales
         points = self._learner.project(views.points)
-        sides = self._sides[[self._memory.successor(i) == class_id for i in self._ids]]
-        akin = points @ self._mean(class_id) >= scales.link
-        akin |= (points @ sides.T).max(axis=1, initial=-1) >= scales.merge
-        taken = {view for view, fits in zip(views.sightings, akin, strict=True) if fits}
+        own = np.array([self._memory.successor(i) == class_id for i in self._ids])
+        cosines = points @ self._sides.T
+        ours, theirs = (cosines[:, columns].max(axis=1, initial=-1) for columns in (own, ~own))
+        akin = (points @ self._mean(class_id) >= scales.link) | (ours >= scales.merge)
+        taken = set(compress(views.sightings, akin & (theirs < np.maximum(ours, scales.reach))))
         self._add(class_id, [view for view in track.fresh if view in taken])
         self._memory.count(class_id, track.uncounted, track.stamp)
         track.settle(class_id)
         if not akin[-_RUN // 2 :].any():
-            track.restart([view for view in views.sightings[-_RUN:] if view not in taken])
+            track.restart(list(compress(views.sightings[-_RUN:], ~akin[-_RUN:])))
 
     def _found(self, track: Track) -> Iterator[Event]:
         seconds = (track.stamp - track.first.stamp) / 1e9
@@ -95,8 +103,8 @@ class Following:
         in_use = map(self._memory.successor, [track.class_id, *matched])
         return [class_id for class_id in dict.fromkeys(in_use) if class_id != UNKNOWN_ID]
 
-    def _mean(self, class_id: int) -> Array:
-        points = points_of(self._memory.classes[class_id].exemplars)
+    def _mean(self, class_id: int, first: int | None = None) -> Array:
+        points = points_of(self._memory.classes[class_id].exemplars[:first])
         return unit(self._learner.project(points).sum(axis=0))
 
     def _add(self, class_id: int, offered: Iterable[Sighting]) -> None:

@@ -89,6 +89,9 @@ class FileDesk:
     def teach(self, lesson: Lesson) -> Receipt:
         if not lesson.photos:
             raise RequestError("no agent is running, so there is no view to teach. Give photos.")
+        if self._path.exists():  # Before the slow part
+            with closing(StateFile(self._path, None)) as state:
+                Editor(state.memory, _NO_CAP).check_lesson(lesson.name, lesson.add)
         profile, settings = open_profile(self._profile), ManagerSettings.parse({})
         views = photo_views(lesson.photos, profile, settings.never_learn, lesson.robot)
         with closing(self._keeper()) as keeper:

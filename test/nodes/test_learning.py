@@ -17,22 +17,10 @@ from owl_ros.nodes.topics import latched
 from owl_ros.pipeline.offline import label_source
 from owl_ros.storage.state import StateFile, list_classes
 from support.command import owl
-from support.ros import eventually, is_alive
+from support.ros import discover, eventually, is_alive
 from support.things import EAGER, KNOWN, NEW, eager, embedding, make_profile, picture, write_stream
 
 TOPIC = "/camera/image_raw"
-
-
-def discover(agent, camera, name="gear"):
-    """Shows a new thing until it is recognised, and gives that label."""
-    agent.await_manager()
-    views = iter(range(10_000))
-
-    def look():
-        label = agent.show(camera, picture(name, next(views))).labels[0]
-        return label.kind == Label.DISCOVERED and label
-
-    return eventually(look)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

@@ -18,10 +18,11 @@ from rclpy.parameter import Parameter, parameter_value_to_python
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from owl_ros.msg import ClassEvent, ClassList, LabelArray
+from owl_ros.msg import ClassEvent, ClassList, Label, LabelArray
 from owl_ros.nodes.conversions import to_image, to_time
 from owl_ros.nodes.topics import latched
 from support.command import OWL, assignments
+from support.things import picture
 
 PATIENCE = 60  # Seconds. Only a test that fails waits this long.
 
@@ -66,7 +67,7 @@ class Probe:
     def camera(self, topic, message_type=Image, qos=10):
         return self.node.create_publisher(message_type, topic, qos)
 
-    def call(self, service_type, name, **fields):
+    def call(self, service_type, name, /, **fields):
         client = self.node.create_client(service_type, name)
         assert client.wait_for_service(PATIENCE)
         future = client.call_async(service_type.Request(**fields))
@@ -171,3 +172,15 @@ class RunningAgent:
     def stop(self, number=signal.SIGINT):
         self.process.send_signal(number)
         return self.finish()
+
+
+def discover(agent, camera, name="gear"):
+    """Shows a new thing until it is recognised, and gives that label."""
+    agent.await_manager()
+    views = iter(range(10_000))
+
+    def look():
+        label = agent.show(camera, picture(name, next(views))).labels[0]
+        return label.kind == Label.DISCOVERED and label
+
+    return eventually(look)

@@ -1,5 +1,6 @@
 """A toy world: things are 4x4 colour patterns, which a real but tiny ONNX network tells apart."""
 
+import io
 import zlib
 
 import numpy as np
@@ -10,11 +11,13 @@ from owl_ros.learning.examples import Examples, Labelled
 from owl_ros.learning.fitting import Fitting
 from owl_ros.learning.learners import LEARNERS
 from owl_ros.learning.variant import Variant
+from owl_ros.pipeline.lessons import Photo
 from owl_ros.storage.profile import Profile
 from owl_ros.vision.backbone import Backbone
 
 KNOWN = ("apple", "bolt", "cup", "door", "easel", "person")
 NEW = ("gear", "hinge", "idler")
+AWKWARD = ("<script>", "=1+1", "../x", "Küche 杯")  # Names that must stay text
 WIDTH = 48
 # Settings under which a few dozen frames are enough for a class
 EAGER = {"learn_every": 10}
@@ -51,6 +54,21 @@ def picture(name, view=0, size=(32, 32)):
 def embedding(name, view=0):
     """What the network gives for `picture`."""
     return (picture(name, view, (4, 4)).transpose(2, 0, 1).ravel() / 127.5 - 1).astype(np.float32)
+
+
+def turning(name, turn, size=(32, 32)):
+    """A thing on a turntable. At a `turn` of 1 it shows a side that is half like its front."""
+    front, other = (picture(n, 0, size) - 127.5 for n in (name, f"behind the {name}"))
+    angle = turn * np.pi / 3
+    return np.clip(127.5 + np.cos(angle) * front + np.sin(angle) * other, 0, 255).astype(np.uint8)
+
+
+def film(name, start, stop, frames=40):
+    """The embeddings of a turn, with a little sensor noise."""
+    planes = [turning(name, turn, (4, 4)) for turn in np.linspace(start, stop, frames)]
+    rows = np.stack(planes).transpose(0, 3, 1, 2).reshape(frames, -1) / 127.5 - 1
+    rng = np.random.default_rng(zlib.crc32(f"{name} {start} {stop}".encode()))
+    return (rows + rng.normal(0, 0.02, rows.shape)).astype(np.float32)
 
 
 def labelled(names, views):
@@ -93,3 +111,10 @@ def write_classes(folder, names, views):
     for name in names:
         write_stream(folder / name, [name], views)
     return folder
+
+
+def photos(name, count=5):
+    files = [io.BytesIO() for _ in range(count)]
+    for view, file in enumerate(files):
+        Image.fromarray(picture(name, 700 + view)).save(file, "PNG")
+    return [Photo(f"{name}{view}.png", file.getvalue()) for view, file in enumerate(files)]
