@@ -31,7 +31,7 @@ NewProfile = Annotated[
     str, Option("--profile", help="For a state file that is new. [default: the file's last]")
 ]
 ClassId = Annotated[int, Argument(metavar="ID")]
-AllWork = Annotated[bool, Option("--all", help="Labelling too, not only learning.")]
+AllWork = Annotated[bool, Option("--all", help="The network itself, so that no labels come.")]
 
 
 @app.command("list")

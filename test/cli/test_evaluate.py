@@ -46,7 +46,7 @@ def test_repeated_options_give_each_distinct_combination(features, tmp_path):
 
 
 def test_plain_class_folders_give_a_page_with_pictures_that_needs_no_other_file(profile, tmp_path):
-    dataset = write_classes(tmp_path / "set", [f"<b>{name}" for name in KNOWN], range(40))
+    dataset = write_classes(tmp_path / "set", [f"<b>=Küche 杯{name}" for name in KNOWN], range(40))
     options = ["--profile", profile.folder, "--learner", "adaptive", "--out", tmp_path / "out"]
 
     result = owl("evaluate", dataset, *QUICK, *options)
@@ -54,7 +54,7 @@ def test_plain_class_folders_give_a_page_with_pictures_that_needs_no_other_file(
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "3 classes play the unknowns" in result.stderr
     assert "<b>" not in page
-    assert re.search(r'<img alt="&lt;b&gt;\w+" title="[^"]+" src="data:image/jpeg', page)
+    assert re.search(r'<img alt="&lt;b&gt;=Küche 杯\w+" title="[^"]+" src="data:image/jpeg', page)
     assert set(re.findall(r'(?:src|href)="(\w*)', page)) == {"data"}
 
 

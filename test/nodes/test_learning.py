@@ -15,6 +15,7 @@ from owl_ros.msg import ClassEvent, ClassList, Label
 from owl_ros.nodes.plan import executable_path
 from owl_ros.nodes.topics import latched
 from owl_ros.pipeline.offline import label_source
+from owl_ros.srv import TeachClass
 from owl_ros.storage.state import StateFile, list_classes
 from support.command import owl
 from support.ros import discover, eventually, is_alive
@@ -95,6 +96,8 @@ def test_a_robot_shares_a_manager_and_labels_without_it_from_its_last_model(star
     discover(robot, camera)
     before = robot.show(camera, picture("gear", 500)).labels[0]
     assert eventually(lambda: manager.events)[0].robot == "rover"
+    robot.show(camera, picture("hinge"))
+    assert probe.call(TeachClass, "/fleet/teach_class", name="hinge", robot="rover").success
     assert (manager.stop(), robot.stop()) == (0, 0)
 
     alone = start(**arguments)
