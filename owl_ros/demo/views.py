@@ -33,7 +33,7 @@ def views(counts: Mapping[str, int], rng: np.random.Generator) -> list[View]:
 
 def _crop(photo: Array, zoom: float, across: float, down: float) -> Array:
     """Each of the three runs from 0 to 1."""
-    scale = min(photo.shape[1] / WIDTH, photo.shape[0] / HEIGHT) * (1 - 0.4 * zoom)
+    scale = min(photo.shape[1] / WIDTH, photo.shape[0] / HEIGHT) * (1 - 0.3 * zoom)
     width, height = int(WIDTH * scale), int(HEIGHT * scale)
     left, top = int(across * (photo.shape[1] - width)), int(down * (photo.shape[0] - height))
     return resize(photo[top : top + height, left : left + width], WIDTH, HEIGHT)

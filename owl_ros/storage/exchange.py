@@ -16,14 +16,15 @@ from owl_ros.storage.state import Space
 FORMAT = 1
 MAX_BYTES = 64 * 10**6
 _MAX_THUMBNAIL = 50_000  # Bytes. A real one has about 3,000.
+_MAX_TEXT = 256
 
 
 class _Exemplar(BaseModel):
     embedding: Base64Bytes  # Little-endian float16, at unit length
     stamp: int = Field(ge=0, lt=2**31 * 10**9)
     track_id: int = Field(ge=0, lt=2**32)
-    robot: str = Field(max_length=256)
-    camera: str = Field(max_length=256)
+    robot: str = Field(max_length=_MAX_TEXT)
+    camera: str = Field(max_length=_MAX_TEXT)
     thumbnail: Base64Bytes  # A JPEG, or empty
 
 
@@ -73,8 +74,8 @@ def _pack(record: ClassRecord) -> _Class:
             embedding=b64encode(unit(s.embedding).astype("<f2").tobytes()),
             stamp=max(s.stamp, 0),
             track_id=s.track_id,
-            robot=s.robot,
-            camera=s.camera,
+            robot=s.robot[:_MAX_TEXT],
+            camera=s.camera[:_MAX_TEXT],
             thumbnail=b64encode(s.thumbnail if s in shown else b""),
         )
         for s in record.exemplars
