@@ -17,7 +17,7 @@ demo: install
 
 # The nodes' tests mostly wait for DDS. The console's need Chromium, and skip without it.
 test: .venv/.developer
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/.developer
 	$(BIN)/ruff check .

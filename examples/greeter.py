@@ -1,10 +1,7 @@
 #!/usr/bin/env python3
 """A behaviour: says what each camera sees when that changes, and when a class is discovered."""
 
-import contextlib
-
 import rclpy
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 
 from owl_ros.msg import ClassEvent, Label, LabelArray
@@ -31,6 +28,11 @@ class Greeter(Node):
 
 if __name__ == "__main__":
     rclpy.init()
-    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
+    try:
         rclpy.spin(Greeter())
+    except KeyboardInterrupt:
+        pass
+    except Exception:
+        if rclpy.ok():  # Ctrl-C raises one of several errors, by where it finds rclpy.
+            raise
     rclpy.try_shutdown()

@@ -29,7 +29,7 @@ def run_demo(out: Path) -> None:
         raise OwlError(f"--out {out} must name a .jpg file in a folder that exists")
     isolate_dds()
     make_plan({}).prepare()  # Or its progress bar would land in the middle of a table.
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(3)
     _out.print("The real nodes, over DDS on loopback, on a film of six photos. ImageNet is known.")
     _out.print("So that a rough likeness to an ImageNet class counts as unknown, this is raised:")
     _out.print(f"  known_threshold:={KNOWN_THRESHOLD} (default: the profile's own)")
