@@ -17,6 +17,7 @@ ROS = [
     "ros-jazzy-diagnostic-msgs==5.3.6",
     "ros-jazzy-lifecycle-msgs==2.0.3",
     "ros-jazzy-std-srvs==5.3.6",
+    "ros-jazzy-visualization-msgs==5.3.6",
 ]
 
 

@@ -29,16 +29,16 @@ from owl_ros.sources.folder import find_pictures
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.training import export, hub
 from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.frames import FrameExtractor
 
 
-def embed(extractor: Extractor, files: list[Path]) -> tuple[np.ndarray, np.ndarray]:
+def embed(extractor: FrameExtractor, files: list[Path]) -> tuple[np.ndarray, np.ndarray]:
     """Each picture's embedding, and its best known score."""
     embeddings, scores = zip(*(extractor.embed(read_picture(f)) for f in files), strict=True)
     return np.vstack(embeddings), np.vstack(scores).max(axis=1)
 
 
-def rejected_views(extractor: Extractor, coil: Path, threshold: float) -> Labelled:
+def rejected_views(extractor: FrameExtractor, coil: Path, threshold: float) -> Labelled:
     files = find_pictures(coil)
     embeddings, scores = embed(extractor, files)
     return Labelled(embeddings, np.array([f.parent.name for f in files]))[scores < threshold]
@@ -76,7 +76,7 @@ def accuracy(files: list[Path], true_ids: range) -> dict[str, float]:
     return {"right": float(np.mean(ids == true_ids)), "rejected": float(np.mean(rejected))}
 
 
-def least_agreement(profile, extractor: Extractor, files: list[Path]) -> float:
+def least_agreement(profile, extractor: FrameExtractor, files: list[Path]) -> float:
     recipe = RECIPES["frames"]
     network = export.load(hub.fetch(recipe.model, recipe.revision), recipe.size)
     with torch.no_grad():

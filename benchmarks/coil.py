@@ -18,7 +18,7 @@ from owl_ros.storage.profile import Profile
 from owl_ros.training.embedding import place_backbones
 from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.frames import FrameExtractor
 
 RATE = 30  # Frames a second
 TURN = 50  # Degrees a second
@@ -114,6 +114,6 @@ class Coil:
                 labeller.apply(keeper.snapshot)
         return *np.array(labels).T, keeper.memory
 
-    def _extractor(self, values: dict) -> Extractor:
+    def _extractor(self, values: dict) -> FrameExtractor:
         settings = ExtractorSettings.parse({"thumbnails": False, **values})
-        return Extractor(self._cache, self._backbones, settings, self._cache)
+        return FrameExtractor(self._cache, self._backbones, settings, self._cache)

@@ -7,19 +7,27 @@
     # ---- Several nodes ----
     # Configure and activate without a lifecycle manager.
     autostart: true
-    # What is labelled: each frame as a whole.
-    mode: "frames"  # frames
+    # What is labelled: each frame as a whole, or each object. A profile implies it.
+    mode: "frames"  # frames, objects
     # A profile's folder, or a built-in's name. Empty: the mode's own.
     profile: ""
     # One or more camera topics, raw or compressed. With source, the topics to replay.
     image_topic: ["/camera/image_raw"]
+    # For each camera, its aligned depth images. Without them, labels have no position.
+    depth_topic: []
+    # For each camera, its calibration. Empty: camera_info beside the image topic.
+    camera_info_topic: []
     # Keep small pictures of what is learned. False also erases those in the state file.
     thumbnails: true
+    # objects: a text file of the names to suggest, one on each line. Empty: built in.
+    vocabulary: ""
+    # objects: the known classes at the start, in English. Empty: the profile's.
+    classes: []
     # adaptive, fevm, lc-evm, ncm, nno, gmm, cbcl or scail. Empty: adaptive.
     learner: ""
     # The manager's namespace. Empty: this agent's own.
     manager_namespace: ""
-    # Known classes whose sightings, and lookalikes, are never stored.
+    # Classes whose sightings, and lookalikes, are never stored.
     never_learn: ["person"]
     # Send each frame only when the last is labelled and learned from, so none is lost.
     lock_step: false
@@ -39,6 +47,10 @@
     track_similarity: 0.83  # 0.0 to 1.0
     # Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.
     min_sharpness: 0.38  # 0.0 to 1.0
+    # objects: the score that a box of no known class needs. 0: the profile's.
+    min_objectness: 0.0  # 0.0 to 1.0
+    # Seconds by which a depth image's stamp may differ from the colour image's.
+    depth_tolerance: 0.05  # 0.0 to 10.0
     # Exists while all work is paused, so that a pause lasts. Empty: by the state.
     pause_file: ""
 

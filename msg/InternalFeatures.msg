@@ -8,13 +8,17 @@ string robot
 string camera
 uint32 image_width
 uint32 image_height
+InternalQueries queries  # Those that the regions answer
 
 uint32[] track_ids
 float32[] boxes
+float32[] places  # Position and extent, or NaNs
 float32[] objectness
 uint8[] clear  # 0 where a region is too dark, bright or blurred to learn from
+uint8[] is_private  # 1 where it lies mostly inside a never_learn region
 float32[] embeddings
 float32[] known_scores  # Empty unless the network has a head of its own
+string[] suggested_names
 sensor_msgs/CompressedImage[] thumbnails
 
 uint8[] picture  # The frame as a JPEG, while somebody subscribes to `annotated`

@@ -23,7 +23,8 @@ builtin_interfaces/Time computed_at
 
 Box box
 
-# Metres in the header's frame. Meaningful only when has_position is true.
+# Metres in the header's frame: the middle of the surface that the camera sees, and its size.
+# Meaningful only when has_position is true.
 bool has_position
 geometry_msgs/Point position
 geometry_msgs/Vector3 extent

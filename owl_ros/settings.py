@@ -104,6 +104,7 @@ def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
             raise SettingError(f"there is no setting called {name!r}. {hint}")
 
 
+OBJECTS_ONLY = ("classes", "vocabulary", "min_objectness")
 PAPER_ONLY = ("cluster_at", "min_clusters", "min_cluster_size", "quality_gate")
 
 
@@ -142,8 +143,10 @@ class NodeSettings(Settings):
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
 
 
-class _Profile(NodeSettings):
-    mode: Literal["frames"] = setting("frames", "What is labelled: each frame as a whole.")
+class ProfileSettings(NodeSettings):
+    mode: Literal["frames", "objects"] = setting(
+        "frames", "What is labelled: each frame as a whole, or each object. A profile implies it."
+    )
     profile: str = setting("", "A profile's folder, or a built-in's name. Empty: the mode's own.")
 
     @property
@@ -156,6 +159,41 @@ class _Cameras(Settings):
         ("/camera/image_raw",),
         "One or more camera topics, raw or compressed. With source, the topics to replay.",
         min_length=1,
+    )
+
+
+class DepthSettings(_Cameras):
+    depth_topic: Topics = setting(
+        (), "For each camera, its aligned depth images. Without them, labels have no position."
+    )
+    camera_info_topic: Topics = setting(
+        (), "For each camera, its calibration. Empty: camera_info beside the image topic."
+    )
+
+    def depth_topics(self) -> list[tuple[str, str]]:
+        """Each camera's depth and calibration, or nothing."""
+        if self.camera_info_topic and not self.depth_topic:
+            raise SettingError("camera_info_topic is of use only with a depth_topic")
+        for name in ("depth_topic", "camera_info_topic"):
+            if (count := len(getattr(self, name))) not in (0, len(self.image_topic)):
+                raise SettingError(
+                    f"{name} names {count} topics for {len(self.image_topic)} in image_topic. "
+                    "Give one for each, in the same order."
+                )
+        images = (PurePosixPath(topic.removesuffix("/compressed")) for topic in self.image_topic)
+        infos = self.camera_info_topic or [str(i.with_name("camera_info")) for i in images]
+        return list(zip(self.depth_topic, infos, strict=False))
+
+
+class _Classes(Settings):
+    classes: Names = setting(
+        (), "objects: the known classes at the start, in English. Empty: the profile's."
+    )
+
+
+class _Vocabulary(Settings):
+    vocabulary: str = setting(
+        "", "objects: a text file of the names to suggest, one on each line. Empty: built in."
     )
 
 
@@ -173,7 +211,7 @@ class _Learner(Settings):
 
 class _NeverLearn(Settings):
     never_learn: Names = setting(
-        ("person",), "Known classes whose sightings, and lookalikes, are never stored.", live=True
+        ("person",), "Classes whose sightings, and lookalikes, are never stored.", live=True
     )
 
 
@@ -194,7 +232,7 @@ class _LockStep(Settings):
     )
 
 
-class ExtractorSettings(_Thumbnails, _Cameras, _Profile):
+class ExtractorSettings(_Vocabulary, _Thumbnails, DepthSettings, ProfileSettings):
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
         "auto", "Where the network runs. auto takes the fastest that works; a named one must work."
     )
@@ -216,12 +254,22 @@ class ExtractorSettings(_Thumbnails, _Cameras, _Profile):
         0.38, "Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
+    min_objectness: float = setting(
+        0.0, "objects: the score that a box of no known class needs. 0: the profile's.",
+        live=True, ge=0.0, le=1.0,
+    )  # fmt: skip
+    depth_tolerance: float = setting(
+        0.05, "Seconds by which a depth image's stamp may differ from the colour image's.",
+        live=True, ge=0.0, le=10.0,
+    )  # fmt: skip
     pause_file: str = setting(
         "", "Exists while all work is paused, so that a pause lasts. Empty: by the state."
     )
 
 
-class ClassifierSettings(_NeverLearn, _ManagerNamespace, _Learner, _Cameras, _Profile):
+class ClassifierSettings(
+    _NeverLearn, _ManagerNamespace, _Learner, _Classes, _Cameras, ProfileSettings
+):
     known_threshold: float = setting(
         0.0, "Score that a known verdict needs. 0: the profile's.", live=True, ge=0.0, le=1.0
     )
@@ -230,13 +278,22 @@ class ClassifierSettings(_NeverLearn, _ManagerNamespace, _Learner, _Cameras, _Pr
     )
 
 
-class ManagerSettings(DiscoverySettings, _NeverLearn, _LockStep, _Thumbnails, _Learner, _Profile):
+class ManagerSettings(
+    DiscoverySettings,
+    _NeverLearn,
+    _LockStep,
+    _Vocabulary,
+    _Thumbnails,
+    _Learner,
+    _Classes,
+    ProfileSettings,
+):
     state: str = setting(
         "", "The state file. Empty: under $ROS_HOME/owl_ros/, by namespace and fingerprint."
     )
 
 
-class ReplaySettings(_LockStep, _ManagerNamespace, _Cameras, NodeSettings):
+class ReplaySettings(_LockStep, _ManagerNamespace, DepthSettings, NodeSettings):
     source: str = setting("", "A bag, video or folder to replay in place of a camera.")
     rate: float = setting(1.0, "Replay speed. 1 is real time.", live=True, ge=0.001, le=10000.0)
     loop: bool = setting(False, "Start the source again when it ends.", live=True)

@@ -8,7 +8,7 @@ from hypothesis import settings
 from owl_ros.errors import ProfileError
 from owl_ros.nodes.isolation import isolate_dds
 from owl_ros.pipeline.profiles import open_profile
-from support import things
+from support import stage, things
 
 isolate_dds()
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # Their pids may pick the same domain.
@@ -30,17 +30,31 @@ def profile(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def built_in_folder(tmp_path_factory):
+def stage_profile(tmp_path_factory):
+    return stage.make_profile(tmp_path_factory.mktemp("stage"))
+
+
+def build_once(name, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         base = tmp_path_factory.getbasetemp()  # Its parent is shared by parallel workers.
         shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
         patch.setenv("ROS_HOME", str(shared / "ros"))
         try:
-            return open_profile("frames").folder
+            return open_profile(name).folder
         except ProfileError as error:
             if "cannot be reached" in str(error):
                 pytest.skip("the model hub cannot be reached")
             raise
+
+
+@pytest.fixture(scope="session")
+def built_in_folder(tmp_path_factory):
+    return build_once("frames", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def owlvit_folder(tmp_path_factory):
+    return build_once("objects", tmp_path_factory)
 
 
 @pytest.fixture

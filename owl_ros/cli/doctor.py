@@ -90,7 +90,7 @@ def _inference(settings: ExtractorSettings) -> Iterator[Finding]:
     seconds = []
     for _ in range(_TRIALS):
         started = time.perf_counter()
-        extractor.embed(pixels)
+        extractor.run(pixels)
         seconds.append(time.perf_counter() - started)
     speed = f"{1000 * median(seconds):.0f} ms for a 640x480 frame (threads: {session.threads})"
     yield "ok", extractor.device, speed

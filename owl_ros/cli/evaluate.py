@@ -2,16 +2,27 @@
 
 import json
 from collections.abc import Sequence
-from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from rich.table import Table
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from owl_ros.cli.options import Backbones, Device, Json, Size, choices
-from owl_ros.errors import DataError, OwlError, SettingError
+from owl_ros.cli.evaluate_objects import evaluate_objects
+from owl_ros.cli.options import (
+    Assignments,
+    Backbones,
+    Classes,
+    Device,
+    Json,
+    Mode,
+    Size,
+    choices,
+    node_values,
+    require,
+)
+from owl_ros.errors import DataError, SettingError
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import console, note, warn
 
@@ -19,13 +30,23 @@ if TYPE_CHECKING:
     from owl_ros.evaluation.experiment import Row
 
 _LEVELS = ("U5", "U10", "U25", "U50")
+_FRAMES_ONLY = "learner detector classifier gate management protocol seeds images backbones size"
 _Names = list[str] | None
 
 
 def evaluate(
     source: Annotated[
-        Path, Argument(metavar="DATASET|FILE.npz", help="Class folders, or `owl embed`'s file.")
+        Path,
+        Argument(
+            metavar="DATASET|FILE.npz",
+            help="Class folders, or `owl embed`'s file. For objects: COCO JSON, VOC XML or YOLO.",
+        ),
     ],
+    context: Context,
+    settings: Assignments = None,
+    mode: Mode = "",
+    classes: Classes = None,
+    split: Annotated[str, Option(help="objects: which one. [default: test, else val]")] = "",
     learner: Annotated[_Names, Option(help="[default: all eight]")] = None,
     detector: Annotated[_Names, Option(help="softmax, energy or evm. [default: softmax]")] = None,
     classifier: Annotated[_Names, Option(help="linear or evm. [default: linear]")] = None,
@@ -45,11 +66,21 @@ def evaluate(
     ] = None,
     backbones: Backbones = None,
     size: Size = None,
-    profile: Annotated[str, Option(help="Embed with this profile's network.")] = "",
+    profile: Annotated[str, Option(help="Use this profile's network.")] = "",
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Compare learners on the paper's streams. Repeat an option to try each combination."""
+    """Compare learners on the paper's streams, or score objects mode against true boxes.
+
+    For the streams, repeat an option to try each combination.
+    """
+    if ExtractorSettings.parse({"mode": mode or "frames"}).mode == "objects":
+        _refuse(context, _FRAMES_ONLY.split(), "frames")
+        values = node_values(settings, mode=mode, classes=classes, profile=profile, device=device)
+        evaluate_objects(source, split, values, out, as_json)
+        return
+    _refuse(context, ("settings", "classes", "split"), "objects")
+
     from owl_ros.evaluation.experiment import KNOWN_ONLY, compare, draw_streams
     from owl_ros.evaluation.methods import ManagementName, combinations
     from owl_ros.evaluation.splits import read_splits
@@ -64,8 +95,7 @@ def evaluate(
     )
     levels = choices("--protocol", protocol or _LEVELS, _LEVELS)
     ExtractorSettings.parse({"device": device})
-    if missing := [module for module in ("jinja2", "matplotlib") if not find_spec(module)]:
-        raise OwlError(f"the report needs {missing[0]}. `pip install {' '.join(missing)}` adds it.")
+    require("jinja2", "matplotlib")
     if not source.exists():
         raise DataError(f"{source} does not exist")
     if images and not images.is_dir():
@@ -101,6 +131,15 @@ def evaluate(
     else:
         _print(rows)
     note(f"The report is in {out / 'report.html'}")
+
+
+def _refuse(context: Context, names: Sequence[str], mode: str) -> None:
+    for parameter in context.command.params:
+        if parameter.name in names and context.params[parameter.name] not in (
+            parameter.default,
+            (),
+        ):
+            raise SettingError(f"{parameter.opts[0]} can be given only with --mode {mode}")
 
 
 def _embed(

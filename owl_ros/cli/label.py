@@ -1,14 +1,15 @@
 """`owl label`."""
 
 import json
+import math
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from owl_ros.cli.options import Device, Json, Mode, ProfileName, parse_assignments
+from owl_ros.cli.options import Assignments, Classes, Device, Json, Mode, ProfileName, node_values
 from owl_ros.terminal import console, note, warn
 
 if TYPE_CHECKING:
@@ -17,27 +18,31 @@ if TYPE_CHECKING:
 
 def label(
     source: Annotated[Path, Argument(help="A bag, a video, a folder or one picture.")],
-    settings: Annotated[
-        list[str] | None,
-        Argument(metavar="[NAME:=VALUE]...", help="Parameters of the nodes, as for `owl run`."),
-    ] = None,
-    mode: Mode = "frames",
+    settings: Assignments = None,
+    mode: Mode = "",
+    classes: Classes = None,
     profile: ProfileName = "",
     state: Annotated[str, Option(help="The state file. Without it, nothing is kept.")] = "",
     learner: Annotated[str, Option(help="As `learner:=`. [default: adaptive]")] = "",
     device: Device = "auto",
     image_topic: Annotated[str, Option(help="Which of a bag's topics, with commas.")] = "",
+    video: Annotated[
+        Path | None, Option(help="Write the frames with their labels to this .mp4, .avi or .webm.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Label every frame of a recording, and learn from it, without ROS."""
+    from owl_ros.pipeline.filming import Film
     from owl_ros.pipeline.offline import label_source
 
-    options = {"mode": mode, "profile": profile, "state": state, "learner": learner}
-    options |= {"device": device, "image_topic": image_topic}
-    values = {name: value for name, value in options.items() if value}
-    values |= parse_assignments(settings or [])
-    out, kinds, classes = console(), Counter[str](), 0
-    with closing(label_source(source, values, warn)) as results:
+    options = {"mode": mode, "classes": classes, "profile": profile, "state": state}
+    values = node_values(
+        settings, **options, learner=learner, device=device, image_topic=image_topic
+    )
+    out, kinds, learned = console(), Counter[str](), False
+    with ExitStack() as stack:
+        film = stack.enter_context(closing(Film(video, source))) if video else None
+        results = stack.enter_context(closing(label_source(source, values, warn)))
         for index, result in enumerate(results):
             line = _line(index, result)
             if as_json:
@@ -45,20 +50,19 @@ def label(
             for found in line["labels"]:
                 kinds[found["kind"]] += 1
                 if not as_json:
+                    guess = f" ({found['suggested_name']}?)" * bool(found["suggested_name"])
                     out.print(
                         f"{index:6}  {found['kind']:10}  {found['score']:.2f}  "
-                        f"{found['name']:20}  {line['source']}"
+                        f"{found['name'] + guess:20}  {line['source']}"
                     )
             for event in result.events:
-                classes += 1
+                learned = True
                 note(str(event))
+            if film:
+                film.add(result)
     counts = ", ".join(f"{kinds[kind]} {kind}" for kind in ("known", "discovered", "unknown"))
-    unkept = (
-        " Without --state, what was learned is not kept."
-        if classes and "state" not in values
-        else ""
-    )
-    note(f"{counts}.{unkept}")
+    unkept = learned and "state" not in values
+    note(f"{counts}." + " Without --state, what was learned is not kept." * unkept)
 
 
 def _line(index: int, result: "LabelledFrame") -> dict[str, Any]:
@@ -74,11 +78,23 @@ def _line(index: int, result: "LabelledFrame") -> dict[str, Any]:
                 "kind": Kind.of(class_id).name.lower(),
                 "class_id": class_id,
                 "name": result.names[row],
+                "suggested_name": result.suggested_names[row],
                 "score": round(float(verdicts.score[row]), 6),
                 "objectness": round(float(regions.objectness[row]), 6),
                 "track_id": int(regions.track_ids[row]),
-                "box": [round(side) for side in regions.boxes[row].tolist()],
+                "box": _whole_pixels(*regions.boxes[row].tolist()),
+                **_place([round(metres, 4) for metres in regions.places[row].tolist()]),
             }
             for row, class_id in enumerate(verdicts.class_id.tolist())
         ],
     }
+
+
+def _whole_pixels(x: float, y: float, width: float, height: float) -> list[int]:
+    """The edges are rounded, so that the box stays inside the frame."""
+    left, top = round(x), round(y)
+    return [left, top, round(x + width) - left, round(y + height) - top]
+
+
+def _place(place: list[float]) -> dict[str, list[float]]:
+    return {} if math.isnan(place[0]) else {"position": place[:3], "extent": place[3:]}

@@ -37,18 +37,18 @@ def fit(
     gate: Annotated[str, Option(help="Paper's learners: svm5, svm1 or none.")] = "svm5",
 ) -> None:
     """Make a profile that knows your own classes."""
-    ExtractorSettings.parse({"mode": mode, "device": device})
+    if ExtractorSettings.parse({"mode": mode, "device": device}).mode == "objects":
+        raise SettingError("objects mode needs no fitting: name its classes with classes:=")
     if base and (backbones or size):
         raise SettingError(
             "--from keeps that profile's network, so it takes no --backbone or --size"
         )
 
     from owl_ros.learning.variant import Variant
-    from owl_ros.pipeline.profiles import open_profile
     from owl_ros.training.fit import fit
 
     variant = Variant.checked(classifier, detector, gate)
-    start = open_profile(base) if base else None
+    start = embedding_profile(base, (), None)
     if start and start.head_classes and variant != Variant():
         raise SettingError(f"{base} keeps its own head: drop --detector, --classifier and --gate")
     _print(_facts(fit(dataset, out, backbones or (), size, start, device, seed, variant)))
@@ -81,12 +81,15 @@ def embedding_profile(name: str, backbones: Sequence[str], size: int | None) -> 
 
     from owl_ros.pipeline.profiles import open_profile
 
-    return open_profile(name) if name else None
+    profile = open_profile(name) if name else None
+    if profile and profile.mode != "frames":
+        raise SettingError(f"{name} is a profile for objects mode, and embeds no whole pictures")
+    return profile
 
 
 @app.command()
 def build(
-    name: Annotated[str, Argument(help="A built-in profile: frames.")],
+    name: Annotated[str, Argument(help="A built-in profile: frames or objects.")],
     out: Annotated[
         Path | None, Option(help="A folder to copy to a robot. [default: under $ROS_HOME]")
     ] = None,
@@ -116,6 +119,7 @@ def _facts(profile: "Profile") -> dict[str, Any]:
     examples = profile.examples
     return {
         "folder": str(profile.folder),
+        "mode": profile.mode,
         "network": profile.space,
         "fingerprint": profile.fingerprint,
         "width": profile.width,
@@ -131,7 +135,7 @@ def _facts(profile: "Profile") -> dict[str, Any]:
 
 def _print(facts: dict[str, Any]) -> None:
     names = facts["classes"]
-    rows = {key: facts[key] for key in ("folder", "network", "fingerprint", "width")}
+    rows = {key: facts[key] for key in ("folder", "mode", "network", "fingerprint", "width")}
     rows["classes"] = f"{len(names)}: {', '.join(names[:_SHOWN])}{', ...' * (len(names) > _SHOWN)}"
     rows["examples"] = ", ".join(f"{count} {part}" for part, count in facts["examples"].items())
     for learner, constants in facts["learners"].items():

@@ -1,6 +1,5 @@
-"""One HTML page that needs no other file."""
+"""The page that compares learners."""
 
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 
 from owl_ros.arrays import evenly
 from owl_ros.errors import ImageError
 from owl_ros.evaluation import charts
 from owl_ros.evaluation.experiment import Row, Run
+from owl_ros.evaluation.pages import render
 from owl_ros.evaluation.splits import Splits
 from owl_ros.evaluation.summary import LEGEND, levels_of, summary
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
@@ -57,9 +56,8 @@ def report(
 
     levels = levels_of(rows)
     level = "U10" if "U10" in levels else levels[0]
-    environment = Environment(loader=PackageLoader("owl_ros.evaluation", ""), autoescape=True)
-    environment.filters["base64"] = lambda data: b64encode(data).decode()
-    return environment.get_template("report.html").render(
+    return render(
+        "report.html",
         name=name,
         known=len(splits.examples.names),
         unknown=len(np.setdiff1d(splits.test.y, splits.examples.names)),

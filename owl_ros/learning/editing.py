@@ -35,7 +35,7 @@ class Editor:
         if record.kind is Kind.KNOWN:
             raise RequestError(
                 f'class {class_id}, "{record.name}", is a known class and belongs to the profile. '
-                "Change it with `owl fit`."
+                "Change it with `owl fit`, or in objects mode with `classes`."
             )
         if record.status is Status.MERGED:
             raise RequestError(f"class {class_id} was merged into {record.merged_into}")
@@ -132,9 +132,8 @@ class Editor:
             raise RequestError(
                 f'{kind} {holder.class_id} is called "{holder.name}" already.{advice}'
             )
-        reserved = re.fullmatch(rf"{UNKNOWN_NAME}|discovered_\d+", name, re.IGNORECASE)
-        if reserved and name != default_name(own_id):
-            raise RequestError(f'"{name}" is a name that the agent gives by itself. Pick another.')
+        if name != default_name(own_id):
+            refuse_reserved(name)
         return name
 
     def _check_room(self, count: int) -> None:
@@ -156,6 +155,11 @@ def clean_name(name: str) -> str:
     if len(name) > MAX_NAME:
         raise RequestError(f"a name may have {MAX_NAME} characters, and this has {len(name)}")
     return name
+
+
+def refuse_reserved(name: str) -> None:
+    if re.fullmatch(rf"{UNKNOWN_NAME}|discovered_\d+", name, re.IGNORECASE):
+        raise RequestError(f'"{name}" is a name that the agent gives by itself. Pick another.')
 
 
 def lookalike(record: ClassRecord) -> Callable[[Sighting], bool]:

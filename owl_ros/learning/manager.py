@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
 from owl_ros.arrays import Array, Arrays
 from owl_ros.learning.editing import Editor, lookalike
 from owl_ros.learning.following import Following, looks_known
@@ -18,6 +20,7 @@ from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.settings import DiscoverySettings
 
 MAX_MODEL_BYTES = 32 * 2**20
+Suggest = Callable[[Array, Sequence[str]], list[str]]  # A name for each point, but no known one
 
 
 class NoveltyManager:
@@ -30,8 +33,10 @@ class NoveltyManager:
         memory: Memory,
         settings: DiscoverySettings,
         management: Management | None = None,
+        suggest: Suggest | None = None,
     ) -> None:
         self.memory = memory
+        self._suggest = suggest
         self.settings = settings
         self.learner = learner
         self._management = management or (
@@ -105,6 +110,14 @@ class NoveltyManager:
                 self._intake.close(lookalike(before[event.record.class_id]))
         return self._remodel(before, events)
 
+    def set_known(self, names: Sequence[str]) -> list[Event]:
+        """Other known classes, for a network that finds them by name."""
+        events = self.memory.adopt(names)
+        self._known_names, self._points, self._learned = names, {}, {}
+        self._refit()
+        self.model = self._next_model()
+        return events
+
     def recognise(self, sightings: Sequence[Sighting]) -> list[int]:
         """The discovered class of each, or −1."""
         return self.learner.recognise(self._learned, points_of(sightings)).tolist()
@@ -149,7 +162,11 @@ class NoveltyManager:
             self._update(changed)
             events += self._make_room(before.keys())
             self.model = self._next_model()
-        return events
+        return [self._with_suggestion(event) for event in events]
+
+    def _with_suggestion(self, event: Event) -> Event:
+        name = self.memory.classes[event.record.class_id].suggested_name
+        return replace(event, record=replace(event.record, suggested_name=name))
 
     def _make_room(self, old: Collection[int]) -> list[Event]:
         """Retires the least seen. New classes go last: they have had no chance to be seen again."""
@@ -173,6 +190,10 @@ class NoveltyManager:
             if self.memory.classes[class_id].status is Status.ACTIVE
         }
         self._learned = self.learner.learn_records(self._learned, self._points, changed)
+        if self._suggest and fresh:
+            means = np.stack([points.mean(axis=0) for points in fresh.values()])
+            for i, name in zip(fresh, self._suggest(means, self._known_names), strict=True):
+                self.memory.classes[i] = replace(self.memory.classes[i], suggested_name=name)
 
     def _refit(self) -> None:
         """Learns the memory's classes in their original rounds, so a restart changes no label."""
@@ -184,5 +205,8 @@ class NoveltyManager:
         memory = self.memory
         memory.version += 1
         names = {i: r.name for i, r in memory.classes.items() if r.status is Status.ACTIVE}
-        snapshot = Snapshot(self.learner.name, names, self._learned, memory.uuid, memory.version)
+        suggested = {r.class_id: r.suggested_name for r in memory.discovered() if r.suggested_name}
+        snapshot = Snapshot(
+            self.learner.name, names, self._learned, memory.uuid, memory.version, suggested
+        )
         return Model(self.learner, self._known_names, snapshot)

@@ -9,6 +9,7 @@ from uuid import uuid4
 import numpy as np
 
 from owl_ros.arrays import Array, evenly, unit
+from owl_ros.errors import RequestError
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, Kind
 
 MAX_EXEMPLARS = 100
@@ -140,7 +141,7 @@ class Memory:
     def successor(self, class_id: int) -> int:
         """The class in use that an id stands for now, or −1."""
         record = self.classes.get(class_id)
-        if record and record.status is Status.MERGED:
+        while record and record.status is Status.MERGED:
             record = self.classes[record.merged_into]
         return record.class_id if record and record.status is Status.ACTIVE else UNKNOWN_ID
 
@@ -204,22 +205,37 @@ class Memory:
         )
         return self.announce(Change.RETIRED, class_id)
 
-    def adopt(self, known_names: Sequence[str]) -> None:
+    def adopt(self, known_names: Sequence[str]) -> list[Event]:
         """Gives each name an id, keeping those that it has. Names that are gone retire.
 
-        A class that was given one of these names on the robot merges into the known one.
+        A class that was given one of these names on the robot merges into the known one, for as
+        long as that is known. It keeps its exemplars, but no pictures: nobody could forget them.
         """
         ids = {r.name: r.class_id for r in self.classes.values() if r.kind is Kind.KNOWN}
         for name in known_names:
             ids.setdefault(name, len(ids))
+        if len(ids) > FIRST_DISCOVERED_ID:
+            raise RequestError(f"a state has ids for {FIRST_DISCOVERED_ID} known names in all")
         present = set(known_names)
         for name, class_id in ids.items():
             status = Status.ACTIVE if name in present else Status.RETIRED
             self.classes[class_id] = ClassRecord(class_id, name, status)
         known = {name.casefold(): ids[name] for name in known_names}
-        for record in self.discovered():
-            if record.named and record.name.casefold() in known:
-                self.merge(record.class_id, known[record.name.casefold()])
+        events = []
+        for class_id, record in list(self.classes.items()):
+            into = known.get(record.name.casefold(), UNKNOWN_ID) if record.named else UNKNOWN_ID
+            if not record.exemplars or into == record.merged_into:
+                continue
+            status = Status.ACTIVE if into == UNKNOWN_ID else Status.MERGED
+            exemplars = tuple(map(without_thumbnail, record.exemplars))
+            self.classes[class_id] = replace(
+                record, status=status, merged_into=into, exemplars=exemplars
+            )
+            if into == UNKNOWN_ID:
+                events.append(self.announce(Change.TAUGHT, class_id))
+            else:
+                events.append(self.announce(Change.MERGED, class_id, into))
+        return events
 
     def erase_thumbnails(self) -> None:
         self.residuals = [without_thumbnail(sighting) for sighting in self.residuals]

@@ -22,9 +22,15 @@ class Snapshot:
     learned: Arrays = field(default_factory=dict)
     state_uuid: str = ""
     version: int = 0
+    suggested_names: Mapping[int, str] = field(default_factory=dict)
+
+    @property
+    def known_names(self) -> tuple[str, ...]:
+        return tuple(self.names[i] for i in sorted(self.names) if i < FIRST_DISCOVERED_ID)
 
     def to_bytes(self) -> bytes:
-        header = json.dumps([self.learner, list(self.names.items()), self.state_uuid, self.version])
+        names, suggested = list(self.names.items()), list(self.suggested_names.items())
+        header = json.dumps([self.learner, names, self.state_uuid, self.version, suggested])
         arrays: dict = {"header": np.array(header.encode()), **self.learned}
         archive = io.BytesIO()
         np.savez(archive, **arrays)
@@ -34,8 +40,8 @@ class Snapshot:
     def from_bytes(cls, data: bytes) -> "Snapshot":
         try:
             learned = dict(np.load(io.BytesIO(data), allow_pickle=False))
-            learner, names, state_uuid, version = json.loads(learned.pop("header").item())
-            return cls(learner, dict(names), learned, state_uuid, version)
+            learner, names, uuid, version, suggested = json.loads(learned.pop("header").item())
+            return cls(learner, dict(names), learned, uuid, version, dict(suggested))
         except Exception as error:  # NumPy, zipfile and json each have several of their own.
             raise DataError(f"the model is damaged: {describe(error)}") from None
 

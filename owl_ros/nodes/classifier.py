@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from sensor_msgs.msg import Image
+from visualization_msgs.msg import MarkerArray
 
 from owl_ros.errors import OwlError, RequestError
 from owl_ros.learning import Kind, Verdicts
@@ -14,19 +15,21 @@ from owl_ros.msg import (
     InternalEvidence,
     InternalFeatures,
     InternalModel,
+    InternalQueries,
     InternalWanted,
     LabelArray,
 )
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
+from owl_ros.nodes.markers import Markers
 from owl_ros.nodes.standard import open_standard_topics
+from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.lessons import Recall
-from owl_ros.pipeline.profiles import open_profile
+from owl_ros.pipeline.profiles import check_settings, profile_for
 from owl_ros.settings import ClassifierSettings
 from owl_ros.storage import locations, model_cache
 from owl_ros.vision.decoding import decode_compressed
-from owl_ros.vision.pictures import annotate
 from owl_ros.vision.regions import Regions
 
 # Fast DDS programs announce themselves every 3 s, and a new node may not know of a listener until
@@ -40,17 +43,21 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
     def configure(self) -> None:
         settings = self.settings
         self._heard_from = time.monotonic() + _FINDING_LISTENERS
-        self._profile = open_profile(settings.profile_name)
+        self._profile = profile_for(settings)
         self._labeller = Labeller(self._profile, settings, self.warn)
         state = locations.state_file(self.get_namespace(), self._profile.fingerprint)
         self._cache = Path(settings.model_cache or locations.model_cache(state)).expanduser()
         try:
-            if snapshot := model_cache.read(self._cache, self._profile.fingerprint):
+            snapshot = model_cache.read(self._cache, self._profile.fingerprint)
+            wanted = set(self._labeller.queries.classes)
+            if snapshot and (not settings.classes or wanted == set(snapshot.known_names)):
                 self._labeller.apply(snapshot)
         except OwlError as error:
             self.warn(f"starting with the known classes alone, not {self._cache}: {error}")
 
         self._labels = self.publisher(LabelArray, topics.LABELS, 100)
+        self._markers = self.publisher(MarkerArray, topics.MARKERS, 10)
+        self._queries = self.publisher(InternalQueries, topics.QUERIES, topics.latched())
         self._evidence = self.publisher(InternalEvidence, settings.at_manager(topics.EVIDENCE), 100)
         self._views = self.publisher(InternalEvidence, settings.at_manager(topics.VIEWS), 10)
         cameras = list(dict.fromkeys(map(self.resolve_topic_name, settings.image_topic)))
@@ -68,15 +75,19 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self.subscribe(
             InternalFeatures, topics.FEATURES, self._on_features, 2 * len(self._overlays)
         )
-        self._recall = Recall()
+        self._recall, self._marked = Recall(), Markers()
         self._last: dict[tuple[str, str], InternalFeatures] = {}  # By robot and camera
         wanted = self.settings.at_manager(topics.WANTED)
         self.subscribe(InternalWanted, wanted, self._on_wanted, 10)
         self.every(0.2, self._report)
         self.apply_settings()
 
+    def check_settings(self, settings: ClassifierSettings) -> None:
+        check_settings(self._profile, settings)
+
     def apply_settings(self) -> None:
         self._labeller.configure(self.settings)
+        self._queries.publish(conversions.to_queries(self._labeller.queries))
         if self._standard:
             self._standard.describe(self._labeller.model.snapshot.names, self._labeller.threshold)
 
@@ -86,6 +97,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         return Health(
             f"labelling with {len(snapshot.names)} classes",
             {
+                "mode": self._profile.mode,
                 "learner": snapshot.learner,
                 "state_uuid": snapshot.state_uuid,
                 "model_version": snapshot.version,
@@ -98,7 +110,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
     def _on_features(self, message: InternalFeatures) -> None:
         regions = conversions.from_features(message, self._profile)
         verdicts = self._labeller.label(regions)
-        labels = conversions.to_label_array(message, regions, verdicts, self._labeller.model)
+        labels = conversions.to_label_array(message, regions, verdicts, self._labeller)
         self._labels.publish(labels)
         evidence = self._labeller.evidence(regions, verdicts, message.robot)
         self._evidence.publish(conversions.to_evidence(evidence, message))
@@ -107,6 +119,8 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._counts.update(verdicts.kind.tolist())
         if self._standard:
             self._standard.publish(labels)
+        if self._markers.get_subscription_count():
+            self._markers.publish(self._marked.update(labels))
         if message.picture:
             self._draw(message, regions, verdicts)
 
@@ -125,11 +139,9 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         # A lone camera may have been remapped in the extractor only.
         overlay = self._overlays.get(message.camera) or next(iter(self._overlays.values()))
         pixels = decode_compressed(np.asarray(message.picture))
-        captions = [
-            f"{self._labeller.model.name(class_id)}  {score:.2f}"
-            for class_id, score in zip(verdicts.class_id, verdicts.score, strict=True)
-        ]
-        drawn = annotate(pixels, regions.boxes, verdicts.kind, captions)
+        names = self._labeller.names(regions, verdicts)
+        suggested = self._labeller.suggested_names(regions, verdicts)
+        drawn = draw(pixels, regions.boxes, verdicts, names, suggested)
         overlay.publish(conversions.to_image(drawn, message.header))
 
     def _on_model(self, message: InternalModel) -> None:

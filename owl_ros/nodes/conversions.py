@@ -13,7 +13,7 @@ from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.memory import Change, ClassRecord, Event, Evidence, Memory, Sighting, Status
-from owl_ros.learning.model import Model, Snapshot
+from owl_ros.learning.model import Snapshot
 from owl_ros.msg import (
     Box,
     ClassEvent,
@@ -22,12 +22,14 @@ from owl_ros.msg import (
     InternalEvidence,
     InternalFeatures,
     InternalModel,
+    InternalQueries,
     Label,
     LabelArray,
 )
 from owl_ros.nodes.topics import PROTOCOL
+from owl_ros.pipeline.labeller import Labeller
 from owl_ros.storage.profile import Profile
-from owl_ros.vision.regions import Regions
+from owl_ros.vision.regions import Queries, Regions
 
 
 def to_time(nanoseconds: int) -> Time:
@@ -58,12 +60,16 @@ def to_features(
         camera=regions.camera,
         image_width=regions.image_size[0],
         image_height=regions.image_size[1],
+        queries=to_queries(regions.queries),
         track_ids=_packed("I", regions.track_ids),
         boxes=_packed("f", regions.boxes),
+        places=_packed("f", regions.places),
         objectness=_packed("f", regions.objectness),
         clear=_packed("B", regions.clear),
+        is_private=_packed("B", regions.private),
         embeddings=_packed("f", regions.embeddings),
         known_scores=_packed("f", [] if regions.known_scores is None else regions.known_scores),
+        suggested_names=list(regions.suggested_names),
         thumbnails=to_jpegs(regions.thumbnails),
         picture=array.array("B", picture),
     )
@@ -71,41 +77,60 @@ def to_features(
 
 def from_features(message: InternalFeatures, profile: Profile) -> Regions:
     rows = _checked(message, profile, len(message.track_ids))
-    head = profile.head_classes
+    head = len(message.queries.classes) or profile.head_classes
+    if len(message.suggested_names) != len(message.track_ids):
+        raise DataError("it does not have one suggested name for each region")
     return Regions(
         camera=message.camera,
         stamp=from_time(message.header.stamp),
         computed_at=from_time(message.computed_at),
         image_size=(message.image_width, message.image_height),
+        queries=from_queries(message.queries),
         boxes=rows("boxes", 4),
+        places=rows("places", 6),
         objectness=rows("objectness", 1)[:, 0],
         clear=rows("clear", 1)[:, 0] > 0,
+        private=rows("is_private", 1)[:, 0] > 0,
         track_ids=np.asarray(message.track_ids),
         embeddings=rows("embeddings", profile.width),
         known_scores=rows("known_scores", head) if head else None,
+        suggested_names=message.suggested_names,
         thumbnails=[picture.data.tobytes() for picture in message.thumbnails],
     )
 
 
+def to_queries(queries: Queries) -> InternalQueries:
+    return InternalQueries(**vars(queries))
+
+
+def from_queries(message: InternalQueries) -> Queries:
+    return Queries(tuple(message.classes), tuple(message.never_learn), message.threshold)
+
+
 def to_label_array(
-    source: InternalFeatures, regions: Regions, verdicts: Verdicts, model: Model
+    source: InternalFeatures, regions: Regions, verdicts: Verdicts, labeller: Labeller
 ) -> LabelArray:
-    labels = [
-        Label(
+    model, labels = labeller.model_for(regions), []
+    suggested = labeller.suggested_names(regions, verdicts)
+    for row, class_id in enumerate(verdicts.class_id.tolist()):
+        x, y, width, height = regions.boxes[row].tolist()
+        label = Label(
             kind=int(Kind.of(class_id)),
             class_id=class_id,
             name=model.name(class_id),
+            suggested_name=suggested[row],
             score=float(verdicts.score[row]),
             novelty=float(verdicts.novelty[row]),
             objectness=float(regions.objectness[row]),
             track_id=int(regions.track_ids[row]),
             computed_at=source.computed_at,
             box=Box(x=x, y=y, width=width, height=height),
+            has_position=bool(np.isfinite(regions.places[row]).all()),
         )
-        for row, (class_id, (x, y, width, height)) in enumerate(
-            zip(verdicts.class_id.tolist(), regions.boxes.tolist(), strict=True)
-        )
-    ]
+        if label.has_position:
+            at, size = label.position, label.extent
+            at.x, at.y, at.z, size.x, size.y, size.z = regions.places[row].tolist()
+        labels.append(label)
     return LabelArray(
         header=source.header,
         robot=source.robot,

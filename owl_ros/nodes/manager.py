@@ -16,7 +16,7 @@ from owl_ros.nodes.borrowing import Cameras
 from owl_ros.nodes.services import Services
 from owl_ros.nodes.worker import Job
 from owl_ros.pipeline.keeper import Keeper
-from owl_ros.pipeline.profiles import open_profile
+from owl_ros.pipeline.profiles import profile_for
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import locations
 
@@ -31,7 +31,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
     name = "manager"
 
     def configure(self) -> None:
-        self._profile = open_profile(self.settings.profile_name)
+        self._profile = profile_for(self.settings)
         default = locations.state_file(self.get_namespace(), self._profile.fingerprint)
         self._state = Path(self.settings.state or default).expanduser()
         keeper = Keeper(self._profile, self.settings, self._state, self.get_namespace())
@@ -46,7 +46,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._classes = self.publisher(ClassList, topics.CLASSES, topics.latched())
         self._events = self.publisher(ClassEvent, topics.CLASS_EVENTS, 100)
         self.get_logger().info(
-            f"{keeper.snapshot.learner} with {len(self._profile.examples.names)} known and "
+            f"{keeper.snapshot.learner} with {len(keeper.snapshot.known_names)} known and "
             f"{len(keeper.memory.discovered())} discovered classes, kept in {self._state}"
         )
 
@@ -114,7 +114,8 @@ class ManagerNode(AgentNode[ManagerSettings]):
         """Runs an operator's request ahead of the evidence. `done` gets why it failed, or ""."""
 
         def commit() -> None:
-            if events := request():
+            before = self._keeper.snapshot
+            if (events := request()) or self._keeper.snapshot is not before:
                 self._announce(events, Header(stamp=self.get_clock().now().to_msg()))
                 self._report()
 

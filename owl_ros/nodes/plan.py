@@ -85,6 +85,7 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
             f"{idle[0]} says how to serve the console, but there is no console:=true"
         )
     values = _implied(values, launch) | values
+    ExtractorSettings.pick(values).depth_topics()
     settings = {node: declared.pick(values) for node, declared in NODES.items()}
 
     def process(executable: str, members: Sequence[str]) -> Process:

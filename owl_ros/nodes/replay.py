@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from owl_ros.errors import SettingError
@@ -46,6 +46,13 @@ class ReplayNode(AgentNode[ReplaySettings]):
         self._awaited = ""
 
         self._cameras = [self.publisher(Image, topic, 1) for topic in settings.image_topic]
+        self._companions = {  # By their topics in the bag
+            "/" + topic.lstrip("/"): self.publisher(message_type, topic, qos)
+            for pair in settings.depth_topics()
+            for topic, message_type, qos in zip(
+                pair, (Image, CameraInfo), (10, topics.latched()), strict=True
+            )
+        }
         simulates = self.get_parameter("use_sim_time").value
         self._sim_clock = self.publisher(Clock, "/clock", 10) if simulates else None
         self._hear(LabelArray, topics.LABELS, progress.on_labels, 100)
@@ -85,7 +92,9 @@ class ReplayNode(AgentNode[ReplaySettings]):
                 warn,
             )
         picks = "image_topic" in settings.model_fields_set and settings.image_topic != REPLAY_TOPIC
-        source = open_source(path, warn, settings.image_topic if picks else ())
+        source = open_source(
+            path, warn, settings.image_topic if picks else (), settings.depth_topics()
+        )
         return lambda: source
 
     def _replay(self) -> None:
@@ -120,6 +129,8 @@ class ReplayNode(AgentNode[ReplaySettings]):
             self._progress.on_sent(camera.topic_name, frame.stamp, frame.truth)
         if self._sim_clock:
             self._sim_clock.publish(Clock(clock=to_time(frame.time)))
+        for companion in frame.companions:
+            self._companions[companion.topic].publish(companion.data)
         header = Header(stamp=to_time(frame.stamp), frame_id=frame.frame_id)
         camera.publish(to_image(frame.pixels, header))
 
@@ -135,7 +146,8 @@ class ReplayNode(AgentNode[ReplaySettings]):
                 )
 
     def _awaits_start(self) -> str:
-        heard = all(camera.get_subscription_count() for camera in self._cameras)
+        publishers = [*self._cameras, *self._companions.values()]
+        heard = all(publisher.get_subscription_count() for publisher in publishers)
         return self._progress.awaits_start() or ("" if heard else "a subscriber to the images")
 
     def _wait(self, awaits: Callable[[], str], timeout: float | None = None) -> None:

@@ -11,9 +11,9 @@ from std_srvs.srv import SetBool
 from owl_ros import srv
 from owl_ros.arrays import evenly
 from owl_ros.errors import RequestError
-from owl_ros.learning.editing import Editor
+from owl_ros.learning.editing import Editor, clean_name
 from owl_ros.learning.memory import Event
-from owl_ros.learning.verdicts import UNKNOWN_ID
+from owl_ros.learning.verdicts import UNKNOWN_ID, Kind
 from owl_ros.nodes import topics
 from owl_ros.nodes.borrowing import Cameras
 from owl_ros.nodes.conversions import to_jpegs
@@ -23,6 +23,7 @@ from owl_ros.pipeline.lessons import Photo, photo_views
 from owl_ros.storage import exchange
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import Space
+from owl_ros.vision.objects.words import plain
 
 Handler = Callable[[Any, Any], list[Event]]  # Fills in what is particular to its response
 Operate = Callable[[Callable[[], list[Event]], Callable[[str], None]], None]
@@ -45,6 +46,7 @@ class Services:
         self._serve(srv.MergeClasses, topics.MERGE, self._merge)
         self._serve(srv.ForgetClass, topics.FORGET, self._forget)
         self._serve(srv.TeachClass, topics.TEACH, self._teach)
+        self._serve(srv.SetClasses, topics.SET_CLASSES, self._set_classes)
         self._serve(srv.ExportClasses, topics.EXPORT, self._export)
         self._serve(srv.ImportClasses, topics.IMPORT, self._import)
         self._serve(srv.InternalPictures, topics.PICTURES, self._pictures)
@@ -101,6 +103,14 @@ class Services:
             views = self._cameras.views(request.robot, request.camera, request.track_id)
         events = self._keeper.teach(request.name, views, request.add)
         response.class_id = events[0].record.class_id
+        return events
+
+    def _set_classes(self, request: Any, response: Any) -> list[Event]:
+        events, snapshot = self._keeper.set_classes(request.names), self._keeper.snapshot
+        known = {i: name for i, name in snapshot.names.items() if Kind.of(i) is Kind.KNOWN}
+        ids = {plain(name): class_id for class_id, name in known.items()}
+        response.class_ids = [ids[plain(clean_name(name))] for name in request.names]
+        response.message, response.model_version = f"{len(ids)} known classes", snapshot.version
         return events
 
     def _export(self, request: Any, response: Any) -> list[Event]:

@@ -74,6 +74,7 @@ class Watch:
             "state_uuid": self.state_uuid,
             "listing": self._listing,
             "problems": problems or ([] if self.state_uuid else ["waiting for the manager"]),
+            "mode": values.get("classifier", {}).get("mode"),
             "device": extractor.get("device"),
             "frame_ms": extractor.get("frame_ms"),
             "learner": values.get("classifier", {}).get("learner"),
@@ -158,13 +159,16 @@ def _describe(topic: str, camera: _Camera, now: float) -> dict[str, Any]:
     return {
         "topic": topic,
         "robot": camera.labels.robot,
+        "size": [camera.labels.image_width, camera.labels.image_height],
         "rate": sum(now - then < _RECENT for then in camera.arrivals.copy()) / _RECENT,
         "labels": [
             {
                 "kind": Kind(label.kind).name.lower(),
                 "name": label.name,
+                "suggested_name": label.suggested_name,
                 "score": label.score,
                 "track_id": label.track_id,
+                "box": [label.box.x, label.box.y, label.box.width, label.box.height],
             }
             for label in camera.labels.labels
         ],

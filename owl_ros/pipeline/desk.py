@@ -8,14 +8,15 @@ from typing import Protocol
 
 from owl_ros.errors import RequestError
 from owl_ros.learning.editing import Editor
-from owl_ros.learning.memory import Change, Event, Memory
+from owl_ros.learning.memory import Change, Event, Memory, Status
+from owl_ros.learning.verdicts import Kind
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.lessons import Photo, photo_views
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import exchange, locations
 from owl_ros.storage.pause import PauseFile
-from owl_ros.storage.state import Space, StateFile
+from owl_ros.storage.state import Space, StateFile, list_classes
 
 _NO_CAP = 10**9  # The agent applies its own `max_classes` when it runs.
 
@@ -114,8 +115,12 @@ class FileDesk:
         return Receipt("learning goes on" if on else "learning is paused")
 
     def _keeper(self) -> Keeper:
-        settings = ManagerSettings.parse({"max_classes": 10000})
-        return Keeper(open_profile(self._profile), settings, self._path)
+        profile, classes = open_profile(self._profile), []
+        if profile.text and self._path.exists():  # They stay as the agent left them.
+            in_use = (r for r in list_classes(self._path) if r.status is Status.ACTIVE)
+            classes = [record.name for record in in_use if record.kind is Kind.KNOWN]
+        settings = ManagerSettings.parse({"max_classes": 10000, "classes": classes})
+        return Keeper(profile, settings, self._path)
 
     def _edit(self, request: Callable[[Editor, Space], list[Event]]) -> Receipt:
         with closing(StateFile(self._path, None)) as state:

@@ -16,9 +16,12 @@ from owl_ros.learning.memory import (
     without_thumbnail,
 )
 from owl_ros.learning.model import Snapshot
+from owl_ros.pipeline.profiles import check_settings, checked_classes, first_classes
 from owl_ros.settings import PAPER_ONLY, ManagerSettings
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile
+from owl_ros.vision.objects.naming import Namer
+from owl_ros.vision.objects.words import read_vocabulary
 
 CHECKPOINT_EVERY = 250  # Sightings. A crash loses at most these, and never a class.
 
@@ -30,8 +33,10 @@ class Keeper:
         self, profile: Profile, settings: ManagerSettings, state: Path | None, namespace: str = ""
     ) -> None:
         learner = profile.learner(settings.learner)
-        self._learner = learner
+        self._learner, self._profile = learner, profile
         self.check(settings)
+        known, text = first_classes(profile, settings.classes), profile.text
+        suggest = Namer(text, read_vocabulary(settings.vocabulary)).suggest if text else None
         self.settings = settings
         self._file = StateFile(state, profile, namespace) if state else None
         self.memory = self._file.memory if self._file else Memory()
@@ -40,7 +45,7 @@ class Keeper:
         try:
             if not settings.thumbnails:
                 self.memory.erase_thumbnails()
-            self._manager = NoveltyManager(learner, profile.examples.names, self.memory, settings)
+            self._manager = NoveltyManager(learner, known, self.memory, settings, suggest=suggest)
             self.save()
         except BaseException:
             self._consistent = False
@@ -53,6 +58,7 @@ class Keeper:
 
     def check(self, settings: ManagerSettings) -> None:
         """Refuses a setting that this learner would ignore, or could not learn with."""
+        check_settings(self._profile, settings)
         for name in () if self._learner.revises else ("cluster_at", "min_cluster_size"):
             if getattr(settings, name) > settings.residual_capacity:
                 raise SettingError(
@@ -87,10 +93,18 @@ class Keeper:
         return events
 
     def edit(self, request: Callable[[Editor], list[Event]]) -> list[Event]:
+        return self._commit(lambda: self._manager.edit(request))
+
+    def set_classes(self, names: Sequence[str]) -> list[Event]:
+        """There is a new snapshot, with events or without."""
+        known = checked_classes(self._profile, names)
+        return self._commit(lambda: self._manager.set_known(known))
+
+    def _commit(self, change: Callable[[], list[Event]]) -> list[Event]:
         """An operator's change, which is on disk when this returns."""
         self._consistent = False
         try:
-            events = self._manager.edit(request)
+            events = change()
         except RequestError:
             self._consistent = True
             raise

@@ -1,17 +1,25 @@
 """The classifier's work: verdicts from the newest model, and evidence for the manager."""
 
+from collections import deque
+from collections.abc import Sequence
+
 import numpy as np
 
 from owl_ros.arrays import Array, usable
+from owl_ros.errors import DataError
 from owl_ros.learning import Verdicts
 from owl_ros.learning.memory import Evidence, Sighting
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.privacy import NeverLearn
 from owl_ros.learning.steadying import Steadier
+from owl_ros.learning.verdicts import UNKNOWN_ID
+from owl_ros.pipeline.profiles import first_classes
 from owl_ros.settings import ClassifierSettings
 from owl_ros.sources.frame import Warn
 from owl_ros.storage.profile import Profile
-from owl_ros.vision.regions import Regions
+from owl_ros.vision.regions import Queries, Regions
+
+_KEPT = 8
 
 
 class Labeller:
@@ -20,15 +28,16 @@ class Labeller:
     def __init__(self, profile: Profile, settings: ClassifierSettings, warn: Warn) -> None:
         self._profile, self._warn = profile, warn
         self._never_learn = NeverLearn((), profile.examples)
-        self._steadier = Steadier()
+        self._steadier, self._steadied = Steadier(), Queries().classes
+        self._models: deque[Model] = deque(maxlen=_KEPT)  # The newest for each list of classes
         self.configure(settings)
         learner = profile.learner(settings.learner).name
-        self.apply(Snapshot(learner, dict(enumerate(profile.examples.names))))
+        self.apply(Snapshot(learner, dict(enumerate(first_classes(profile, settings.classes)))))
 
     def configure(self, settings: ClassifierSettings) -> None:
         self._threshold = settings.known_threshold
         if settings.never_learn != self._never_learn.names:
-            self._never_learn = NeverLearn(settings.never_learn, self._profile.examples)
+            self._never_learn = never_learn(self._profile, settings.never_learn)
             for name in self._never_learn.unrecognised:
                 self._warn(
                     f"never_learn names {name!r}, which this profile cannot recognise, so such "
@@ -41,13 +50,39 @@ class Labeller:
         calibration = self._profile.calibrations[self.model.snapshot.learner]
         return self._threshold or calibration.constants["threshold"]
 
+    @property
+    def queries(self) -> Queries:
+        """For the extractor."""
+        if not self._profile.text:
+            return Queries()
+        return Queries(self.model.snapshot.known_names, self._never_learn.names, self.threshold)
+
+    @property
+    def model(self) -> Model:
+        return self._models[-1]
+
     def apply(self, snapshot: Snapshot) -> None:
-        learner = self._profile.learner(snapshot.learner)
-        self.model = Model(learner, self._profile.examples.names, snapshot)
+        profile = self._profile
+        known = snapshot.known_names if profile.text else profile.examples.names
+        model = Model(profile.learner(snapshot.learner), known, snapshot)
+        if self._models and (not profile.text or self.model.snapshot.known_names == known):
+            self._models.pop()
+        self._models.append(model)
+
+    def model_for(self, regions: Regions) -> Model:
+        """A frame that was under way when the classes changed is labelled with the old ones."""
+        if regions.queries.classes == self.queries.classes:
+            return self.model
+        for model in reversed(self._models):
+            if model.snapshot.known_names == regions.queries.classes:
+                return model
+        raise DataError("the extractor looked for other classes than the model has")
 
     def label(self, regions: Regions) -> Verdicts:
+        if regions.queries.classes != self._steadied:
+            self._steadier, self._steadied = Steadier(), regions.queries.classes
         return self._steadier.classify(
-            self.model,
+            self.model_for(regions),
             regions.embeddings,
             regions.track_ids,
             regions.known_scores,
@@ -55,6 +90,17 @@ class Labeller:
             regions.camera,
             regions.stamp,
         )
+
+    def names(self, regions: Regions, verdicts: Verdicts) -> list[str]:
+        return list(map(self.model_for(regions).name, verdicts.class_id))
+
+    def suggested_names(self, regions: Regions, verdicts: Verdicts) -> list[str]:
+        """A discovered thing has its class's, and a known one has none."""
+        by_class = self.model_for(regions).snapshot.suggested_names
+        return [
+            own if class_id == UNKNOWN_ID else by_class.get(class_id, "")
+            for class_id, own in zip(verdicts.class_id, regions.suggested_names, strict=True)
+        ]
 
     def evidence(self, regions: Regions, verdicts: Verdicts, robot: str = "") -> Evidence:
         in_video = self._steadier.is_video(regions.track_ids, regions.camera)
@@ -64,8 +110,17 @@ class Labeller:
 
     def withholds(self, regions: Regions, verdicts: Verdicts) -> Array:
         """Which regions `never_learn` keeps from being stored."""
-        banned = self._never_learn.bans(map(self.model.name, verdicts.class_id))
-        return banned | self._never_learn.withholds(regions.embeddings, regions.known_scores)
+        unchecked = regions.queries.never_learn != self.queries.never_learn  # It has just changed.
+        banned = self._never_learn.bans(self.names(regions, verdicts))
+        return unchecked | banned | is_private(regions, self._never_learn)
+
+
+def never_learn(profile: Profile, names: Sequence[str]) -> NeverLearn:
+    return NeverLearn(names, profile.examples, by_name=bool(profile.text))
+
+
+def is_private(regions: Regions, guard: NeverLearn) -> Array:
+    return regions.private | guard.withholds(regions.embeddings, regions.known_scores)
 
 
 def is_learnable(regions: Regions) -> Array:

@@ -9,20 +9,20 @@ import numpy as np
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import ImageError, RequestError
 from owl_ros.learning.memory import Sighting
-from owl_ros.learning.privacy import NeverLearn
 from owl_ros.learning.tracks import Recent, Views
-from owl_ros.pipeline.labeller import is_learnable, sightings
+from owl_ros.pipeline.labeller import is_learnable, is_private, never_learn, sightings
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.folder import find_pictures, text
 from owl_ros.storage.profile import Profile
 from owl_ros.vision.decoding import decode_compressed
-from owl_ros.vision.pictures import thumbnail
-from owl_ros.vision.regions import Regions
+from owl_ros.vision.regions import Queries, Regions
 
 MAX_PHOTOS = 100
 MAX_PHOTO_BYTES = 64 * 10**6  # In all
+_FAINT = 0.02  # A score
 _WITHHELD = "may show a class that never_learn keeps from being stored"
+_UNCLEAR = "is too dark, bright or blurred (min_sharpness)"
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,17 @@ class Recall:
     """The views of the last tracks. They stay on the robot unless an operator asks for them."""
 
     def __init__(self) -> None:
-        self._tracks = Recent(lambda: Views(most=30), most=64)
+        self._tracks = Recent(lambda: Views(most=30), most=256)
         self._current: dict[str, list[Sighting] | str] = {}  # By camera: views, or why none
 
     def note(self, regions: Regions, withheld: Array, robot: str) -> None:
         views = sightings(regions, is_learnable(regions) & ~withheld, robot)
         for view in views:
             self._tracks.hear((view.camera, view.track_id)).add(view)
-        why = _WITHHELD if withheld.any() else "is too dark, bright or blurred (min_sharpness)"
+        if len(regions) != 1:
+            why, views = f"shows {len(regions)} objects. Pick one by its track", []
+        else:
+            why = _WITHHELD if withheld.any() else _UNCLEAR
         self._current[regions.camera] = views or f"the current view {why}"
 
     def views(self, camera: str, track_id: int) -> list[Sighting]:
@@ -52,7 +55,10 @@ class Recall:
                 raise RequestError(current)
             return current
         if not (track := self._tracks.get((camera, track_id))):
-            raise RequestError(f"{camera} has no recent track {track_id} with a view to learn from")
+            raise RequestError(
+                f"{camera} has no recent track {track_id} with a view to learn from. "
+                f"It is gone, {_UNCLEAR}, or {_WITHHELD}."
+            )
         return track.sightings
 
 
@@ -76,21 +82,24 @@ def read_photos(paths: Sequence[Path]) -> list[Photo]:
 
 
 def photo_views(
-    photos: Sequence[Photo], profile: Profile, never_learn: Sequence[str], robot: str = ""
+    photos: Sequence[Photo], profile: Profile, banned: Sequence[str], robot: str = ""
 ) -> list[Sighting]:
     """On the CPU, which needs no engine built. One bad photo refuses them all."""
     check_photos([len(photo.data) for photo in photos])
     extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
-    guard, views = NeverLearn(never_learn, profile.examples), []
+    if profile.text:  # Whatever the known classes are, the subject is the same.
+        extractor.queries = Queries(profile.examples.names, tuple(banned), _FAINT)
+    guard, views = never_learn(profile, banned), []
     for photo in photos:
         try:
             pixels = decode_compressed(np.frombuffer(photo.data, np.uint8))
         except ImageError as error:
             raise RequestError(f"{photo.name}: {error}") from None
-        embeddings, known_scores = extractor.embed(pixels)
-        if not usable(embeddings).all():
+        if not (subject := extractor.subject(pixels)):
+            raise RequestError(f"{photo.name}: the network finds no object in it")
+        if not usable(subject.embeddings).all():
             raise RequestError(f"{photo.name}: the network gives NaN or zeros for it")
-        if guard.withholds(embeddings, known_scores).any():
+        if is_private(subject, guard).any():
             raise RequestError(f"{photo.name} {_WITHHELD}")
-        views.append(Sighting(embeddings[0], robot=robot, thumbnail=thumbnail(pixels)))
+        views.append(Sighting(subject.embeddings[0], robot=robot, thumbnail=subject.thumbnails[0]))
     return views

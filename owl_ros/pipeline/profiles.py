@@ -1,16 +1,61 @@
 """From the `profile` setting to a profile."""
 
 import fcntl
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from owl_ros.errors import ProfileError
-from owl_ros.settings import ExtractorSettings
+from owl_ros.errors import ProfileError, RequestError, SettingError
+from owl_ros.learning.editing import clean_name, refuse_reserved
+from owl_ros.settings import OBJECTS_ONLY, ExtractorSettings, ProfileSettings
 from owl_ros.storage import locations
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.storage.profile import Profile
 from owl_ros.training.built_in import build
 from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.frames import FrameExtractor
+from owl_ros.vision.objects.extractor import ObjectExtractor
+from owl_ros.vision.objects.words import plain
+
+MAX_CLASSES = 1000
+
+
+def profile_for(settings: ProfileSettings) -> Profile:
+    profile = open_profile(settings.profile_name)
+    check_settings(profile, settings)
+    return profile
+
+
+def check_settings(profile: Profile, settings: ProfileSettings) -> None:
+    """Refuses what this profile would ignore, or cannot do."""
+    if "mode" in settings.model_fields_set and settings.mode != profile.mode:
+        raise SettingError(
+            f"mode is {settings.mode}, but the profile {profile.folder} is for {profile.mode}"
+        )
+    if profile.text:
+        for name in getattr(settings, "never_learn", ()):
+            profile.text.check(name)
+    elif idle := [name for name in OBJECTS_ONLY if getattr(settings, name, None)]:
+        raise SettingError(f"{idle[0]} is a setting of mode:=objects, and this is frames")
+
+
+def checked_classes(profile: Profile, names: Sequence[str]) -> tuple[str, ...]:
+    """Names that this profile can find. Of two spellings of one, the first counts."""
+    if not profile.text:
+        raise RequestError("this profile's classes are fixed. mode:=objects finds any by name.")
+    if not 0 < len(names) <= MAX_CLASSES:
+        raise RequestError(f"the class list has {len(names)} names. It takes 1 to {MAX_CLASSES}.")
+    classes: dict[str, str] = {}
+    for name in map(clean_name, names):
+        refuse_reserved(name)
+        profile.text.check(name)
+        classes.setdefault(plain(name), name)
+    return tuple(classes.values())
+
+
+def first_classes(profile: Profile, names: Sequence[str]) -> tuple[str, ...]:
+    """For the `classes` setting."""
+    return checked_classes(profile, names) if names else profile.examples.names
 
 
 def open_profile(name: str) -> Profile:
@@ -29,7 +74,10 @@ def open_profile(name: str) -> Profile:
             if not folder.exists():
                 build(name, folder)
     # An upgrade's constants apply at once, on a robot that could not build the profile again.
-    return replace(Profile.load(folder), calibrations=RECIPES[name].calibrations())
+    profile, recipe = Profile.load(folder), RECIPES[name]
+    constants = {"min_objectness": recipe.min_objectness}
+    detector = profile.detector and profile.detector.model_copy(update=constants)
+    return replace(profile, calibrations=recipe.calibrations(), detector=detector)
 
 
 def build_profile(name: str, out: Path | None) -> Path:
@@ -45,4 +93,7 @@ def needs_building(name: str) -> bool:
 
 def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
     cache = locations.engine_cache(profile.fingerprint)
-    return Extractor(profile.folder, profile.backbones, settings, cache)
+    networks = (profile.folder, profile.backbones, settings, cache)
+    if profile.detector and profile.text:
+        return ObjectExtractor(*networks, profile.text, profile.detector.min_objectness)
+    return FrameExtractor(*networks)

@@ -10,15 +10,20 @@ from owl_ros.sources.frame import Frame, Source, Warn
 __all__ = ["Frame", "Source", "open_source"]
 
 
-def open_source(path: Path, warn: Warn, topics: Sequence[str] = ()) -> Source:
+def open_source(
+    path: Path, warn: Warn, topics: Sequence[str] = (), depth: Sequence[tuple[str, str]] = ()
+) -> Source:
     """Checks what can be checked at once. Frames that cannot be decoded go to `warn` later.
 
-    `topics` picks a bag's image topics; without it, the bag must have exactly one.
+    `topics` picks a bag's image topics; without it, the bag must have exactly one. `depth` names
+    each one's depth and calibration topics.
     """
     if not path.exists():
         raise SourceError(f"{path} does not exist")
     if files := bag.storage_files(path):
-        return bag.Bag(path, files, topics, warn)
+        return bag.Bag(path, files, topics, depth, warn)
+    if depth:
+        raise SourceError(f"{path} is not a bag, so it has nothing for depth_topic")
     if len(topics) > 1:
         raise SourceError(f"{path} is not a bag, so it cannot feed {len(topics)} topics")
     if path.is_dir() or folder.is_picture(path):

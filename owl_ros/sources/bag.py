@@ -1,7 +1,9 @@
 """ROS 2 bags (mcap, sqlite3) and ROS 1 bags."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,13 @@ from rosbags.typesys import Stores, get_typestore
 
 from owl_ros.errors import ImageError, SourceError, describe
 from owl_ros.sources.folder import is_stray
-from owl_ros.sources.frame import Frame, Warn
-from owl_ros.vision.decoding import decode_message
+from owl_ros.sources.frame import Companion, Frame, Warn
+from owl_ros.vision.decoding import decode_message, stamp_of
 
 SUFFIXES = (".mcap", ".db3", ".bag")
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_COMPANION_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo")
+_MOST_COMPANIONS = 16
 
 
 def storage_files(path: Path) -> list[Path]:
@@ -33,9 +37,16 @@ def storage_files(path: Path) -> list[Path]:
 
 
 class Bag:
-    """Only image topics are deserialised, so the types of the others need not be installed."""
+    """Only the wanted topics are deserialised, so the types of the others need not be installed."""
 
-    def __init__(self, path: Path, files: list[Path], topics: Sequence[str], warn: Warn) -> None:
+    def __init__(
+        self,
+        path: Path,
+        files: list[Path],
+        topics: Sequence[str],
+        depth: Sequence[tuple[str, str]],
+        warn: Warn,
+    ) -> None:
         self._files, self._warn = files, warn
         connections = []
         for file in files:
@@ -54,42 +65,76 @@ class Bag:
         if missing := [topic for topic in self._topics if topic not in images]:
             raise SourceError(f"{path} has no image topic {missing[0]}. {choice}")
 
+        self._companions = {  # Each topic's type
+            _absolute(topic): msgtype
+            for pair in depth
+            for topic, msgtype in zip(pair, _COMPANION_TYPES, strict=True)
+        }
+        for topic, msgtype in self._companions.items():
+            there = sorted({_absolute(c.topic) for c in connections if c.msgtype == msgtype})
+            if topic not in there:
+                listing = ", ".join(there) or "none"
+                raise SourceError(f"{path} has no {msgtype} on {topic}. It has them on: {listing}")
+
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Frame]:
+        """Each frame is held until the next, since its depth is often recorded just after it."""
+        held: Frame | None = None
+        companions: deque[Companion] = deque(maxlen=_MOST_COMPANIONS)
+        calibrations: dict[str, Companion] = {}
+        for item in self._read():
+            if isinstance(item, Companion):
+                if hasattr(item.message, "k"):
+                    calibrations[item.topic] = item
+                else:
+                    companions.append(item)
+            elif not self._companions:
+                yield item
+            else:
+                if held:
+                    yield replace(held, companions=[*calibrations.values(), *companions])
+                    companions.clear()
+                held = item
+        if held:
+            yield replace(held, companions=[*calibrations.values(), *companions])
+
+    def _read(self) -> Iterator[Frame | Companion]:
+        # These types are the same in every distro, and Humble's bags hold no definitions.
+        store = get_typestore(Stores.ROS2_HUMBLE)
         read, warned = 0, set()
-        for topic, time, data, deserialise, msgtype in self._messages():
+        for topic, time, msgtype, data, is_ros1 in self._messages():
             try:
-                message = deserialise(data, msgtype)
+                if is_ros1:
+                    data = store.ros1_to_cdr(data, msgtype)
+                message: Any = store.deserialize_cdr(data, msgtype)
+                if topic in self._companions:
+                    yield Companion(topic, message, bytes(data))
+                    continue
                 pixels = decode_message(message)
             except (ImageError, SerdeError) as error:
                 if (complaint := f"skipping frames on {topic}: {describe(error)}") not in warned:
                     warned.add(complaint)
                     self._warn(complaint)
                 continue
-            stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
             read += 1
-            yield Frame(
-                pixels, stamp, time, topic, self._topics.index(topic), message.header.frame_id
-            )
+            camera = self._topics.index(topic)
+            yield Frame(pixels, stamp_of(message), time, topic, camera, message.header.frame_id)
         if not read:
             raise SourceError(f"no frame on {', '.join(self._topics)} can be read")
         if warned:
             self._warn(f"skipped {self._count - read} of {self._count} frames")
 
-    def _messages(self) -> Iterator[tuple[str, int, bytes, Any, str]]:
+    def _messages(self) -> Iterator[tuple[str, int, str, Any, bool]]:
         for file in self._files:
-            # Both image types are the same in every distro, and Humble's bags hold no definitions.
-            deserialise = (
-                get_typestore(Stores.ROS1_NOETIC).deserialize_ros1
-                if _is_ros1(file)
-                else get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
-            )
             with _opened(file) as reader:
-                wanted = [c for c in reader.connections if self._wanted(c)]
-                for connection, time, data in reader.messages(wanted) if wanted else ():
-                    yield _absolute(connection.topic), time, data, deserialise, connection.msgtype
+                wanted = [c for c in reader.connections if self._wanted(c) or self._accompanies(c)]
+                for c, time, data in reader.messages(wanted) if wanted else ():
+                    yield _absolute(c.topic), time, c.msgtype, data, _is_ros1(file)
+
+    def _accompanies(self, connection: Any) -> bool:
+        return self._companions.get(_absolute(connection.topic)) == connection.msgtype
 
     def _wanted(self, connection: Any) -> bool:
         return connection.msgtype in IMAGE_TYPES and _absolute(connection.topic) in self._topics

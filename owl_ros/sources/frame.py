@@ -1,12 +1,21 @@
 """What every source yields."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from owl_ros.arrays import Array
 
 Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Companion:
+    """A depth image or a calibration from a bag."""
+
+    topic: str
+    message: Any
+    data: bytes  # As ROS 2 serialises it
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +27,7 @@ class Frame:
     camera: int = 0  # Its position among the topics that were asked for
     frame_id: str = "camera"
     truth: str = ""  # Its class, where the source says
+    companions: Sequence[Companion] = ()  # Those recorded before the next frame
 
 
 class Source(Protocol):

@@ -12,7 +12,8 @@ class Recipe(BaseModel):
     model: str  # On the Hugging Face hub
     revision: str
     size: int
-    learners: dict[str, Constants]  # benchmarks/built_in.py derives these.
+    min_objectness: float = 0.0  # Of a detector
+    learners: dict[str, Constants]  # docs/benchmarks.md says how these are chosen.
 
     def calibrations(self) -> dict[str, Calibration]:
         return {name: c.calibration({}) for name, c in self.learners.items()}

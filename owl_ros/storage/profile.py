@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 from zipfile import BadZipFile
@@ -21,6 +22,7 @@ from owl_ros.learning.gate import Gate
 from owl_ros.learning.learners import LEARNERS, Calibration, Learner, learner_type
 from owl_ros.learning.variant import Variant
 from owl_ros.vision.backbone import Backbone, describe_space, fingerprint
+from owl_ros.vision.objects.text import Text, TextFiles
 
 FORMAT = 1
 MANIFEST = "profile.json"
@@ -40,13 +42,27 @@ class Constants(BaseModel):
         return Calibration(self.constants, self.gate, arrays, self.variant)
 
 
+class Detector(BaseModel):
+    """What a profile for `objects` mode has besides."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    text: TextFiles
+    min_objectness: float = Field(gt=0, le=1)
+
+    @property
+    def files(self) -> list[str]:
+        return [self.text.graph, self.text.tokenizer, self.text.words]
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[1]
-    mode: Literal["frames"]
+    mode: Literal["frames", "objects"]
     fingerprint: str
     backbones: list[Backbone] = Field(min_length=1)
+    detector: Detector | None = None
     learners: dict[str, Constants] = Field(min_length=1)
     sha256: dict[str, str]  # Of every other file
     head_classes: int  # How many of the classes, from the first, the graph's own head scores
@@ -60,6 +76,16 @@ class Profile:
     examples: Examples
     calibrations: Mapping[str, Calibration]
     head_classes: int = 0
+    detector: Detector | None = None
+
+    @property
+    def mode(self) -> Literal["frames", "objects"]:
+        return "objects" if self.detector else "frames"
+
+    @cached_property
+    def text(self) -> Text | None:
+        """With it, any names can be the known classes. `examples.names` are only the default."""
+        return Text(self.folder, self.detector.text) if self.detector else None
 
     @property
     def fingerprint(self) -> str:
@@ -83,12 +109,13 @@ class Profile:
         if chosen.name not in self.calibrations:
             raise ProfileError(
                 f"the profile {self.folder} supports {', '.join(self.learners)}, not {name}. "
-                f"{name} needs training examples of every class, as in a profile from `owl fit`."
+                + f"{name} needs examples of every class, as in a profile from `owl fit`."
+                * (self.mode == "frames")
             )
         return chosen(self.examples, self.calibrations[chosen.name])
 
     def save(self) -> None:
-        """Writes everything but the graphs, which must already be in the folder."""
+        """Writes everything but the graphs and the words, which must already be in the folder."""
         train, val = self.examples.train, self.examples.val
         rows = {"train_x": train.x, "train_y": train.y, "val_x": val.x, "val_y": val.y}
         archives: dict[str, dict] = {
@@ -98,11 +125,13 @@ class Profile:
         for name, arrays in archives.items():
             np.savez(self.folder / name, **arrays)
         files = [*(backbone.graph for backbone in self.backbones), *archives]
+        files += self.detector.files if self.detector else []
         manifest = Manifest(
             format=1,
-            mode="frames",
+            mode=self.mode,
             fingerprint=self.fingerprint,
             backbones=list(self.backbones),
+            detector=self.detector,
             learners={
                 name: Constants(constants=dict(c.constants), gate=c.gate, variant=c.variant)
                 for name, c in self.calibrations.items()
@@ -133,6 +162,7 @@ class Profile:
         learners = {name: c for name, c in manifest.learners.items() if name in LEARNERS}
         needed = [
             *(b.graph for b in manifest.backbones),
+            *(manifest.detector.files if manifest.detector else ()),
             _EXAMPLES,
             *(f"{n}.npz" for n in learners),
         ]
@@ -159,6 +189,7 @@ class Profile:
             Examples(tuple(manifest.classes), train, val),
             {n: c.calibration(arrays(f"{n}.npz")) for n, c in learners.items()},
             manifest.head_classes,
+            manifest.detector,
         )
 
 

@@ -7,9 +7,12 @@ import numpy as np
 from owl_ros.errors import ProfileError
 from owl_ros.learning.examples import Examples, Labelled
 from owl_ros.storage.built_in import RECIPES
-from owl_ros.storage.profile import Profile, replacing
+from owl_ros.storage.profile import Detector, Profile, replacing
 from owl_ros.terminal import note
 from owl_ros.training import hub
+from owl_ros.vision.objects import words
+
+_TOKENIZER = ("vocab.json", "merges.txt", "tokenizer_config.json")
 
 
 def build(name: str, out: Path) -> None:
@@ -20,7 +23,7 @@ def build(name: str, out: Path) -> None:
     recipe = RECIPES[name]
     note(f"Building the {name} profile from {recipe.model}. This is needed only once.")
     try:
-        weights = hub.fetch(recipe.model, recipe.revision)
+        weights = hub.fetch(recipe.model, recipe.revision, _TOKENIZER if name == "objects" else ())
     except ProfileError as error:
         raise ProfileError(
             f"the built-in profile {name} is not built yet, and {error} Or build it on another "
@@ -28,11 +31,19 @@ def build(name: str, out: Path) -> None:
             "start with profile:=FOLDER."
         ) from None
 
-    from owl_ros.training import export
-
     with replacing(out) as folder:
-        backbone = export.export(recipe.model, weights, recipe.size, folder / "backbone.onnx", True)
-        names = tuple(export.imagenet_names())
+        graph = folder / "backbone.onnx"
+        if name == "objects":
+            from owl_ros.training import owlvit
+
+            backbone, text = owlvit.export(recipe.model, weights, recipe.size, graph)
+            names = words.CLASSES
+            detector = Detector(text=text, min_objectness=recipe.min_objectness)
+        else:
+            from owl_ros.training import export
+
+            backbone = export.export(recipe.model, weights, recipe.size, graph, head=True)
+            names, detector = tuple(export.imagenet_names()), None
         none = Labelled(np.zeros((0, backbone.width), np.float32), np.zeros(0, str))
         examples = Examples(names, none, none)
-        Profile(folder, [backbone], examples, recipe.calibrations(), len(names)).save()
+        Profile(folder, [backbone], examples, recipe.calibrations(), len(names), detector).save()

@@ -18,7 +18,7 @@ from owl_ros.terminal import note, progress, warn
 from owl_ros.training import hub
 from owl_ros.vision.backbone import Backbone, fingerprint
 from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.frames import FrameExtractor
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 
@@ -78,7 +78,7 @@ class Embedder:
     def __init__(self, folder: Path, backbones: Sequence[Backbone], device: str) -> None:
         cache = locations.engine_cache(fingerprint(backbones))
         settings = ExtractorSettings.parse({"device": device})
-        self._extractor = Extractor(folder, backbones, settings, cache)
+        self._extractor = FrameExtractor(folder, backbones, settings, cache)
         self._width = sum(backbone.width for backbone in backbones)
 
     def embed(self, pictures: Sequence[Picture], split: str) -> tuple[Labelled, list[Picture]]:

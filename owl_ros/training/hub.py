@@ -4,6 +4,7 @@ import importlib.util
 import threading
 import urllib.error
 import urllib.request
+from collections.abc import Sequence
 from pathlib import Path
 
 from owl_ros.errors import ProfileError, describe
@@ -12,9 +13,9 @@ CONFIG, WEIGHTS = "config.json", "model.safetensors"
 _PATIENCE = 5.0  # Seconds
 
 
-def fetch(name: str, revision: str | None = None) -> Path:
+def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) -> Path:
     """The folder of a model's config and weights. Once they are cached, it needs no network."""
-    for module in ("huggingface_hub", "torch", "timm", "onnx"):
+    for module in ("huggingface_hub", "torch", "timm", "transformers", "onnx"):
         if importlib.util.find_spec(module) is None:
             raise ProfileError(
                 f"exporting {name} needs {module}, which is not installed. "
@@ -29,15 +30,14 @@ def fetch(name: str, revision: str | None = None) -> Path:
 
     repository = _repository(name)
     try:
-        cached = [
-            try_to_load_from_cache(repository, f, revision=revision) for f in (CONFIG, WEIGHTS)
-        ]
+        files = (CONFIG, *extras, WEIGHTS)
+        cached = [try_to_load_from_cache(repository, f, revision=revision) for f in files]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
         if constants.HF_HUB_OFFLINE or not _answers(constants.ENDPOINT):
             raise ConnectionError(f"{constants.ENDPOINT} cannot be reached")
-        hf_hub_download(repository, CONFIG, revision=revision)
-        return Path(hf_hub_download(repository, WEIGHTS, revision=revision)).parent
+        paths = [hf_hub_download(repository, file, revision=revision) for file in files]
+        return Path(paths[0]).parent
     except Exception as error:  # Which HTTP library raises depends on huggingface_hub's version.
         raise ProfileError(f"{repository} cannot be downloaded: {describe(error)}.") from None
 

@@ -1,4 +1,4 @@
-"""The payloads of sensor_msgs/Image and CompressedImage, and picture files, as 8-bit RGB."""
+"""The payloads of sensor_msgs/Image and CompressedImage, and picture files, as arrays."""
 
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,7 @@ _DEPTH = ("16uc1", "32fc1")
 
 
 def decode_message(message: Any) -> Array:
-    """Takes anything with the fields of either message: rclpy's, or those that rosbags reads."""
+    """8-bit RGB, from anything with the fields of either message: rclpy's, or rosbags'."""
     data = np.frombuffer(message.data, np.uint8)
     is_raw = hasattr(message, "encoding")
     encoding = message.encoding if is_raw else message.format.partition(";")[0]
@@ -58,6 +58,24 @@ def decode_message(message: Any) -> Array:
         )
     # `format` is often wrong, and the camera's calibration knows nothing of EXIF.
     return decode_compressed(data, cv2.IMREAD_IGNORE_ORIENTATION)
+
+
+def decode_depth(message: Any) -> Array:
+    """A depth image (REP 118) in metres, with NaN wherever nothing was measured."""
+    encoding = message.encoding.lower()
+    if encoding not in (*_DEPTH, "mono16"):
+        raise ImageError(f"its encoding is {message.encoding}, not 16UC1 or 32FC1")
+    _check_size(message.width, message.height)
+    kind, per_metre = ("f4", 1) if encoding == "32fc1" else ("u2", 1000)
+    dtype = np.dtype((">" if message.is_bigendian else "<") + kind)
+    data = np.frombuffer(message.data, np.uint8)
+    rows = _rows(data, message.height, message.step, message.width * dtype.itemsize)
+    metres = np.ascontiguousarray(rows).view(dtype) / np.float32(per_metre)
+    return np.where(np.isfinite(metres) & (metres > 0), metres, np.nan)
+
+
+def stamp_of(message: Any) -> int:
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
 
 
 def read_picture(path: Path) -> Array:

@@ -36,12 +36,17 @@ def thumbnail(pixels: Array) -> bytes:
 
 
 def annotate(pixels: Array, boxes: Array, kinds: Array, captions: Iterable[str]) -> Array:
-    """A copy with each box, and its caption, in its kind's colour."""
+    """A copy with each box, and its caption above it, in its kind's colour."""
     canvas = np.array(pixels)
-    size = max(14, round(max(canvas.shape[:2]) / 24))
-    for box, kind, caption in zip(boxes.round().astype(int).tolist(), kinds, captions, strict=True):
-        cv2.rectangle(canvas, box, COLOURS[kind], max(2, size // 4))
-        write(canvas, caption, box[0], box[1], size, (0, 0, 0), COLOURS[kind])
+    height, width = canvas.shape[:2]
+    whole = boxes.tolist() == [[0, 0, width, height]]
+    size = max(14, max(width, height) // 24) if whole else max(10, max(width, height) // 64)
+    rounded = boxes.round().astype(int).tolist()
+    for box, kind in zip(rounded, kinds, strict=True):
+        cv2.rectangle(canvas, box, COLOURS[kind], max(2, size // 4) if whole else size // 6)
+    for (x, y, _, _), kind, caption in zip(rounded, kinds, captions, strict=True):
+        x = min(x, width - round(_font(size).getlength(caption)) - size)
+        write(canvas, caption, x, y - size * 8 // 5, size, (0, 0, 0), COLOURS[kind])
     return canvas
 
 

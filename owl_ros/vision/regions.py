@@ -1,9 +1,18 @@
-"""The one value that travels from the extractor to the classifier."""
+"""The one value that travels from the extractor to the classifier, and the one that comes back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from owl_ros.arrays import Array
+
+
+@dataclass(frozen=True)
+class Queries:
+    """What an open-vocabulary network is asked to find. Any other network is asked nothing."""
+
+    classes: tuple[str, ...] = ()
+    never_learn: tuple[str, ...] = ()
+    threshold: float = 0.0  # The score that a known box needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,12 +23,16 @@ class Regions:
     stamp: int  # Nanoseconds
     computed_at: int  # The stamp of the frame that the network ran on
     image_size: tuple[int, int]  # Width, height
+    queries: Queries
     boxes: Array  # x, y, width, height in the frame's pixels
+    places: Array  # Position and extent in metres, or six NaNs
     objectness: Array
     clear: Array  # False where it is too dark, bright or blurred to learn from
+    private: Array  # True where it lies mostly inside a `never_learn` region
     track_ids: Array
     embeddings: Array
     known_scores: Array | None  # From the network's own head, if it has one
+    suggested_names: Sequence[str]
     thumbnails: Sequence[bytes]  # JPEGs, each empty if thumbnails are off
 
     def __len__(self) -> int:

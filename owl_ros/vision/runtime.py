@@ -45,7 +45,7 @@ class Session:
         for self.device in PROVIDERS if device == "auto" else [device]:
             try:
                 self._open(graph, engine_cache / onnxruntime.__version__)
-                self.run(sample)
+                self.shapes = {name: value.shape for name, value in self.run(sample).items()}
                 return
             except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
                 self.passed_over[self.device] = describe(error)

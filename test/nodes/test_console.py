@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from owl_ros.console.app import MAX_BODY
 from owl_ros.storage.state import list_classes
 from support.ros import PATIENCE, discover, eventually
+from support.stage import scene
 from support.things import AWKWARD, EAGER, photos, picture
 
 TOPIC = "/camera/image_raw"
@@ -185,3 +186,25 @@ def test_a_port_in_use_is_refused_by_name(start):
         assert agent.finish() == 2
 
     assert "Choose another console_host or console_port" in agent.log
+
+
+def test_an_operator_accepts_a_suggested_name_and_teaches_by_clicking_a_box(
+    console, probe, page, stage_profile
+):
+    agent, camera = (
+        console(profile=stage_profile.folder, use_composition="true"),
+        probe.camera(TOPIC),
+    )
+    page.goto(agent.url)
+    props = {"gear": (20, 20, 120, 120), "table": (200, 160, 400, 280), "cup": (240, 200, 80, 80)}
+
+    def names():
+        return {label.name for label in agent.show(camera, scene(**props), 10**9 // 2).labels}
+
+    eventually(lambda: "discovered_30000" in names())
+    page.get_by_text("Call it “gear”").click()
+    eventually(lambda: names() == {"gear", "table", "cup"} and page.is_hidden("#no-view"))
+    screen = page.locator("#screen").bounding_box()
+    page.mouse.click(screen["x"] + screen["width"] * 280 / 640, screen["y"] + screen["height"] / 2)
+    answer(page, "my mug")
+    eventually(lambda: names() == {"gear", "table", "my mug"})

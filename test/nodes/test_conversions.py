@@ -10,7 +10,7 @@ from owl_ros.msg import ClassEvent, ClassInfo, Label
 from owl_ros.nodes import conversions
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.settings import ClassifierSettings
-from owl_ros.vision.regions import Regions
+from owl_ros.vision.regions import Queries, Regions
 from support.things import WIDTH, embedding
 
 HEADER = Header(stamp=conversions.to_time(123_000_000_456), frame_id="cam")
@@ -28,6 +28,10 @@ def features(names, profile):
         computed_at=5,
         image_size=(64, 48),
         boxes=np.arange(4.0 * count).reshape(count, 4),
+        queries=Queries(),
+        places=np.full((count, 6), np.nan),
+        private=np.zeros(count, bool),
+        suggested_names=[""] * count,
         objectness=np.ones(count),
         clear=np.ones(count, bool),
         track_ids=np.arange(count) + 1,
@@ -52,7 +56,7 @@ def test_any_number_of_regions_travels_to_labels_and_evidence(profile, names):
     regions = conversions.from_features(source, profile)
     verdicts = labeller.label(regions)
 
-    labels = wired(conversions.to_label_array(source, regions, verdicts, labeller.model))
+    labels = wired(conversions.to_label_array(source, regions, verdicts, labeller))
     sent = wired(conversions.to_evidence(labeller.evidence(regions, verdicts), source))
     evidence = conversions.from_evidence(sent, profile)
 

@@ -10,8 +10,11 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 KINDS = ("db3", "mcap", "ros1")
 
 
-def write_bag(path, kind, frames, stranger=False):
-    """`frames` are (topic, stamp, pixels). `stranger` adds a topic of a type that nobody has."""
+def write_bag(path, kind, frames, stranger=False, k=None):
+    """`frames` are (topic, stamp, pixels or millimetres).
+
+    `stranger` adds a topic of a type that nobody has, and `k` one /camera_info.
+    """
     ros1 = kind == "ros1"
     store = get_typestore(Stores.EMPTY)
     store.register(get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE).fielddefs)
@@ -29,9 +32,17 @@ def write_bag(path, kind, frames, stranger=False):
         time = types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
         header = types["std_msgs/msg/Header"](*[0] * ros1, time, "cam")
         height, width = pixels.shape[:2]
+        encoding, rows = ("bgr8", pixels[..., ::-1]) if pixels.ndim == 3 else ("16UC1", pixels)
         image = types["sensor_msgs/msg/Image"](
-            header, height, width, "bgr8", 0, 3 * width, np.ravel(pixels[..., ::-1])
+            header, height, width, encoding, 0, rows[0].nbytes, np.ravel(rows).view(np.uint8)
         )
+        if k is not None and not messages:
+            matrices = np.zeros(0), np.array(k, float), np.zeros(9), np.zeros(12)
+            whole = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+            info = types["sensor_msgs/msg/CameraInfo"](
+                header, height, width, "", *matrices, 0, 0, whole
+            )
+            messages.append(("/camera_info", 1, info))
         messages.append((topic.lstrip("/") if ros1 else topic, stamp + 5, image))
     with writer:
         connections = {}

@@ -121,8 +121,8 @@ class RunningAgent:
     def health(self, node):
         return self._probe.health[f"{self.namespace}/{node}"]
 
-    def show(self, camera, pixels):
-        self._stamp += 33_000_000
+    def show(self, camera, pixels, after=33_000_000):
+        self._stamp += after
         return self.send(camera, image(pixels, self._stamp))
 
     def send(self, camera, message):

@@ -13,5 +13,5 @@ def test_every_character_of_a_name_is_drawn_as_itself():
     assert len({drawn(caption).tobytes() for caption in captions}) == len(captions)
 
 
-def test_a_caption_that_runs_off_the_picture_is_cut():
-    assert drawn("long " * 20, (150, 90, 80, 80))[92:, 155:].any()
+def test_a_caption_that_would_run_off_the_picture_starts_inside_it():
+    assert drawn("long " * 20, (150, 90, 80, 80))[:88, :10].any()

@@ -6,8 +6,8 @@ import { $, ago, ask, element, fill, images } from "./ui.js";
 const cards = new Map(); // By class id. Each has its class as `info`.
 let listing = [];
 
-export const isLearned = (name) =>
-  [...cards.values()].some(({ info }) => info.name.toLowerCase() === name.trim().normalize().toLowerCase());
+export const learnedAs = (name) =>
+  listing.find((info) => !info.known && info.name.toLowerCase() === name.trim().normalize().toLowerCase());
 
 const ticked = () => [...cards.values()].filter((card) => $("input", card).checked).map((card) => card.info);
 
@@ -23,6 +23,13 @@ function makeCard(class_id) {
     const { name, named, suggested_name } = card.info;
     const answer = await ask(`A name for ${name}:`, "Rename", { text: named ? name : suggested_name });
     if (answer !== null) post("rename", { class_id, name: answer });
+  };
+  $(".accept", card).onclick = async () => {
+    const name = card.info.suggested_name, holder = learnedAs(name);
+    if (!holder) post("rename", { class_id, name });
+    else if (await ask(`Merge ${card.info.name} into ${holder.name}? It cannot be undone.`, "Merge")) {
+      post("merge", { class_id: holder.class_id, class_ids: [class_id] });
+    }
   };
   $(".forget", card).onclick = async () => {
     const question = `Forget ${card.info.name}? Its examples and pictures are erased for good.`;
@@ -49,10 +56,13 @@ export async function loadClasses(anotherMemory) {
     card.info = info;
     card.classList.toggle("named", info.named);
     $(".name", card).textContent = info.name;
+    const verb = learnedAs(info.suggested_name) ? "Merge into" : "Call it";
+    const offer = { hidden: info.named || !info.suggested_name, textContent: `${verb} “${info.suggested_name}”` };
+    Object.assign($(".accept", card), offer);
   }
   $("#class-count").textContent = learned.size || "";
   $("#no-classes").hidden = learned.size > 0;
-  $("#known summary").textContent = `${listing.length - learned.size} known classes, from the profile`;
+  $("#known summary").textContent = `${listing.length - learned.size} known classes`;
 }
 
 export async function loadPictures() {

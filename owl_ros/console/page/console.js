@@ -1,8 +1,9 @@
-// The live view, teaching, the agent's health, and the polls that keep the page current.
+// The live view, the agent's health, and the polls that keep the page current.
 
 import { agent, get, post, request } from "./api.js";
-import { isLearned, loadClasses, loadPictures, showSightings } from "./classes.js";
-import { $, ask, element, fill, images, repeat, tell } from "./ui.js";
+import { loadClasses, loadPictures, showSightings } from "./classes.js";
+import { showLabels } from "./teaching.js";
+import { $, element, fill, images, repeat } from "./ui.js";
 
 const camera = () => agent.cameras?.find(({ topic }) => topic === $("#camera").value);
 const showProblems = (texts) => fill($("#problems"), texts.map((text) => element("li", {}, text)));
@@ -20,12 +21,10 @@ async function showStatus() {
   fill($("#camera"), agent.cameras.map(({ topic }) => new Option(topic)));
   $("#camera").hidden = agent.cameras.length < 2;
 
-  const { labels = [], rate = 0 } = camera() ?? {};
+  const { rate = 0 } = camera() ?? {};
   const network = agent.device && `${Math.round(agent.frame_ms)} ms on ${agent.device}`;
   $("#figures").textContent = [`${rate.toFixed(1)} frames/s`, network, agent.learner].filter(Boolean).join(" · ");
-  const caption = ({ kind, name, score, track_id }) =>
-    element("span", { className: kind }, element("bdi", {}, name), ` · ${kind} · ${score.toFixed(2)} · track ${track_id}`);
-  fill($("#in-view"), labels.map(caption));
+  showLabels(camera());
   $("#no-view").hidden = rate > 0 && !$("#view").hidden;
   $("#no-view").textContent = agent.working === false ? "Paused" : "No frames are coming";
 
@@ -58,28 +57,6 @@ async function showWaiting() {
   fill($("#waiting"), images(pictures));
 }
 
-async function teach(fields, photos) {
-  const name = $("#lesson").value, add = isLearned(name);
-  if (add && !(await ask(`There is a class called ${name}. Add these examples to it?`, "Add"))) return;
-  if (await post("teach", { name, add, ...fields }, photos)) $("#lesson").value = "";
-}
-
-const source = () => ({ robot: camera()?.robot ?? "", camera: camera()?.topic ?? "" });
-
-$("#teach").onsubmit = (event) => {
-  event.preventDefault();
-  teach(source());
-};
-$("#teach-track").onclick = () => {
-  const [label] = camera()?.labels ?? [];
-  if (label) teach({ ...source(), track_id: label.track_id });
-  else tell("nothing is in view", true);
-};
-$("#teach-photos").onclick = () => ($("#lesson").value.trim() ? $("#photos").click() : tell("give the name first", true));
-$("#photos").onchange = async ({ target }) => {
-  if (target.files.length) await teach({}, target.files);
-  target.value = "";
-};
 $("#learning").onclick = () => post("enable_learning", { on: !agent.learning });
 $("#work").onclick = () => post("enable", { on: !agent.working });
 

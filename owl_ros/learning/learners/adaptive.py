@@ -39,7 +39,7 @@ class Adaptive(Learner):
 
     A score is the logistic of the cosine, one half where the class's reach ends. With a network's
     own head there is nothing to whiten by: the head has the first claim, as in Algorithm 1,
-    on all but the classes that a person vouches for.
+    on all but what is within `known_reach` of a class that a person vouches for.
     """
 
     name = "adaptive"
@@ -113,7 +113,8 @@ class Adaptive(Learner):
                 self.calibration.arrays, Variant(), points, known_scores
             )
             vouched: Any = learned["class_id"][learned["vouched"]] if learned else []
-            beaten = (score >= threshold) & ~np.isin(new_id, vouched)
+            close = new_cosine > self.calibration.constants["known_reach"]
+            beaten = (score >= threshold) & ~(np.isin(new_id, vouched) & close)
         is_new = (new_cosine > self.scales.reach) & ~beaten
         new_score = self._score(new_cosine, "reach")
         return Verdicts.choose(known_id, score, score >= threshold, new_id, new_score, is_new)

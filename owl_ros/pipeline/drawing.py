@@ -1,0 +1,31 @@
+"""A frame with its labels drawn on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from owl_ros.arrays import Array
+from owl_ros.learning import Kind, Verdicts
+from owl_ros.learning.memory import default_name
+from owl_ros.vision.pictures import annotate
+
+
+def caption(class_id: int, name: str, suggested_name: str) -> str:
+    """A guess is shown as one, and only until the class has a name."""
+    if not suggested_name:
+        return name
+    if Kind.of(class_id) is Kind.UNKNOWN:
+        return f"{suggested_name}?"
+    return f"{class_id} {suggested_name}?" if name == default_name(class_id) else name
+
+
+def draw(
+    pixels: Array, boxes: Array, verdicts: Verdicts, names: Sequence[str], suggested: Sequence[str]
+) -> Array:
+    """The small boxes go on top, and the large ones would otherwise hide their captions."""
+    order = np.argsort(-boxes[:, 2:].prod(axis=1)).tolist()
+    captions = []
+    for row in order:
+        text = caption(int(verdicts.class_id[row]), names[row], suggested[row])
+        captions.append(text if text != names[row] else f"{text} {verdicts.score[row]:.2f}")
+    return annotate(pixels, boxes[order], verdicts.kind[order], captions)

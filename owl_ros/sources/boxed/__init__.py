@@ -1,0 +1,42 @@
+"""Data sets of pictures with boxes: COCO JSON, VOC XML and YOLO folders."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from owl_ros.errors import DataError
+from owl_ros.sources.boxed import coco, voc, yolo
+from owl_ros.sources.boxed.scene import Scene, Thing
+from owl_ros.sources.frame import Warn
+
+__all__ = ["Scene", "Thing", "read_scenes"]
+
+_HELD_OUT_FIRST = ("test", "val", "train")
+
+
+def read_scenes(path: Path, split: str, warn: Warn) -> tuple[str, list[Scene]]:
+    """A split's name and its scenes. Without a `split`: test, else val, else the only one."""
+    if not path.exists():
+        raise DataError(f"{path} does not exist")
+    splits = yolo.splits(path) or voc.splits(path) or coco.splits(path)
+    if not splits:
+        raise DataError(
+            f"{path} holds no boxes that can be read. Give a COCO JSON file, a folder of VOC XML "
+            "files, or a YOLO YAML, or the folder that holds one."
+        )
+    split = split or next((name for name in _HELD_OUT_FIRST if name in splits), next(iter(splits)))
+    if split not in splits:
+        raise DataError(f"{path} has no split called {split!r}. There are: {', '.join(splits)}")
+
+    scenes = splits[split]()
+    if missing := [scene.path for scene in scenes if not scene.path.is_file()]:
+        complaint = f"{len(missing)} of {len(scenes)} pictures are missing, such as {missing[0]}"
+        if len(missing) == len(scenes):
+            raise DataError(f"{complaint}. Put them beside the annotations.")
+        warn(f"{complaint}. They are left out.")
+    scenes = [scene for scene in scenes if scene.path.is_file()]
+    if empty := [scene.path for scene in scenes for thing in scene.things if thing.is_empty]:
+        warn(f"{len(empty)} boxes have no area, such as one in {empty[0]}. They are left out.")
+    scenes = [replace(s, things=[t for t in s.things if not t.is_empty]) for s in scenes]
+    if not any(scene.things for scene in scenes):
+        raise DataError(f"the {split} split of {path} has no boxes")
+    return split, scenes

@@ -1,0 +1,119 @@
+"""YOLO: a text file for each picture, and the class names in a YAML file or classes.txt."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+import yaml
+
+from owl_ros.errors import DataError
+from owl_ros.sources.boxed.scene import Scene, Splits, Thing, files, reading, split_of
+from owl_ros.sources.dataset import SPLITS
+from owl_ros.sources.folder import find_pictures, is_picture
+
+_YAML = (".yaml", ".yml")
+_LISTS = ("classes.txt", "obj.names")
+Names = Mapping[int, str]
+
+
+def splits(path: Path) -> Splits:
+    if path.is_file():
+        return _described(path) if path.suffix.lower() in _YAML else {}
+    described = [f for f in files(path, *_YAML) if f.parent == path and b"names" in f.read_bytes()]
+    if len(described) > 1:
+        raise DataError(f"{path} has several YAML files. Give one, such as {described[0]}")
+    if described:
+        return _described(described[0])
+    if not (lists := [file for file in files(path, ".txt", ".names") if file.name in _LISTS]):
+        return {}
+    names, groups = dict(enumerate(filter(None, _lines(lists[0])))), defaultdict(list)
+    for picture in find_pictures(path):
+        groups[split_of(picture.parent.relative_to(path)) or "all"].append(picture)
+    if not any(_label_file(p).is_file() for group in groups.values() for p in group):
+        return {}
+    return {split: partial(_read, group, names) for split, group in groups.items()}
+
+
+def _described(file: Path) -> Splits:
+    with reading(file, "a YOLO data set's YAML"):
+        content = yaml.load(file.read_bytes(), yaml.BaseLoader)  # A class may be called "no".
+        given = content["names"]
+        pairs = given.items() if isinstance(given, dict) else enumerate(given)
+        names = {int(number): name.strip() for number, name in pairs}
+        root = str(content.get("path", ""))
+
+    def read(entries: str | list[str]) -> list[Scene]:
+        entries = [entries] if isinstance(entries, str) else entries
+        return _read([p for entry in entries for p in _pictures(file, root, entry)], names)
+
+    return {
+        SPLITS[key]: partial(read, value)
+        for key, value in content.items()
+        if key in SPLITS and value not in ("", "null", [])
+    }
+
+
+def _pictures(file: Path, root: str, entry: str) -> list[Path]:
+    """An entry is a folder of pictures, or a list of them."""
+    if not (place := _locate(entry, file.parent / root.replace("\\", "/"), file.parent)):
+        raise DataError(f"{file} names {entry}, which is neither under its `path` nor beside it")
+    if place.is_dir():
+        labels = _label_file(place / "any").parent
+        found = find_pictures(place)
+        owned = set(map(_label_file, found))
+        orphans = [f for f in files(labels, ".txt") if f not in owned and f.name not in _LISTS]
+        return found + [place / f"{orphan.stem}.jpg" for orphan in orphans]
+    listed = [line for line in _lines(place) if is_picture(Path(line))]
+    return [_locate(line, place.parent, file.parent) or place.parent / line for line in listed]
+
+
+def _locate(name: str, *bases: Path) -> Path | None:
+    """Paths are often those of the author's machine, so ever shorter tails of one are tried."""
+    parts = PureWindowsPath(name).parts
+    tails = [Path(name), *(Path(*parts[first:]) for first in range(len(parts)))]
+    return next((b / tail for tail in tails for b in bases if (b / tail).exists()), None)
+
+
+def _label_file(picture: Path) -> Path:
+    """In the last `images` folder's twin, `labels`, or else beside the picture."""
+    for parent in picture.parents:
+        if parent.name.lower() == "images":
+            for twin in map(parent.with_name, ("labels", "Labels")):
+                if twin.is_dir():
+                    return twin / picture.relative_to(parent).with_suffix(".txt")
+    return picture.with_suffix(".txt")
+
+
+def _read(pictures: list[Path], names: Names) -> list[Scene]:
+    scenes = []
+    for picture in pictures:
+        file, things = _label_file(picture), []
+        for number, line in enumerate(_lines(file) if file.is_file() else (), 1):
+            with reading(f"line {number} of {file}", "a YOLO box"):
+                things += [_thing(line, names)] if line else []
+        scenes.append(Scene(picture, things, relative=True))
+    return scenes
+
+
+def _thing(line: str, names: Names) -> Thing:
+    """A class, and then a centre and a size, or the corners of an outline."""
+    kind, *numbers = map(float, line.split())
+    if kind not in names:
+        raise ValueError(f"class {kind:g} is not among the {len(names)} names")
+    if len(numbers) >= 6 and len(numbers) % 2 == 0:
+        xs, ys = numbers[0::2], numbers[1::2]
+        box = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+    elif len(numbers) in (4, 5):  # The fifth is a score.
+        x, y, width, height = numbers[:4]
+        box = (x - width / 2, y - height / 2, width, height)
+    else:
+        raise ValueError("it should be a class, then x, y, width and height")
+    if max(numbers) > 2:
+        raise ValueError("its numbers should be shares of the picture's sides, not pixels")
+    return Thing(names[int(kind)], box)
+
+
+def _lines(file: Path) -> list[str]:
+    with reading(file, "UTF-8 text"):
+        return [line.strip() for line in file.read_text("utf-8-sig").splitlines()]

@@ -1,0 +1,1 @@
+"""`objects` mode: a region for each object in the frame."""

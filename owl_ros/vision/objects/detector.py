@@ -1,0 +1,61 @@
+"""From OWL-ViT's outputs for a frame to the objects in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from owl_ros.arrays import Array, Arrays, usable
+from owl_ros.vision.boxes import around, clip
+from owl_ros.vision.objects.decision import decide
+from owl_ros.vision.objects.lexicon import Answers, Lexicon
+from owl_ros.vision.objects.text import Text
+from owl_ros.vision.objects.words import Entry
+from owl_ros.vision.regions import Queries
+
+_THINNEST = 1e-3
+_FAINTEST = 0.02  # A box whose every score is lower decides nothing.
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Boxes are in shares of the frame's sides."""
+
+    boxes: Array
+    embeddings: Array
+    known_scores: Array
+    objectness: Array
+    private_boxes: Array  # Wherever a `never_learn` class may be
+
+
+class OpenVocabulary:
+    """A box's logit for a text is (the cosine of their embeddings + `shift`) × `scale`."""
+
+    def __init__(self, text: Text, queries: Queries, vocabulary: Sequence[Entry]) -> None:
+        self.queries = queries
+        self._lexicon = Lexicon(text, queries, vocabulary)
+
+    def detect(self, outputs: Arrays, min_objectness: float) -> Detections:
+        centred, points, shift, scale = (
+            outputs[name][0] for name in ("boxes", "embedding", "shift", "scale")
+        )
+        boxes = clip(around(centred[:, :2], centred[:, 2:]), 1, 1)
+        sound = usable(points) & (boxes[:, 2:].min(axis=1) > _THINNEST) & np.isfinite(shift * scale)
+        boxes, points = boxes[sound], points[sound]
+        answers = vars(self._lexicon.answer(points, shift[sound], scale[sound]))
+        loudest = np.column_stack([a for a in answers.values() if a.dtype.kind == "f"]).max(axis=1)
+        heard = loudest >= min(_FAINTEST, self.queries.threshold, min_objectness)
+        boxes, points = boxes[heard], points[heard]
+        decision = decide(
+            boxes,
+            Answers(**{name: scores[heard] for name, scores in answers.items()}),
+            self.queries.threshold,
+            min_objectness,
+        )
+        return Detections(
+            boxes[decision.rows],
+            points[decision.rows],
+            decision.known_scores,
+            decision.objectness,
+            boxes[decision.private],
+        )

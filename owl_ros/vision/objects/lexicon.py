@@ -1,0 +1,102 @@
+"""Everything that the network is asked about each box, and what its answers add up to."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from owl_ros.arrays import Array
+from owl_ros.vision.objects import words
+from owl_ros.vision.objects.text import Text
+from owl_ros.vision.objects.words import Entry, plain
+from owl_ros.vision.regions import Queries
+
+_SYNONYM = 0.8  # The cosine from which two texts mean one thing
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Scores from 0 to 1, with a row for each box."""
+
+    own: Array  # For each class, by its own name
+    family: Array  # For each class, by the best of its name and the words for the same thing
+    rival: Array  # By the best word for any other thing
+    rival_entry: Array  # Which entry that word is in
+    clothing: Array
+    person: Array
+    body: Array
+    part: Array
+    scenery: Array
+    private: Array  # By the best word for a `never_learn` class
+
+
+class Lexicon:
+    """A word that means a class speaks for it: "taxi" is no rival of "car", but "truck" is."""
+
+    def __init__(self, text: Text, queries: Queries, vocabulary: Sequence[Entry]) -> None:
+        self._entries = entries = [*words.THINGS, *vocabulary]
+        asked = [*queries.classes, *queries.never_learn, *words.EVERY, *_flat(vocabulary)]
+        self._columns = {word: column for column, word in enumerate(dict.fromkeys(asked))}
+        self._points = text.embed(list(self._columns))
+        self._entry_of = np.array([number for number, entry in enumerate(entries) for _ in entry])
+        self._words = _flat(entries)
+        self._plain = np.array([plain(word) for word in self._words])
+
+        families = [self.family(name) for name in queries.classes]
+        private = [word for name in queries.never_learn for word in self.family(name)]
+        worn = set(_flat(words.GROUPS["clothing"]))
+        taken = {plain(word) for family in families for word in family}
+        free = ~np.isin(self._plain, [*taken, *map(plain, worn)])
+        rivals = [word for word, is_free in zip(self._words, free, strict=True) if is_free]
+        self._rival_entries = np.append(self._entry_of[free], [-1] * len(words.ANYTHING))
+        self._own, self._rivals = (
+            self._find(queries.classes),
+            self._find([*rivals, *words.ANYTHING]),
+        )
+        self._families = list(map(self._find, families))
+        groups = {
+            "clothing": [word for word in worn if plain(word) not in taken],
+            "person": words.PERSON,
+            "body": words.BODY,
+            "part": words.PARTS,
+            "scenery": words.SCENERY,
+            "private": [*private, *(words.BODY if words.PERSON[0] in private else ())],
+        }
+        self._groups = {name: self._find(group) for name, group in groups.items()}
+
+    def answer(self, points: Array, shift: Array, scale: Array) -> Answers:
+        cosines = self._points @ points.T
+
+        def score(rows: Array) -> Array:
+            return expit((rows + shift) * scale).T
+
+        def best(columns: Array) -> Array:
+            return cosines[columns].max(axis=0, initial=-np.inf)
+
+        return Answers(
+            own=score(cosines[self._own]),
+            family=score(np.stack([best(family) for family in self._families])),
+            rival=score(best(self._rivals)),
+            rival_entry=self._rival_entries[cosines[self._rivals].argmax(axis=0)],
+            **{name: score(best(group)) for name, group in self._groups.items()},
+        )
+
+    def family(self, name: str) -> list[str]:
+        """The name, and the entries that it heads, is in, nearly means, or ends in."""
+        if headed := [
+            e for h, group in words.GROUPS.items() if plain(h) == plain(name) for e in group
+        ]:
+            return [name, *_flat(headed)]
+        if not (same := self._plain == plain(name)).any():
+            cosines = self._points[self._find(self._words)] @ self._points[self._columns[name]]
+            same = cosines >= max(cosines.max(), _SYNONYM)
+            same |= self._plain == plain(name.replace("_", " ").rpartition(" ")[2])
+        return [name, *_flat(self._entries[number] for number in set(self._entry_of[same]))]
+
+    def _find(self, names: Iterable[str]) -> Array:
+        return np.array([self._columns[name] for name in names], int)
+
+
+def _flat(entries: Iterable[Entry]) -> list[str]:
+    return [word for entry in entries for word in entry]

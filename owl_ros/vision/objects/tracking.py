@@ -1,0 +1,108 @@
+"""Tracks in `objects` mode: a box goes on where it was expected, if it still looks the same."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import count
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from owl_ros.arrays import Array, unit
+from owl_ros.vision.boxes import around, centre, iou, window
+from owl_ros.vision.motion import align, pattern
+from owl_ros.vision.pictures import resize
+
+MAX_GAP = 3_000_000_000  # Nanoseconds for which a hidden object keeps its id
+_SCENE, _PATCH = 64, 12  # The sides at which frames, and boxes, are compared
+_CUT = 0.6  # The correlation of two frames under which they show different scenes
+_TWIN = 0.9  # The correlation from which two boxes show the same, whatever else has changed
+_SLACK = 1.0  # Boxes grow by this share of their size to be compared: a slow network sees jumps.
+_LEAST_OVERLAP = 0.2
+_MEMORY = 0.8  # Of a track's point, from one frame to the next
+_SMOOTHING = 0.3e9  # Nanoseconds over which a velocity is measured
+
+
+@dataclass(eq=False)
+class Track:
+    track_id: int
+    stamp: int
+    box: Array
+    point: Array  # The running mean of its embeddings
+    patch: Array
+    velocity: Array = field(default_factory=lambda: np.zeros(2))  # Besides the camera's own motion
+    cut_off: bool = False  # The scene has changed since it was last seen.
+
+    def go_on(self, stamp: int, box: Array, point: Array, patch: Array) -> None:
+        elapsed = stamp - self.stamp
+        surprise = (centre(box[None]) - centre(self.expected(stamp)[None]))[0]
+        self.velocity = self.velocity + surprise / (elapsed + _SMOOTHING)
+        self.point = unit(_MEMORY * self.point + (1 - _MEMORY) * point)
+        self.stamp, self.box, self.patch, self.cut_off = stamp, box, patch, False
+
+    def expected(self, stamp: int) -> Array:
+        return self.box + np.append(self.velocity * (stamp - self.stamp), [0, 0])
+
+
+class ObjectTracker:
+    """Boxes are in shares of the frame's sides. Each has a track from its first frame on."""
+
+    def __init__(self) -> None:
+        self._ids = count()
+        self._tracks: dict[str, list[Track]] = defaultdict(list)  # By camera
+        self._scenes: dict[str, Array] = {}
+
+    def follow(
+        self, camera: str, stamp: int, pixels: Array, boxes: Array, points: Array, similarity: float
+    ) -> list[Track]:
+        tracks = [track for track in self._tracks[camera] if 0 <= stamp - track.stamp <= MAX_GAP]
+        scene = resize(pixels, _SCENE, _SCENE).astype(np.float32)
+        shift, correlation = align(self._scenes.get(camera, scene), scene)
+        self._scenes[camera] = scene
+        for track in tracks:
+            track.box = track.box + np.append(shift, [0, 0])
+            track.cut_off |= correlation < _CUT
+
+        sides = np.tile(pixels.shape[1::-1], 2)
+        patches = np.array([_patch(pixels[window(box * sides)]) for box in boxes])
+        pairs = _pair(tracks, stamp, boxes, points, patches, similarity)
+        followed = []
+        for row, seen in enumerate(zip(boxes, points, patches, strict=True)):
+            if found := pairs.get(row):
+                found.go_on(stamp, *seen)
+            else:
+                tracks.append(found := Track(next(self._ids) % (2**32 - 1) + 1, stamp, *seen))
+            followed.append(found)
+        self._tracks[camera] = tracks
+        return followed
+
+
+def _pair(
+    tracks: list[Track], stamp: int, boxes: Array, points: Array, patches: Array, similarity: float
+) -> dict[int, Track]:
+    """The track of each box that has one."""
+    if not (tracks and len(boxes)):
+        return {}
+    # A thing that was hidden may have gone on, or stopped. Jitter alone gives a still one a speed.
+    places = [np.stack([t.box for t in tracks]), np.stack([t.expected(stamp) for t in tracks])]
+    overlap = np.maximum(*(iou(boxes, place) for place in places))
+    nearness = np.maximum(*(iou(_grown(boxes), _grown(place)) for place in places))
+    likeness = np.minimum(points @ np.stack([track.point for track in tracks]).T, 1)
+    correlation = patches @ np.stack([track.patch for track in tracks]).T
+    cut_off = np.array([track.cut_off for track in tracks])
+    twins = (correlation > _TWIN) & (overlap > 0.7)
+    # A box that has stayed in place may look less like itself: part of it may be hidden.
+    allowed = likeness > similarity - (1 - similarity) * overlap
+    allowed &= (nearness > _LEAST_OVERLAP) & (twins | ~cut_off)
+    recency = 1 - np.array([stamp - track.stamp for track in tracks]) / MAX_GAP
+    merit = allowed * (overlap + nearness + likeness + recency / 2)
+    rows, columns = linear_sum_assignment(merit, maximize=True)
+    return {r: tracks[c] for r, c in zip(rows.tolist(), columns, strict=True) if allowed[r, c]}
+
+
+def _grown(boxes: Array) -> Array:
+    return around(centre(boxes), boxes[:, 2:] * (1 + _SLACK))
+
+
+def _patch(crop: Array) -> Array:
+    return pattern(cv2.resize(crop, (_PATCH, _PATCH), interpolation=cv2.INTER_AREA).astype(float))
