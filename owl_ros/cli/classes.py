@@ -49,7 +49,8 @@ def list_(
     if as_json:
         print(json.dumps(rows))
         return
-    columns = ["class_id", "kind", "name", *["status"] * every, "sightings", "robot"]
+    guesses = ["suggested_name"] * any(row["suggested_name"] for row in rows)
+    columns = ["class_id", "kind", "name", *guesses, *["status"] * every, "sightings", "robot"]
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         if (row["kind"], row["status"]) != ("known", "active"):
@@ -198,6 +199,7 @@ def _row(record: "ClassRecord") -> dict[str, Any]:
         "class_id": record.class_id,
         "kind": record.kind.name.lower(),
         "name": record.name,
+        "suggested_name": record.suggested_name,
         "status": record.status.name.lower(),
         "merged_into": record.merged_into,
         "named": record.named,

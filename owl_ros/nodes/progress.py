@@ -34,7 +34,7 @@ class Progress:
         truth = self._unlabelled.pop((message.camera, from_time(message.header.stamp)), None)
         if truth is not None:
             self.labelled += 1
-        if truth and message.labels:
+        if truth and [label.objectness for label in message.labels] == [1]:  # A whole frame
             self.predictions.append((truth, message.labels[0].class_id))
 
     def on_status(self, message: InternalStatus) -> None:

@@ -69,8 +69,10 @@ class Ranger:
         return k[[0, 4]] * scale, k[[2, 5]] * scale
 
     def _nearest(self, stamp: int, tolerance: float) -> Any:
-        message = min(self._depths.copy(), key=lambda m: abs(stamp_of(m) - stamp), default=None)
-        if message is None or abs(stamp_of(message) - stamp) > tolerance * 1e9:
+        if not self._depths:
+            raise MissingDepth(f"no raw depth image has come on {self.depth_topic}")
+        message = min(self._depths.copy(), key=lambda m: abs(stamp_of(m) - stamp))
+        if abs(stamp_of(message) - stamp) > tolerance * 1e9:
             raise MissingDepth(
                 f"no depth on {self.depth_topic} is within depth_tolerance "
                 f"({tolerance:g} s) of the image"

@@ -15,7 +15,7 @@ LINE = "1 0.3 0.4 0.4 0.4\r\n\r\n"
 
 
 def coco(file_name="a.jpg", bbox=(10, 20, 40, 40), category=7):
-    boxes = [{"image_id": 1, "category_id": category, "bbox": bbox}]
+    boxes = [{"image_id": 1, "category_id": category, "bbox": bbox, "iscrowd": "0"}]
     images = [{"id": 1, "file_name": file_name}]
     return {"images": images, "annotations": boxes, "categories": [{"id": 7, "name": "cup"}]}
 
@@ -69,7 +69,7 @@ def test_every_layout_gives_the_same_box(tmp_path, files, given):
     _, [scene] = read_scenes(write(tmp_path, files) / given, "", pytest.fail)
     truth = Truth.of(scene, 100, 100)
     assert "test" in scene.path.relative_to(tmp_path).parts
-    assert truth.names.tolist() == ["cup"]
+    assert (truth.names.tolist(), truth.ignored.tolist()) == (["cup"], [False])
     assert truth.boxes == pytest.approx(np.array([[10, 20, 40, 40]]))
 
 

@@ -55,6 +55,7 @@ def test_without_valid_depth_there_is_no_position(place, nothing):
 @pytest.mark.parametrize(
     ("messages", "cause"),
     [
+        ([calibration()], "no raw depth image"),
         ([depth(2, 0)], "no calibration has come on /info"),
         ([calibration([np.nan] * 9), depth(2, 0)], "K on /info is not valid"),
         ([calibration([0] * 9), depth(2, 0)], "K on /info is not valid"),

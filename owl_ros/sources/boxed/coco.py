@@ -29,12 +29,14 @@ def _read(file: Path, root: Path) -> list[Scene]:
     album, things = Album([root]), defaultdict(list)
     with reading(file, "COCO JSON"):
         content = json.loads(file.read_bytes())
-        names = {str(kind["id"]): str(kind["name"]).strip() for kind in content["categories"]}
+        names = {str(kind["id"]): str(kind["name"] or "") for kind in content["categories"]}
         for entry in content["annotations"]:
-            if not (name := names.get(str(entry["category_id"]))):
+            if (name := names.get(str(entry["category_id"]))) is None:
                 raise ValueError(f"category_id {entry['category_id']} is not among its categories")
             x, y, width, height = map(float, entry["bbox"] or (0, 0, 0, 0))
-            thing = Thing(name, (x, y, width, height), crowd=bool(entry.get("iscrowd")))
+            thing = Thing(
+                name.strip(), (x, y, width, height), crowd=bool(int(entry.get("iscrowd") or 0))
+            )
             things[str(entry["image_id"])].append(thing)
         scenes = [
             Scene(album.find(image["file_name"], file), things.pop(str(image["id"]), []))

@@ -20,6 +20,10 @@ class Thing:
     difficult: bool = False  # It need not be found.
     crowd: bool = False  # Nor need this, and a box that is mostly inside it is no error.
 
+    def __post_init__(self) -> None:
+        if not self.name:
+            raise ValueError("a box's class has no name")
+
     @property
     def is_empty(self) -> bool:
         return not (min(self.box[2:]) > 0 and all(map(math.isfinite, self.box)))

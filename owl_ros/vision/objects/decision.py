@@ -11,7 +11,8 @@ from owl_ros.vision.objects.lexicon import Answers
 MAX_OBJECTS = 50
 _SAME = 0.5  # The IoU from which two boxes are of one object
 _TWIN = 0.7  # And from which they add nothing to each other. A rider and a horse may reach _SAME.
-_WITHIN = 0.9  # The share of a box inside a surer one of its name, from which it is a piece of that
+# A box echoes one that is this much surer, this close by cosine, and this far inside or around it.
+_ECHO, _AKIN, _WITHIN = 3.0, 0.45, 0.9
 _MOSTLY = 0.8  # The share of a box that is inside another, from which it may be a piece of that
 _LEAD = 0.85  # Of the best rival's score, which a class's family must reach
 _EXPLAINED = 0.7  # Of an unknown box's score. Its hundreds of words have more luck than these few.
@@ -28,7 +29,9 @@ class Decision:
     private: Array  # The boxes that may show a `never_learn` class, whether reported or not
 
 
-def decide(boxes: Array, answers: Answers, threshold: float, min_objectness: float) -> Decision:
+def decide(
+    boxes: Array, points: Array, answers: Answers, threshold: float, min_objectness: float
+) -> Decision:
     """`boxes` are in shares of the frame's sides."""
     overlaps, shares = iou(boxes, boxes), inside(boxes, boxes)
     same = overlaps > _SAME
@@ -58,8 +61,9 @@ def decide(boxes: Array, answers: Answers, threshold: float, min_objectness: flo
         & (score < threshold)
         & (overlaps[:, known] <= _TWIN).all(axis=1)
     )
-    namesakes = answers.rival_entry[:, None] == answers.rival_entry
-    unknown = _best_of(other, plausible, same | ((shares > _WITHIN) & namesakes))
+    nested = ((shares > _WITHIN) | (shares.T > _WITHIN)) & (points @ points.T > _AKIN)
+    echoes = nested & (_ECHO * other[:, None] < other)
+    unknown = _best_of(other, plausible, same | echoes)
 
     objectness = np.maximum(score, other)
     rows = np.concatenate([known, unknown])

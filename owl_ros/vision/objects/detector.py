@@ -43,11 +43,12 @@ class OpenVocabulary:
         sound = usable(points) & (boxes[:, 2:].min(axis=1) > _THINNEST) & np.isfinite(shift * scale)
         boxes, points = boxes[sound], points[sound]
         answers = vars(self._lexicon.answer(points, shift[sound], scale[sound]))
-        loudest = np.column_stack([a for a in answers.values() if a.dtype.kind == "f"]).max(axis=1)
+        loudest = np.column_stack(list(answers.values())).max(axis=1)
         heard = loudest >= min(_FAINTEST, self.queries.threshold, min_objectness)
         boxes, points = boxes[heard], points[heard]
         decision = decide(
             boxes,
+            points,
             Answers(**{name: scores[heard] for name, scores in answers.items()}),
             self.queries.threshold,
             min_objectness,

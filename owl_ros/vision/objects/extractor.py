@@ -1,5 +1,6 @@
 """The objects of each frame, tracked, named and cut out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,20 +10,17 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.boxes import area, around, centre, window
+from owl_ros.vision.boxes import area, centre
 from owl_ros.vision.clarity import miniature, sharpness
 from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.objects.detector import Detections, OpenVocabulary
 from owl_ros.vision.objects.naming import Namer
+from owl_ros.vision.objects.screen import Screen
 from owl_ros.vision.objects.text import Text
 from owl_ros.vision.objects.tracking import ObjectTracker
 from owl_ros.vision.objects.words import read_vocabulary
-from owl_ros.vision.pictures import thumbnail
 from owl_ros.vision.regions import Regions
 
-_MOSTLY = 0.5  # The share of a box inside `never_learn` regions, from which it is private
-_MARGIN = 0.1  # By which those regions grow to be blanked, since a box often cuts off a finger
-_BLANK = 128
 _FAINTEST_SUBJECT = 0.02  # A photo is known to show something.
 
 
@@ -44,11 +42,12 @@ class ObjectExtractor(Extractor):
         self._namer = Namer(text, self._vocabulary)
         self._detector: OpenVocabulary | None = None
         self._tracker, self._min_objectness = ObjectTracker(), min_objectness
+        self._screens: dict[str, Screen] = defaultdict(Screen)
         super().__init__(folder, backbones, settings, cache)
 
     def extract(self, pixels: Array, stamp: int, camera: str) -> Regions:
         found = self._detect(pixels, self.settings.min_objectness or self._min_objectness)
-        return self._regions(pixels, stamp, camera, found, self._tracker)
+        return self._regions(pixels, stamp, camera, found, self._tracker, self._screens[camera])
 
     def subject(self, pixels: Array) -> Regions:
         """The object that is surest, largest and nearest to the middle."""
@@ -56,7 +55,7 @@ class ObjectExtractor(Extractor):
         middling = 1 - np.linalg.norm(centre(found.boxes) - 0.5, axis=1)
         best = np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * middling)[:1]
         one = {name: rows[best] for name, rows in vars(found).items() if name != "private_boxes"}
-        return self._regions(pixels, 0, "", replace(found, **one), ObjectTracker())
+        return self._regions(pixels, 0, "", replace(found, **one), ObjectTracker(), Screen())
 
     def _detect(self, pixels: Array, min_objectness: float) -> Detections:
         if self._detector is None or self._detector.queries != self.queries:
@@ -64,26 +63,29 @@ class ObjectExtractor(Extractor):
         return self._detector.detect(self.run(pixels)[0], min_objectness)
 
     def _regions(
-        self, pixels: Array, stamp: int, camera: str, found: Detections, tracker: ObjectTracker
+        self,
+        pixels: Array,
+        stamp: int,
+        camera: str,
+        found: Detections,
+        tracker: ObjectTracker,
+        screen: Screen,
     ) -> Regions:
         settings, count = self.settings, len(found.boxes)
         height, width = pixels.shape[:2]
-        sides = np.array([width, height] * 2, np.float32)
-        boxes, hidden = found.boxes * sides, found.private_boxes * sides
-        tracks = tracker.follow(
+        tracks, is_cut = tracker.follow(
             camera, stamp, pixels, found.boxes, found.embeddings, settings.track_similarity
         )
         points = np.array([track.point for track in tracks]).reshape(found.embeddings.shape)
-        covered = _mask(hidden, width, height)
-        private = np.array([covered[window(box)].mean() > _MOSTLY for box in boxes], bool)
-        blanked = _mask(around(centre(hidden), hidden[:, 2:] * (1 + _MARGIN)), width, height)
+        screen.update(stamp, found.private_boxes, is_cut)
+        private, thumbnails = screen.cut_out(pixels, found.boxes, settings.thumbnails)
         return Regions(
             camera=camera,
             stamp=stamp,
             computed_at=stamp,
             image_size=(width, height),
             queries=self.queries,
-            boxes=boxes,
+            boxes=found.boxes * np.float32([width, height] * 2),
             places=np.full((count, 6), np.nan),
             objectness=found.objectness,
             clear=np.full(count, sharpness(miniature(pixels)) >= settings.min_sharpness),
@@ -92,22 +94,5 @@ class ObjectExtractor(Extractor):
             embeddings=found.embeddings,
             known_scores=found.known_scores,
             suggested_names=self._namer.suggest(points, self.queries.classes),
-            thumbnails=[
-                _cut_out(pixels, blanked, box) if settings.thumbnails and not is_private else b""
-                for box, is_private in zip(boxes, private, strict=True)
-            ],
+            thumbnails=thumbnails,
         )
-
-
-def _mask(boxes: Array, width: int, height: int) -> Array:
-    mask = np.zeros((height, width), bool)
-    for box in boxes:
-        mask[window(box)] = True
-    return mask
-
-
-def _cut_out(pixels: Array, blanked: Array, box: Array) -> bytes:
-    """A table may be stored while somebody sits at it, but not the part of it that shows them."""
-    crop = pixels[window(box)].copy()
-    crop[blanked[window(box)]] = _BLANK
-    return thumbnail(crop)

@@ -22,7 +22,6 @@ class Answers:
     own: Array  # For each class, by its own name
     family: Array  # For each class, by the best of its name and the words for the same thing
     rival: Array  # By the best word for any other thing
-    rival_entry: Array  # Which entry that word is in
     clothing: Array
     person: Array
     body: Array
@@ -47,15 +46,11 @@ class Lexicon:
         private = [word for name in queries.never_learn for word in self.family(name)]
         worn = set(_flat(words.GROUPS["clothing"]))
         taken = {plain(word) for family in families for word in family}
-        free = ~np.isin(self._plain, [*taken, *map(plain, worn)])
-        rivals = [word for word, is_free in zip(self._words, free, strict=True) if is_free]
-        self._rival_entries = np.append(self._entry_of[free], [-1] * len(words.ANYTHING))
-        self._own, self._rivals = (
-            self._find(queries.classes),
-            self._find([*rivals, *words.ANYTHING]),
-        )
+        rivals = [word for word in self._words if plain(word) not in taken and word not in worn]
+        self._own = self._find(queries.classes)
         self._families = list(map(self._find, families))
         groups = {
+            "rival": [*rivals, *words.ANYTHING],
             "clothing": [word for word in worn if plain(word) not in taken],
             "person": words.PERSON,
             "body": words.BODY,
@@ -77,8 +72,6 @@ class Lexicon:
         return Answers(
             own=score(cosines[self._own]),
             family=score(np.stack([best(family) for family in self._families])),
-            rival=score(best(self._rivals)),
-            rival_entry=self._rival_entries[cosines[self._rivals].argmax(axis=0)],
             **{name: score(best(group)) for name, group in self._groups.items()},
         )
 

@@ -54,7 +54,8 @@ class ObjectTracker:
 
     def follow(
         self, camera: str, stamp: int, pixels: Array, boxes: Array, points: Array, similarity: float
-    ) -> list[Track]:
+    ) -> tuple[list[Track], bool]:
+        """Each box's track, and whether this frame shows another scene than the last."""
         tracks = [track for track in self._tracks[camera] if 0 <= stamp - track.stamp <= MAX_GAP]
         scene = resize(pixels, _SCENE, _SCENE).astype(np.float32)
         shift, correlation = align(self._scenes.get(camera, scene), scene)
@@ -74,7 +75,7 @@ class ObjectTracker:
                 tracks.append(found := Track(next(self._ids) % (2**32 - 1) + 1, stamp, *seen))
             followed.append(found)
         self._tracks[camera] = tracks
-        return followed
+        return followed, correlation < _CUT
 
 
 def _pair(

@@ -1,6 +1,7 @@
 """The built-in words, and a user's vocabulary."""
 
 import re
+import unicodedata
 from importlib.resources import files
 from pathlib import Path
 
@@ -28,7 +29,7 @@ EVERY = (*CLASSES, *ANYTHING, *SCENERY, *PARTS, *BODY, *(w for entry in THINGS f
 
 def plain(name: str) -> str:
     """One spelling for `Dining table`, `dining_table` and `diningtable`."""
-    return re.sub(r"[\s_-]", "", name).casefold()
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 def read_vocabulary(path: str) -> tuple[Entry, ...]:

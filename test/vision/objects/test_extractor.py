@@ -103,3 +103,12 @@ def test_boxes_that_the_network_garbles_are_dropped(stage_profile, output, value
     detector = OpenVocabulary(stage_profile.text, Queries(CLASSES, (), 0.05), ())
     garbled = {**outputs, output: np.full_like(outputs[output], value)}
     assert [len(detector.detect(each, 0.1).boxes) for each in (outputs, garbled)] == [1, 0]
+
+
+def test_a_person_who_is_lost_for_a_moment_still_keeps_things_private(stage_profile):
+    extractor = open_extractor(stage_profile, ExtractorSettings())
+    extractor.queries = Queries(CLASSES, ("person",), 0.05)
+    key = (300, 200, 80, 80)
+    extractor.extract(scene(person=(280, 180, 120, 120), key=key), 0, "camera")
+    later = [extractor.extract(scene(key=key), stamp, "camera") for stamp in (10**8, 2 * 10**9)]
+    assert [regions.private.tolist() for regions in later] == [[True], [False]]

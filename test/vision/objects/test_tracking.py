@@ -12,7 +12,7 @@ def ids(tracker, seconds, *objects, pixels=WALL, camera="a", similarity=0.83):
     """Each object is its left edge and its embedding."""
     boxes = np.array([[x, 0.4, 0.1, 0.2] for x, _ in objects]).reshape(-1, 4)
     points = np.array([point for _, point in objects]).reshape(-1, 2)
-    tracks = tracker.follow(camera, round(seconds * 1e9), pixels, boxes, points, similarity)
+    tracks, _ = tracker.follow(camera, round(seconds * 1e9), pixels, boxes, points, similarity)
     return [track.track_id for track in tracks]
 
 

@@ -1,0 +1,50 @@
+"""Keeps `never_learn` regions out of all that may be stored."""
+
+from collections import deque
+
+import numpy as np
+
+from owl_ros.arrays import Array
+from owl_ros.vision.boxes import around, centre, window
+from owl_ros.vision.pictures import thumbnail
+
+_MOSTLY = 0.5  # The share of a box inside such regions, from which it is private
+_MARGIN = 0.1  # By which they grow to be blanked, since a box often cuts off a finger
+_LINGER = 10**9  # Nanoseconds. The network loses a person now and then, above all at the edge.
+_MOST_FRAMES = 60
+_BLANK = 128
+
+
+class Screen:
+    """One camera's. Boxes are in shares of the frame's sides."""
+
+    def __init__(self) -> None:
+        self._seen: deque[tuple[int, Array]] = deque(maxlen=_MOST_FRAMES)
+
+    def update(self, stamp: int, regions: Array, is_cut: bool) -> None:
+        while self._seen and (is_cut or not 0 <= stamp - self._seen[0][0] <= _LINGER):
+            self._seen.popleft()
+        self._seen.append((stamp, regions))
+
+    def cut_out(self, pixels: Array, boxes: Array, wanted: bool) -> tuple[Array, list[bytes]]:
+        """Which boxes are private, and the thumbnails of the others, if they are `wanted`.
+
+        A table may be stored while somebody sits at it, but not the part of it that shows them.
+        """
+        sides = np.tile(pixels.shape[1::-1], 2)
+        regions = np.vstack([regions for _, regions in self._seen]) * sides
+        covered = _mask(pixels, regions)
+        blanked = _mask(pixels, around(centre(regions), regions[:, 2:] * (1 + _MARGIN)))
+        private, thumbnails = [], []
+        for place in map(window, boxes * sides):
+            private.append(covered[place].mean() > _MOSTLY)
+            crop = np.where(blanked[place][..., None], np.uint8(_BLANK), pixels[place])
+            thumbnails.append(thumbnail(crop) if wanted and not private[-1] else b"")
+        return np.array(private, bool), thumbnails
+
+
+def _mask(pixels: Array, boxes: Array) -> Array:
+    mask = np.zeros(pixels.shape[:2], bool)
+    for box in boxes:
+        mask[window(box)] = True
+    return mask
