@@ -15,7 +15,7 @@ from owl_ros.vision.clarity import miniature, sharpness
 from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.objects.detector import Detections, OpenVocabulary
 from owl_ros.vision.objects.naming import Namer
-from owl_ros.vision.objects.screen import Screen
+from owl_ros.vision.objects.screen import Screen, arriving
 from owl_ros.vision.objects.text import Text
 from owl_ros.vision.objects.tracking import ObjectTracker
 from owl_ros.vision.objects.words import read_vocabulary
@@ -78,7 +78,9 @@ class ObjectExtractor(Extractor):
         )
         points = np.array([track.point for track in tracks]).reshape(found.embeddings.shape)
         screen.update(stamp, found.private_boxes, is_cut)
-        private, thumbnails = screen.cut_out(pixels, found.boxes, settings.thumbnails)
+        doubtful = arriving(found.boxes, np.array([track.age for track in tracks]))
+        doubtful &= bool(self.queries.never_learn) and not is_cut  # Nothing walks into a photo.
+        private, thumbnails = screen.cut_out(pixels, found.boxes, doubtful, settings.thumbnails)
         return Regions(
             camera=camera,
             stamp=stamp,

@@ -12,7 +12,14 @@ _MOSTLY = 0.5  # The share of a box inside such regions, from which it is privat
 _MARGIN = 0.1  # By which they grow to be blanked, since a box often cuts off a finger
 _LINGER = 10**9  # Nanoseconds. The network loses a person now and then, above all at the edge.
 _MOST_FRAMES = 60
+_EDGE = 0.01
 _BLANK = 128
+
+
+def arriving(boxes: Array, ages: Array) -> Array:
+    """Which are still coming in over the frame's edge. The top of a head passes for a thing."""
+    room = np.hstack([boxes[:, :2], 1 - boxes[:, :2] - boxes[:, 2:]])
+    return (room.min(axis=1) < _EDGE) & (ages < _LINGER)
 
 
 class Screen:
@@ -26,7 +33,9 @@ class Screen:
             self._seen.popleft()
         self._seen.append((stamp, regions))
 
-    def cut_out(self, pixels: Array, boxes: Array, wanted: bool) -> tuple[Array, list[bytes]]:
+    def cut_out(
+        self, pixels: Array, boxes: Array, doubtful: Array, wanted: bool
+    ) -> tuple[Array, list[bytes]]:
         """Which boxes are private, and the thumbnails of the others, if they are `wanted`.
 
         A table may be stored while somebody sits at it, but not the part of it that shows them.
@@ -36,8 +45,8 @@ class Screen:
         covered = _mask(pixels, regions)
         blanked = _mask(pixels, around(centre(regions), regions[:, 2:] * (1 + _MARGIN)))
         private, thumbnails = [], []
-        for place in map(window, boxes * sides):
-            private.append(covered[place].mean() > _MOSTLY)
+        for place, is_doubtful in zip(map(window, boxes * sides), doubtful, strict=True):
+            private.append(is_doubtful or covered[place].mean() > _MOSTLY)
             crop = np.where(blanked[place][..., None], np.uint8(_BLANK), pixels[place])
             thumbnails.append(thumbnail(crop) if wanted and not private[-1] else b"")
         return np.array(private, bool), thumbnails

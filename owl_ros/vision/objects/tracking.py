@@ -32,11 +32,13 @@ class Track:
     patch: Array
     velocity: Array = field(default_factory=lambda: np.zeros(2))  # Besides the camera's own motion
     cut_off: bool = False  # The scene has changed since it was last seen.
+    age: int = 0  # Nanoseconds
 
     def go_on(self, stamp: int, box: Array, point: Array, patch: Array) -> None:
         elapsed = stamp - self.stamp
         surprise = (centre(box[None]) - centre(self.expected(stamp)[None]))[0]
         self.velocity = self.velocity + surprise / (elapsed + _SMOOTHING)
+        self.age += elapsed
         self.point = unit(_MEMORY * self.point + (1 - _MEMORY) * point)
         self.stamp, self.box, self.patch, self.cut_off = stamp, box, patch, False
 
@@ -55,14 +57,15 @@ class ObjectTracker:
     def follow(
         self, camera: str, stamp: int, pixels: Array, boxes: Array, points: Array, similarity: float
     ) -> tuple[list[Track], bool]:
-        """Each box's track, and whether this frame shows another scene than the last."""
+        """Each box's track, and whether this frame is the first of its scene."""
         tracks = [track for track in self._tracks[camera] if 0 <= stamp - track.stamp <= MAX_GAP]
         scene = resize(pixels, _SCENE, _SCENE).astype(np.float32)
         shift, correlation = align(self._scenes.get(camera, scene), scene)
+        is_cut = correlation < _CUT or camera not in self._scenes
         self._scenes[camera] = scene
         for track in tracks:
             track.box = track.box + np.append(shift, [0, 0])
-            track.cut_off |= correlation < _CUT
+            track.cut_off |= is_cut
 
         sides = np.tile(pixels.shape[1::-1], 2)
         patches = np.array([_patch(pixels[window(box * sides)]) for box in boxes])
@@ -75,7 +78,7 @@ class ObjectTracker:
                 tracks.append(found := Track(next(self._ids) % (2**32 - 1) + 1, stamp, *seen))
             followed.append(found)
         self._tracks[camera] = tracks
-        return followed, correlation < _CUT
+        return followed, is_cut
 
 
 def _pair(

@@ -6,7 +6,7 @@ from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.decoding import decode_compressed
 from owl_ros.vision.objects.detector import OpenVocabulary
 from owl_ros.vision.regions import Queries
-from support.stage import CLASSES, PROPS, scene
+from support.stage import CLASSES, PROPS, frames, scene
 
 TABLE = (80, 160, 400, 280)
 PERSON = (200, 40, 240, 400)
@@ -112,3 +112,18 @@ def test_a_person_who_is_lost_for_a_moment_still_keeps_things_private(stage_prof
     extractor.extract(scene(person=(280, 180, 120, 120), key=key), 0, "camera")
     later = [extractor.extract(scene(key=key), stamp, "camera") for stamp in (10**8, 2 * 10**9)]
     assert [regions.private.tolist() for regions in later] == [[True], [False]]
+
+
+@pytest.mark.parametrize(
+    ("never_learn", "expected"), [(("person",), [True, True, False]), ((), [False] * 3)]
+)
+def test_what_comes_in_over_the_edge_is_private_at_first(stage_profile, never_learn, expected):
+    extractor = open_extractor(stage_profile, ExtractorSettings())
+    extractor.queries = Queries(CLASSES, never_learn, 0.05)
+    shown = frames([scene(), *[scene(gear=(200, 400, 80, 80))] * 3], seconds=0.6)
+    seen = [extractor.extract(frame.pixels, frame.stamp, "camera") for frame in shown]
+    assert [regions.private.item() for regions in seen[1:]] == expected
+
+
+def test_what_a_photo_cuts_off_may_be_stored(look):
+    assert not look(scene(gear=(200, 400, 80, 80))).private.item()
