@@ -87,7 +87,7 @@ class ObjectExtractor(Extractor):
             computed_at=stamp,
             image_size=(width, height),
             queries=self.queries,
-            boxes=found.boxes * np.float32([width, height] * 2),
+            boxes=found.boxes * np.array([width, height] * 2, np.float32),
             places=np.full((count, 6), np.nan),
             objectness=found.objectness,
             clear=np.full(count, sharpness(miniature(pixels)) >= settings.min_sharpness),
