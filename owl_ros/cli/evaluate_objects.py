@@ -45,7 +45,7 @@ def evaluate_objects(
     pairs: list[tuple[Truth, Found]] = []
     samples, shown = [], evenly(len(scenes), _SAMPLES)
     results = label_scenes(scenes, values, tell)
-    for truth, found, result in progress(results, f"Labelling the {split} split", len(scenes)):
+    for truth, found, result in progress(results, f"Labelling ({split})", len(scenes)):
         if len(pairs) in shown:
             samples.append((Path(result.frame.name).name, jpeg(result.drawn(_WIDTH))))
         pairs.append((truth, found))

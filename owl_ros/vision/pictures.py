@@ -43,7 +43,7 @@ def annotate(pixels: Array, boxes: Array, kinds: Array, captions: Iterable[str])
     size = max(14, max(width, height) // 24) if whole else max(10, max(width, height) // 64)
     rounded = boxes.round().astype(int).tolist()
     for box, kind in zip(rounded, kinds, strict=True):
-        cv2.rectangle(canvas, box, COLOURS[kind], max(2, size // 4) if whole else size // 6)
+        cv2.rectangle(canvas, box, COLOURS[kind], max(2, size // (4 if whole else 6)))
     for (x, y, _, _), kind, caption in zip(rounded, kinds, captions, strict=True):
         x = min(x, width - round(_font(size).getlength(caption)) - size)
         write(canvas, caption, x, y - size * 8 // 5, size, (0, 0, 0), COLOURS[kind])
