@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from itertools import count
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -197,8 +198,15 @@ def test_the_example_behaviour_greets_a_new_class(start, probe, tmp_path):
         greeter = subprocess.Popen([sys.executable, executable_path("greeter")], stderr=out)
     try:
         eventually(lambda: probe.node.count_subscribers("/owl/class_events"))
-        discover(start(namespace="owl", **EAGER), probe.camera(TOPIC))
-        eventually(lambda: "Nice to meet you, discovered_30000" in log.read_text())
+        agent, camera = start(namespace="owl", **EAGER), probe.camera(TOPIC)
+        things = (f"thing {number}" for number in count())
+
+        def greeted():
+            """An event is lost if it comes before the greeter and the manager have met."""
+            discover(agent, camera, next(things))
+            return "Nice to meet you, discovered_300" in log.read_text()
+
+        eventually(greeted)
     finally:
         greeter.send_signal(signal.SIGINT)
 

@@ -65,7 +65,7 @@ def test_positions_follow_the_latest_calibration_and_the_nearest_depth(start_obj
     eventually(lambda: look(2, frame_id="infrared") is None and "is aligned" in agent.log)
     assert look() is None
     eventually(lambda: "no depth on /depth" in agent.health("extractor")["message"])
-    assert "no depth on /depth" in agent.log
+    eventually(lambda: "no depth on /depth" in agent.log)
 
 
 def test_the_classes_are_set_while_it_runs(start_objects, probe):
@@ -92,6 +92,8 @@ def test_the_classes_are_set_while_it_runs(start_objects, probe):
     assert "too long" in agent.set("classifier", "never_learn", "a very long name for a cup").reason
     assert agent.set("classifier", "known_threshold", 0.99).successful
     eventually(lambda: (2, "key", "") not in labels())
+    assert labels() and agent.set("extractor", "min_objectness", 0.9).successful
+    eventually(lambda: (-1, "unknown", "gear") not in labels())
 
 
 def test_a_replayed_bag_gives_positions(start_objects, tmp_path):

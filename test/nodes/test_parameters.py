@@ -6,7 +6,7 @@ import pytest
 
 from owl_ros.msg import Label
 from owl_ros.nodes.plan import executable_path
-from owl_ros.settings import NODES
+from owl_ros.settings import NODES, OBJECTS_ONLY
 from support.ros import eventually
 from support.things import PAPER, picture, write_stream
 
@@ -41,7 +41,7 @@ def test_each_parameter_is_taken_if_it_is_live_and_else_refused_with_a_reason(st
         for name in (name for name in settings.model_fields if name != "loop"):
             old = agent.get(node, name)
             result = agent.set(node, name, another(name, old))
-            assert result.successful == settings.is_live(name), name
+            assert result.successful == (settings.is_live(name) and name not in OBJECTS_ONLY), name
             assert result.successful or name in result.reason
             assert agent.get(node, name) == (another(name, old) if result.successful else old)
 
