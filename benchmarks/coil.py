@@ -1,5 +1,6 @@
 """COIL's turntable photos as a robot's camera would see them, through the agent's own pipeline."""
 
+import argparse
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,16 @@ SPLITS = {"tune": range(1, 31), "report": range(31, 51)}
 
 Clip = tuple[str, Iterable[np.ndarray]]  # A name for the cache, and the frames
 _read = cache(read_picture)
+
+
+def read_arguments(description: str) -> argparse.Namespace:
+    """Those of a benchmark that runs several seeds on one split."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("coil", type=Path)
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--split", choices=SPLITS, default="report")
+    parser.add_argument("--seeds", type=int, default=5)
+    return parser.parse_args()
 
 
 def expose(pixels: np.ndarray, gain, noise: float, rng: np.random.Generator) -> np.ndarray:

@@ -5,11 +5,8 @@
 Ten are taught at once, and each photo is labelled alone. It prints a Markdown table.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
-from coil import ANGLES, SPLITS, Coil, draw
+from coil import ANGLES, Coil, draw, read_arguments
 
 from owl_ros.learning.memory import Sighting
 from owl_ros.learning.model import Model
@@ -42,12 +39,7 @@ def teach(coil: Coil, profile, taught: list[int], others: list[int], seed: int):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coil", type=Path)
-    parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--split", choices=SPLITS, default="report")
-    parser.add_argument("--seeds", type=int, default=5)
-    arguments = parser.parse_args()
+    arguments = read_arguments(__doc__)
     built_in = open_profile("frames")
     coils = {
         "DINOv2, ten objects known": (Coil(arguments.coil, arguments.cache), None),

@@ -5,11 +5,8 @@
 The first run embeds about 9,000 frames for each seed. It prints a Markdown table.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
-from coil import RATE, SPLITS, Coil, draw
+from coil import RATE, Coil, draw, read_arguments
 from threadpoolctl import threadpool_limits
 
 from owl_ros.learning.metrics import owm
@@ -64,12 +61,7 @@ def _wait(thing: int, rows: np.ndarray, things: np.ndarray, given: np.ndarray) -
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coil", type=Path)
-    parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--split", choices=SPLITS, default="report")
-    parser.add_argument("--seeds", type=int, default=5)
-    arguments = parser.parse_args()
+    arguments = read_arguments(__doc__)
     coil = Coil(arguments.coil, arguments.cache)
 
     print("| | OWM | Worst seed | Classes | Ids used | Seconds to a class | Label changes |")
