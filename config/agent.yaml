@@ -17,8 +17,10 @@
     depth_topic: []
     # For each camera, its calibration. Empty: camera_info beside the image topic.
     camera_info_topic: []
-    # Keep small pictures of what is learned. False also erases those in the state file.
+    # Keep small pictures of what is learned. False erases all pictures in the state file.
     thumbnails: true
+    # objects: whole frames of new things to keep, for training a detector. 0: add none.
+    keep_frames: 0  # 0 to 500
     # objects: a text file of the names to suggest, one on each line. Empty: built in.
     vocabulary: ""
     # objects: the known classes at the start, in English. Empty: the profile's.

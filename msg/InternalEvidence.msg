@@ -11,6 +11,10 @@ uint32[] track_ids
 float32[] embeddings
 sensor_msgs/CompressedImage[] thumbnails
 
+# Only with keep_frames
+uint8[] whole_frame
+float32[] boxes  # In shares of its sides
+
 # Only in the answer to an InternalWanted
 uint32 request
 string refusal  # Why there are no views

@@ -20,5 +20,6 @@ float32[] embeddings
 float32[] known_scores  # Empty unless the network has a head of its own
 string[] suggested_names
 sensor_msgs/CompressedImage[] thumbnails
+uint8[] whole_frame  # With keep_frames: a JPEG in which never_learn regions are blank
 
 uint8[] picture  # The frame as a JPEG, while somebody subscribes to `annotated`

@@ -104,7 +104,8 @@ def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
             raise SettingError(f"there is no setting called {name!r}. {hint}")
 
 
-OBJECTS_ONLY = ("classes", "vocabulary", "min_objectness")
+BY_NAME_ONLY = ("classes", "vocabulary")
+OBJECTS_ONLY = (*BY_NAME_ONLY, "min_objectness", "keep_frames")
 PAPER_ONLY = ("cluster_at", "min_clusters", "min_cluster_size", "quality_gate")
 
 
@@ -197,10 +198,14 @@ class _Vocabulary(Settings):
     )
 
 
-class _Thumbnails(Settings):
+class _Pictures(Settings):
     thumbnails: bool = setting(
-        True, "Keep small pictures of what is learned. False also erases those in the state file."
+        True, "Keep small pictures of what is learned. False erases all pictures in the state file."
     )
+    keep_frames: int = setting(
+        0, "objects: whole frames of new things to keep, for training a detector. 0: add none.",
+        ge=0, le=500,
+    )  # fmt: skip
 
 
 class _Learner(Settings):
@@ -232,7 +237,7 @@ class _LockStep(Settings):
     )
 
 
-class ExtractorSettings(_Vocabulary, _Thumbnails, DepthSettings, ProfileSettings):
+class ExtractorSettings(_Vocabulary, _Pictures, DepthSettings, ProfileSettings):
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
         "auto", "Where the network runs. auto takes the fastest that works; a named one must work."
     )
@@ -283,7 +288,7 @@ class ManagerSettings(
     _NeverLearn,
     _LockStep,
     _Vocabulary,
-    _Thumbnails,
+    _Pictures,
     _Learner,
     _Classes,
     ProfileSettings,

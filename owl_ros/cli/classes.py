@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from rich.table import Table
 from typer import Argument, Option, Typer
 
-from owl_ros.cli.options import Json
+from owl_ros.cli.options import Json, choices
 from owl_ros.errors import RequestError
 from owl_ros.terminal import console, note
 
@@ -122,22 +122,28 @@ def forget(
 
 @app.command()
 def export(
-    file: Annotated[Path, Argument(help="Where they go, as JSON. - is standard output.")],
+    file: Annotated[Path, Argument(help="A file, or for coco a folder. - is standard output.")],
     class_ids: Annotated[list[int] | None, Argument(metavar="[ID]...")] = None,
+    form: Annotated[
+        str, Option("--format", help="owl, for another robot, or coco, for `owl fit`.")
+    ] = "owl",
     state: State = None,
     namespace: Namespace = "owl",
     as_json: Json = False,
 ) -> None:
-    """Write some classes, or all, to a file that another robot can import."""
+    """Write some classes, or all: for another robot to import, or as a data set with boxes."""
     from owl_ros.pipeline.desk import Receipt
-    from owl_ros.storage import exchange
+    from owl_ros.storage import coco_export, exchange
 
+    is_coco = choices("--format", [form.lower()], ("owl", "coco")) == ["coco"]
+    if is_coco:
+        coco_export.check_free(file.expanduser())
     with _desk(state, namespace) as desk:
-        data = desk.export(class_ids or [])
+        data = (desk.export_coco if is_coco else desk.export)(class_ids or [])
     if str(file) == "-":
         sys.stdout.buffer.write(data)
     else:
-        exchange.write(file.expanduser(), data)
+        (coco_export if is_coco else exchange).write(file.expanduser(), data)
         _show(Receipt(f"wrote {file}"), as_json)
 
 

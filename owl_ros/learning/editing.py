@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from owl_ros.arrays import unit
+from owl_ros.arrays import Array, unit
 from owl_ros.errors import RequestError
 from owl_ros.learning.memory import (
     Change,
@@ -62,10 +62,11 @@ class Editor:
         return events
 
     def forget(self, class_id: int) -> list[Event]:
-        """Residuals that resemble it go too: they may be its pictures, and would bring it back."""
+        """Residuals and kept frames that resemble it go too: they may be its pictures."""
         memory, record = self._memory, self.record(class_id)
         shows_it = lookalike(record)
-        memory.residuals = [sighting for sighting in memory.residuals if not shows_it(sighting)]
+        memory.residuals = [s for s in memory.residuals if not shows_it(s.embedding)]
+        memory.frames = [frame for frame in memory.frames if not shows_it(frame.embeddings)]
         memory.classes[class_id] = replace(record, status=Status.FORGOTTEN, exemplars=())
         return [memory.announce(Change.FORGOTTEN, class_id)]
 
@@ -162,7 +163,7 @@ def refuse_reserved(name: str) -> None:
         raise RequestError(f'"{name}" is a name that the agent gives by itself. Pick another.')
 
 
-def lookalike(record: ClassRecord) -> Callable[[Sighting], bool]:
+def lookalike(record: ClassRecord) -> Callable[[Array], bool]:
     """Generous, and in no learner's terms, so that it also works on a file without its profile."""
     points = points_of(record.exemplars)
-    return lambda sighting: bool((points @ unit(sighting.embedding)).max() >= _LOOKALIKE)
+    return lambda embeddings: bool((points @ unit(embeddings).T).max() >= _LOOKALIKE)

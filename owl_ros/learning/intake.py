@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
+from owl_ros.arrays import Array
 from owl_ros.learning.memory import MAX_EXEMPLARS, Sighting
 from owl_ros.learning.tracks import MAX_GAP, Views
 from owl_ros.learning.verdicts import UNKNOWN_ID
@@ -82,10 +83,14 @@ class Intake:
     def waiting(self) -> list[Sighting]:
         return [view for track in self._tracks() if _waits(track) for view in track.fresh]
 
-    def close(self, shows_it: Callable[[Sighting], bool]) -> None:
+    def close(self, shows_it: Callable[[Array], bool]) -> None:
         for track in self._tracks():
-            if any(map(shows_it, track.views.sightings)):
+            if any(shows_it(view.embedding) for view in track.views.sightings):
                 track.close()
+
+    def is_closed(self, sighting: Sighting) -> bool:
+        track = self._open.get((sighting.robot, sighting.camera, sighting.track_id))
+        return bool(track and track.closed)
 
     def _tracks(self) -> list[Track]:
         return [*self._ended, *self._open.values()]

@@ -120,7 +120,14 @@ class NoveltyManager:
 
     def recognise(self, sightings: Sequence[Sighting]) -> list[int]:
         """The discovered class of each, or −1."""
-        return self.learner.recognise(self._learned, points_of(sightings)).tolist()
+        return self.recognise_points(points_of(sightings)).tolist()
+
+    def recognise_points(self, points: Array) -> Array:
+        return self.learner.recognise(self._learned, points)
+
+    def may_keep(self, sightings: Sequence[Sighting]) -> bool:
+        """Whether a frame of these may be stored. Not while a forgotten thing is still in view."""
+        return self.learning and not any(map(self._intake.is_closed, sightings))
 
     def waiting(self) -> list[Sighting]:
         """The residuals, and the views of tracks, that no class claims."""

@@ -50,12 +50,22 @@ class Sighting:
     thumbnail: bytes = b""  # Opaque here
 
 
+@dataclass(frozen=True, eq=False)
+class KeptFrame:
+    """A whole picture, and the objects in it that no known class claimed. There is at least one."""
+
+    jpeg: bytes  # Opaque here
+    boxes: Array  # In shares of its sides
+    embeddings: Array
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What a frame, or a batch, gives the manager."""
 
     labelled: int  # All regions, including those that are known or withheld
     sightings: Sequence[Sighting]
+    frame: KeptFrame | None = None  # With a box for each sighting
 
 
 @dataclass(frozen=True)
@@ -122,6 +132,7 @@ class Memory:
     classes: dict[int, ClassRecord] = field(default_factory=dict)  # Every id ever given out
     residuals: list[Sighting] = field(default_factory=list)  # Oldest first
     paused: bool = False  # An operator has stopped the learning
+    frames: list[KeptFrame] = field(default_factory=list)  # Oldest first
 
     def discovered(self) -> list[ClassRecord]:
         """The discovered classes that are in use."""
@@ -132,7 +143,7 @@ class Memory:
         ]
 
     def next_discovered_id(self) -> int:
-        return max(FIRST_DISCOVERED_ID - 1, *self.classes) + 1
+        return max([FIRST_DISCOVERED_ID - 1, *self.classes]) + 1
 
     def room(self, max_classes: int) -> int:
         """How many classes one round may found, if it retires all that it may."""
@@ -237,7 +248,8 @@ class Memory:
                 events.append(self.announce(Change.MERGED, class_id, into))
         return events
 
-    def erase_thumbnails(self) -> None:
+    def erase_pictures(self) -> None:
+        self.frames = []
         self.residuals = [without_thumbnail(sighting) for sighting in self.residuals]
         for record in self.discovered():
             exemplars = tuple(map(without_thumbnail, record.exemplars))

@@ -11,13 +11,15 @@ from owl_ros.learning.examples import Examples
 class NeverLearn:
     """It catches the person who is labelled as one, and the person who came out as unknown."""
 
-    def __init__(self, names: Sequence[str], examples: Examples, by_name: bool = False) -> None:
-        """A network that finds classes `by_name` marks their regions itself."""
+    def __init__(
+        self, names: Sequence[str], examples: Examples, marked: bool = False, by_name: bool = False
+    ) -> None:
+        """A detector has `marked` such regions itself. One that finds classes `by_name` has all."""
         self.names = tuple(names)
-        known = [] if by_name else [name.casefold() for name in examples.names]
+        known = [name.casefold() for name in examples.names]
         self._banned = banned = {name.casefold() for name in names}
         self.unrecognised = [] if by_name else [n for n in names if n.casefold() not in known]
-        self._positions = [position for position, name in enumerate(known) if name in banned]
+        self._positions = [] if marked else [i for i, name in enumerate(known) if name in banned]
         self._lookalikes = [
             _lookalike(examples, examples.names[position])
             for position in self._positions

@@ -12,7 +12,16 @@ from std_msgs.msg import Header
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory import Change, ClassRecord, Event, Evidence, Memory, Sighting, Status
+from owl_ros.learning.memory import (
+    Change,
+    ClassRecord,
+    Event,
+    Evidence,
+    KeptFrame,
+    Memory,
+    Sighting,
+    Status,
+)
 from owl_ros.learning.model import Snapshot
 from owl_ros.msg import (
     Box,
@@ -71,6 +80,7 @@ def to_features(
         known_scores=_packed("f", [] if regions.known_scores is None else regions.known_scores),
         suggested_names=list(regions.suggested_names),
         thumbnails=to_jpegs(regions.thumbnails),
+        whole_frame=array.array("B", regions.whole_frame),
         picture=array.array("B", picture),
     )
 
@@ -96,6 +106,7 @@ def from_features(message: InternalFeatures, profile: Profile) -> Regions:
         known_scores=rows("known_scores", head) if head else None,
         suggested_names=message.suggested_names,
         thumbnails=[picture.data.tobytes() for picture in message.thumbnails],
+        whole_frame=message.whole_frame.tobytes(),
     )
 
 
@@ -144,7 +155,7 @@ def to_label_array(
 
 
 def to_evidence(evidence: Evidence, source: InternalFeatures) -> InternalEvidence:
-    sightings = evidence.sightings
+    sightings, frame = evidence.sightings, evidence.frame
     return InternalEvidence(
         protocol=PROTOCOL,
         fingerprint=source.fingerprint,
@@ -155,12 +166,14 @@ def to_evidence(evidence: Evidence, source: InternalFeatures) -> InternalEvidenc
         track_ids=_packed("I", [sighting.track_id for sighting in sightings]),
         embeddings=_packed("f", [sighting.embedding for sighting in sightings]),
         thumbnails=to_jpegs([sighting.thumbnail for sighting in sightings]),
+        whole_frame=array.array("B", frame.jpeg if frame else b""),
+        boxes=_packed("f", frame.boxes if frame else []),
     )
 
 
 def from_evidence(message: InternalEvidence, profile: Profile) -> Evidence:
-    embeddings = _checked(message, profile, len(message.track_ids))("embeddings", profile.width)
-    stamp = from_time(message.header.stamp)
+    rows = _checked(message, profile, len(message.track_ids))
+    embeddings, stamp = rows("embeddings", profile.width), from_time(message.header.stamp)
     sightings = [
         Sighting(
             embeddings[row],
@@ -172,7 +185,10 @@ def from_evidence(message: InternalEvidence, profile: Profile) -> Evidence:
         )
         for row in np.flatnonzero(usable(embeddings))
     ]
-    return Evidence(message.labelled, sightings)
+    frame = None
+    if message.whole_frame and 0 < len(sightings) == len(embeddings):
+        frame = KeptFrame(message.whole_frame.tobytes(), rows("boxes", 4), embeddings)
+    return Evidence(message.labelled, sightings, frame)
 
 
 def to_model(snapshot: Snapshot, profile: Profile) -> InternalModel:

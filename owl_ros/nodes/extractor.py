@@ -54,7 +54,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def activate(self) -> None:
         self._extracted = self._dropped = self._unclear = 0
         self._held: dict[str, Job] = {}  # The newest frame of each camera, while none can be run
-        self._asked = not self._profile.text  # Whether it has been told what to find
+        self._asked = not self._profile.detector  # Whether it has been told what to find
         self._seconds = 0.0
         self._fault = ""  # Why the last frame was dropped, if it was
         self._worker = self.worker(capacity=len(self._overlays))

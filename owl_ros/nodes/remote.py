@@ -94,6 +94,10 @@ class Remote:
     def export(self, class_ids: Sequence[int]) -> bytes:
         return self._call(topics.EXPORT, class_ids=[*map(_id, class_ids)]).data.tobytes()
 
+    def export_coco(self, class_ids: Sequence[int]) -> bytes:
+        ids = [*map(_id, class_ids)]
+        return self._call(topics.EXPORT, class_ids=ids, format="coco").data.tobytes()
+
     def adopt(self, data: bytes) -> Receipt:
         exchange.check_size(len(data))
         response = self._call(topics.IMPORT, data=array.array("B", data))

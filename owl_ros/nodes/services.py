@@ -114,7 +114,12 @@ class Services:
         return events
 
     def _export(self, request: Any, response: Any) -> list[Event]:
-        data = export(self._keeper.memory, request.class_ids, self._space)
+        if request.format == "coco":
+            data = self._keeper.export_coco(request.class_ids)
+        elif request.format in ("", "owl"):
+            data = export(self._keeper.memory, request.class_ids, self._space)
+        else:
+            raise RequestError(f"format cannot be {request.format!r}. There are: owl, coco")
         response.data = array.array("B", data)
         return []
 

@@ -60,6 +60,8 @@ class Desk(Protocol):
 
     def export(self, class_ids: Sequence[int]) -> bytes: ...
 
+    def export_coco(self, class_ids: Sequence[int]) -> bytes: ...
+
     def adopt(self, data: bytes) -> Receipt: ...
 
     def enable(self, on: bool) -> Receipt: ...
@@ -68,7 +70,7 @@ class Desk(Protocol):
 
 
 class FileDesk:
-    """Only teaching needs the profile."""
+    """Only teaching and the COCO export need the profile."""
 
     def __init__(self, path: Path, profile: str = "") -> None:
         self._path, self._profile = path, profile
@@ -103,6 +105,10 @@ class FileDesk:
     def export(self, class_ids: Sequence[int]) -> bytes:
         with closing(StateFile(self._path, None)) as state:
             return export(state.memory, class_ids, state.heading.space)
+
+    def export_coco(self, class_ids: Sequence[int]) -> bytes:
+        with closing(self._keeper()) as keeper:
+            return keeper.export_coco(class_ids)
 
     def enable(self, on: bool) -> Receipt:
         PauseFile(locations.pause_file(self._path)).set(not on)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from owl_ros.errors import RequestError, SettingError
+from owl_ros.learning import album
 from owl_ros.learning.editing import Editor
 from owl_ros.learning.manager import NoveltyManager
 from owl_ros.learning.memory import (
@@ -18,6 +19,7 @@ from owl_ros.learning.memory import (
 from owl_ros.learning.model import Snapshot
 from owl_ros.pipeline.profiles import check_settings, checked_classes, first_classes
 from owl_ros.settings import PAPER_ONLY, ManagerSettings
+from owl_ros.storage import coco_export
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile
 from owl_ros.vision.objects.naming import Namer
@@ -44,8 +46,10 @@ class Keeper:
         self._consistent = True  # False from the start of a change until it is committed
         try:
             if not settings.thumbnails:
-                self.memory.erase_thumbnails()
+                self.memory.erase_pictures()
             self._manager = NoveltyManager(learner, known, self.memory, settings, suggest=suggest)
+            if settings.keep_frames:
+                album.trim(self.memory, settings.keep_frames, self._manager.recognise_points)
             self.save()
         except BaseException:
             self._consistent = False
@@ -81,6 +85,9 @@ class Keeper:
         sightings = self._kept(evidence.sightings)
         self._consistent = False
         self._manager.observe(sightings)
+        if evidence.frame and settings.keep_frames and self._manager.may_keep(sightings):
+            recognise = self._manager.recognise_points
+            album.offer(self.memory, evidence.frame, settings.keep_frames, recognise)
         self._labelled += evidence.labelled
         self._unsaved += len(sightings)
         events = []
@@ -126,6 +133,14 @@ class Keeper:
 
     def waiting(self) -> list[Sighting]:
         return self._manager.waiting()
+
+    def export_coco(self, class_ids: Sequence[int]) -> bytes:
+        """Without ids, every named class."""
+        memory, editor = self.memory, Editor(self.memory, self.settings.max_classes)
+        records = [editor.record(class_id) for class_id in dict.fromkeys(class_ids)]
+        records = records or [record for record in memory.discovered() if record.named]
+        shown = album.classes_shown(memory, self._manager.recognise_points)
+        return coco_export.pack(records, zip(memory.frames, shown, strict=True))
 
     def _kept(self, sightings: Sequence[Sighting]) -> list[Sighting]:
         return [s if self.settings.thumbnails else without_thumbnail(s) for s in sightings]

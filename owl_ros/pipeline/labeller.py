@@ -8,7 +8,7 @@ import numpy as np
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Verdicts
-from owl_ros.learning.memory import Evidence, Sighting
+from owl_ros.learning.memory import Evidence, KeptFrame, Sighting
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.privacy import NeverLearn
 from owl_ros.learning.steadying import Steadier
@@ -53,9 +53,11 @@ class Labeller:
     @property
     def queries(self) -> Queries:
         """For the extractor."""
-        if not self._profile.text:
+        profile = self._profile
+        if not profile.detector:
             return Queries()
-        return Queries(self.model.snapshot.known_names, self._never_learn.names, self.threshold)
+        classes = self.model.snapshot.known_names if profile.text else profile.examples.names
+        return Queries(classes, self._never_learn.names, self.threshold)
 
     @property
     def model(self) -> Model:
@@ -106,7 +108,13 @@ class Labeller:
         in_video = self._steadier.is_video(regions.track_ids, regions.camera)
         novel = self.model.learner.is_evidence(verdicts, in_video)
         novel &= is_learnable(regions) & ~self.withholds(regions, verdicts)
-        return Evidence(len(regions), sightings(regions, novel, robot))
+        frame = None
+        # The extractor cannot blank a class that it does not know, such as a discovered one.
+        exposed = self._never_learn.bans(self.names(regions, verdicts)) & ~regions.private
+        if regions.whole_frame and novel.any() and not exposed.any():
+            shares = regions.boxes[novel] / np.array(regions.image_size * 2, np.float32)
+            frame = KeptFrame(regions.whole_frame, shares, regions.embeddings[novel])
+        return Evidence(len(regions), sightings(regions, novel, robot), frame)
 
     def withholds(self, regions: Regions, verdicts: Verdicts) -> Array:
         """Which regions `never_learn` keeps from being stored."""
@@ -116,7 +124,7 @@ class Labeller:
 
 
 def never_learn(profile: Profile, names: Sequence[str]) -> NeverLearn:
-    return NeverLearn(names, profile.examples, by_name=bool(profile.text))
+    return NeverLearn(names, profile.examples, bool(profile.detector), bool(profile.text))
 
 
 def is_private(regions: Regions, guard: NeverLearn) -> Array:

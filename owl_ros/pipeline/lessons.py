@@ -87,7 +87,7 @@ def photo_views(
     """On the CPU, which needs no engine built. One bad photo refuses them all."""
     check_photos([len(photo.data) for photo in photos])
     extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
-    if profile.text:  # Whatever the known classes are, the subject is the same.
+    if profile.detector:  # Whatever the known classes are, the subject is the same.
         extractor.queries = Queries(profile.examples.names, tuple(banned), _FAINT)
     guard, views = never_learn(profile, banned), []
     for photo in photos:

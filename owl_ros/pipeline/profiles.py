@@ -7,14 +7,15 @@ from pathlib import Path
 
 from owl_ros.errors import ProfileError, RequestError, SettingError
 from owl_ros.learning.editing import clean_name, refuse_reserved
-from owl_ros.settings import OBJECTS_ONLY, ExtractorSettings, ProfileSettings
+from owl_ros.settings import BY_NAME_ONLY, OBJECTS_ONLY, ExtractorSettings, ProfileSettings
 from owl_ros.storage import locations
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.storage.profile import Profile
 from owl_ros.training.built_in import build
 from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.frames import FrameExtractor
-from owl_ros.vision.objects.extractor import ObjectExtractor
+from owl_ros.vision.objects.owlvit import OwlVitExtractor
+from owl_ros.vision.objects.trained import TrainedExtractor
 from owl_ros.vision.objects.words import plain
 
 MAX_CLASSES = 1000
@@ -35,14 +36,25 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
     if profile.text:
         for name in getattr(settings, "never_learn", ()):
             profile.text.check(name)
+    elif profile.trained:
+        if idle := [name for name in BY_NAME_ONLY if getattr(settings, name, None)]:
+            raise SettingError(
+                f"{idle[0]} is a setting of the built-in objects profile. {profile.folder} is a "
+                "trained detector, and `owl fit --from` adds to its classes."
+            )
     elif idle := [name for name in OBJECTS_ONLY if getattr(settings, name, None)]:
         raise SettingError(f"{idle[0]} is a setting of mode:=objects, and this is frames")
+    if getattr(settings, "keep_frames", 0) and not getattr(settings, "thumbnails", True):
+        raise SettingError("keep_frames stores pictures, which thumbnails:=false forbids")
 
 
 def checked_classes(profile: Profile, names: Sequence[str]) -> tuple[str, ...]:
     """Names that this profile can find. Of two spellings of one, the first counts."""
     if not profile.text:
-        raise RequestError("this profile's classes are fixed. mode:=objects finds any by name.")
+        raise RequestError(
+            "this profile's classes are fixed, and `owl fit --from` adds to them. "
+            "The built-in profile of mode:=objects finds any by name."
+        )
     if not 0 < len(names) <= MAX_CLASSES:
         raise RequestError(f"the class list has {len(names)} names. It takes 1 to {MAX_CLASSES}.")
     classes: dict[str, str] = {}
@@ -95,5 +107,7 @@ def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
     cache = locations.engine_cache(profile.fingerprint)
     networks = (profile.folder, profile.backbones, settings, cache)
     if profile.detector and profile.text:
-        return ObjectExtractor(*networks, profile.text, profile.detector.min_objectness)
+        return OwlVitExtractor(*networks, profile.detector.min_objectness, profile.text)
+    if profile.detector and profile.trained:
+        return TrainedExtractor(*networks, profile.detector.min_objectness, profile.trained.graph)
     return FrameExtractor(*networks)

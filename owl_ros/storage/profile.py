@@ -13,7 +13,7 @@ from typing import Literal
 from zipfile import BadZipFile
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from owl_ros.arrays import Arrays
 from owl_ros.errors import ProfileError, describe
@@ -42,17 +42,37 @@ class Constants(BaseModel):
         return Calibration(self.constants, self.gate, arrays, self.variant)
 
 
-class Detector(BaseModel):
-    """What a profile for `objects` mode has besides."""
+class Trained(BaseModel):
+    """A detector from `owl fit`. Only its graph runs: the rest is for adding classes."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    text: TextFiles
+    anchors: Literal["clip", "bert", "random"]
+    graph: str = "head.onnx"
+    weights: str = "head.npz"
+    exemplars: str = "exemplars.npz"
+
+
+class Detector(BaseModel):
+    """What a profile for `objects` mode has besides: a text tower, or a trained head."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    text: TextFiles | None = None
+    trained: Trained | None = None
     min_objectness: float = Field(gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _has_one(self) -> "Detector":
+        if bool(self.text) == bool(self.trained):
+            raise ValueError("a detector has either `text` or `trained`")
+        return self
 
     @property
     def files(self) -> list[str]:
-        return [self.text.graph, self.text.tokenizer, self.text.words]
+        if trained := self.trained:
+            return [trained.graph, trained.weights, trained.exemplars]
+        return [self.text.graph, self.text.tokenizer, self.text.words] if self.text else []
 
 
 class Manifest(BaseModel):
@@ -66,7 +86,7 @@ class Manifest(BaseModel):
     learners: dict[str, Constants] = Field(min_length=1)
     sha256: dict[str, str]  # Of every other file
     head_classes: int  # How many of the classes, from the first, the graph's own head scores
-    classes: list[str] = Field(min_length=2)
+    classes: list[str] = Field(min_length=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +105,12 @@ class Profile:
     @cached_property
     def text(self) -> Text | None:
         """With it, any names can be the known classes. `examples.names` are only the default."""
-        return Text(self.folder, self.detector.text) if self.detector else None
+        files = self.detector and self.detector.text
+        return Text(self.folder, files) if files else None
+
+    @property
+    def trained(self) -> Trained | None:
+        return self.detector.trained if self.detector else None
 
     @property
     def fingerprint(self) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from owl_ros.arrays import usable
 from owl_ros.errors import StateError, describe
-from owl_ros.learning.memory import ClassRecord, Memory, Sighting, Status
+from owl_ros.learning.memory import ClassRecord, KeptFrame, Memory, Sighting, Status
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.storage.profile import Profile
 
@@ -53,6 +53,7 @@ class StateFile:
         self.path = path
         self._rows: dict[tuple[int, Sighting], int] = {}  # What the file holds, by class id
         self._records: dict[int, ClassRecord] = {}
+        self._frames: dict[KeptFrame, int] = {}
         with _refusals(path), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
             flags = os.O_RDWR | (os.O_CREAT if profile else 0)
@@ -100,12 +101,27 @@ class StateFile:
                     "DELETE FROM sightings WHERE id = ?", [[self._rows[k]] for k in gone]
                 )
                 rows = {key: self._rows.get(key) or self._insert(*key) for key in held}
+                frames = self._save_frames()
         except sqlite3.Error as error:
             raise StateError(
                 f"the state file {self.path} cannot be written: {error}. "
                 "It still holds all that was saved before."
             ) from None
-        self._rows, self._records = rows, dict(memory.classes)
+        self._rows, self._records, self._frames = rows, dict(memory.classes), frames
+
+    def _save_frames(self) -> dict[KeptFrame, int]:
+        def insert(frame: KeptFrame) -> int:
+            values = [
+                frame.jpeg,
+                *(a.astype("<f4").tobytes() for a in (frame.boxes, frame.embeddings)),
+            ]
+            return (
+                self._db.execute("INSERT INTO frames VALUES (NULL, ?, ?, ?)", values).lastrowid or 0
+            )
+
+        gone = self._frames.keys() - set(self.memory.frames)
+        self._db.executemany("DELETE FROM frames WHERE id = ?", [[self._frames[f]] for f in gone])
+        return {frame: self._frames.get(frame) or insert(frame) for frame in self.memory.frames}
 
     def _insert(self, class_id: int, s: Sighting) -> int:
         embedding = s.embedding.astype("<f4").tobytes()
@@ -152,8 +168,12 @@ class StateFile:
             record.class_id: replace(record, exemplars=tuple(groups[record.class_id]))
             for record in _read_classes(self._db)
         }
-        classes = dict(self._records)
-        memory = Memory(uuid, version, sequence, classes, groups[UNKNOWN_ID], bool(paused))
+        for row, jpeg, *blobs in self._db.execute("SELECT * FROM frames ORDER BY id"):
+            boxes, embeddings = (np.frombuffer(blob, "<f4") for blob in blobs)
+            boxes = boxes.reshape(-1, 4)
+            self._frames[KeptFrame(jpeg, boxes, embeddings.reshape(len(boxes), width))] = row
+        classes, frames = dict(self._records), list(self._frames)
+        memory = Memory(uuid, version, sequence, classes, groups[UNKNOWN_ID], bool(paused), frames)
         if empty := [record.name for record in memory.discovered() if not record.exemplars]:
             raise ValueError(f"the class {empty[0]} has no exemplars")
         return memory

@@ -38,3 +38,10 @@ CREATE TABLE sightings (  -- The exemplars of each class, and the residual memor
     camera    TEXT NOT NULL,
     thumbnail BLOB NOT NULL         -- A JPEG, or empty
 );
+
+CREATE TABLE frames (  -- Whole pictures, with `keep_frames`. A row for each box in both arrays.
+    id         INTEGER PRIMARY KEY,  -- Rises with time
+    jpeg       BLOB NOT NULL,
+    boxes      BLOB NOT NULL,        -- Little-endian float32: x, y, width, height, as shares
+    embeddings BLOB NOT NULL         -- Little-endian float32
+);

@@ -9,7 +9,7 @@ import numpy as np
 import timm
 import torch
 
-from owl_ros.arrays import unit
+from owl_ros.arrays import Array, unit
 from owl_ros.errors import ProfileError, describe
 from owl_ros.storage.profile import sha256
 from owl_ros.training.hub import CONFIG, WEIGHTS
@@ -18,6 +18,7 @@ from owl_ros.vision.runtime import Session
 
 _OPSET = 17
 _LEAST_AGREEMENT = 0.999
+_MOST_ERROR = 1e-2
 
 
 class _Timm(torch.nn.Module):
@@ -105,6 +106,34 @@ def export(name: str, folder: Path, size: int | None, graph: Path, head: bool = 
         width=expected.shape[1],
         graph=graph.name,
     )
+
+
+def write_graph(
+    network: Any, name: str, axes: dict[int, str], sample: Array, graph: Path
+) -> list[Array]:
+    """Traces the first row of `sample`, and checks ONNX Runtime against PyTorch on the others.
+
+    `name` and `axes` are the input's. Gives the outputs, which `network.outputs` names.
+    """
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # About tracing. The check is what counts.
+        expected = [values.numpy() for values in network.eval()(torch.from_numpy(sample[1:]))]
+        batched = {output: {0: "batch"} for output in network.outputs}
+        torch.onnx.export(
+            network,
+            (torch.from_numpy(sample[:1]),),
+            str(graph),
+            input_names=[name],
+            output_names=list(network.outputs),
+            dynamic_axes={name: axes, **batched} if axes else None,
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    found = Session(graph, sample[:1], "cpu", 0, graph.parent).run(sample[1:])
+    for output, values in zip(network.outputs, expected, strict=True):
+        if not (error := np.abs(found[output] - values).max()) <= _MOST_ERROR:
+            raise ProfileError(f"{output} of {graph.name} differs from PyTorch's by {error:.2g}")
+    return expected
 
 
 def imagenet_names() -> list[str]:

@@ -1,32 +1,25 @@
 """OWL-ViT, exported as two ONNX graphs and a tokenizer."""
 
-import warnings
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-from owl_ros.arrays import Array
-from owl_ros.errors import ProfileError
 from owl_ros.storage.profile import sha256
+from owl_ros.training.export import write_graph
 from owl_ros.training.hub import WEIGHTS
 from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.objects import words
 from owl_ros.vision.objects.text import Text, TextFiles
-from owl_ros.vision.runtime import Session
-
-_OPSET = 17
-_MOST_ERROR = 1e-2
 
 
 class ImageTower(torch.nn.Module):
     """For each patch: a box, a unit embedding, and how its cosine to a text becomes a logit."""
 
     outputs = ("boxes", "embedding", "shift", "scale")
-    axes: ClassVar = {0: "batch"}
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -47,7 +40,6 @@ class TextTower(torch.nn.Module):
     """Attention is causal and the end token is read, so the padding after it needs no mask."""
 
     outputs = ("embedding",)
-    axes: ClassVar = {0: "batch", 1: "length"}
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -72,13 +64,14 @@ def export(name: str, folder: Path, size: int, graph: Path) -> tuple[Backbone, T
     """Writes the image tower's graph, and beside it all that turns names into queries."""
     model, out = load(folder), graph.parent
     pixels = np.random.default_rng(0).standard_normal((2, 3, size, size), np.float32)
-    _write(ImageTower(model), "pixels", pixels, graph)
+    write_graph(ImageTower(model), "pixels", {0: "batch"}, pixels, graph)
 
     files = TextFiles(most_tokens=model.config.text_config.max_position_embeddings)
     tokenizer = transformers.CLIPTokenizerFast.from_pretrained(folder)
     tokenizer.backend_tokenizer.save(str(out / files.tokenizer))
     tokens = tokenizer(list(words.SCENERY), padding="max_length", max_length=files.most_tokens)
-    _write(TextTower(model), "tokens", np.array(tokens.input_ids), out / files.graph)
+    axes = {0: "batch", 1: "length"}
+    write_graph(TextTower(model), "tokens", axes, np.array(tokens.input_ids), out / files.graph)
     text = Text(out, files)
     width = text.embed(words.EVERY).shape[1]
     text.save()
@@ -92,24 +85,3 @@ def export(name: str, folder: Path, size: int, graph: Path) -> tuple[Backbone, T
         graph=graph.name,
     )
     return backbone, files
-
-
-def _write(tower: Any, name: str, sample: Array, graph: Path) -> None:
-    """Traces the first row of `sample`, and checks ONNX Runtime against PyTorch on the others."""
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # About tracing. The check is what counts.
-        expected = tower(torch.from_numpy(sample[1:]))
-        torch.onnx.export(
-            tower.eval(),
-            (torch.from_numpy(sample[:1]),),
-            str(graph),
-            input_names=[name],
-            output_names=list(tower.outputs),
-            dynamic_axes={name: tower.axes, **{output: {0: "batch"} for output in tower.outputs}},
-            opset_version=_OPSET,
-            dynamo=False,
-        )
-    found = Session(graph, sample[:1], "cpu", 0, graph.parent).run(sample[1:])
-    for output, values in zip(tower.outputs, expected, strict=True):
-        if not (error := np.abs(found[output] - values.numpy()).max()) <= _MOST_ERROR:
-            raise ProfileError(f"{output} of {graph.name} differs from PyTorch's by {error:.2g}")

@@ -24,6 +24,7 @@ class Backbone(BaseModel):
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     width: int = Field(ge=1)  # Of the embedding
+    pooled: bool = False  # It gives a grid, and a box's embedding is the mean of the cells in it.
     graph: str  # A file in the profile
 
     def preprocess(self, pixels: Array) -> Array:
@@ -35,9 +36,12 @@ class Backbone(BaseModel):
 
 def fingerprint(backbones: Sequence[Backbone]) -> str:
     """Names the embedding space alone: no ONNX bytes, no classes and no thresholds."""
-    space = [(b.weights_sha256, b.size, b.resize, b.mean, b.std) for b in backbones]
+    space = [
+        (b.weights_sha256, b.size, b.resize, b.mean, b.std, *["pooled"] * b.pooled)
+        for b in backbones
+    ]
     return hashlib.sha256(json.dumps(space).encode()).hexdigest()[:16]
 
 
 def describe_space(backbones: Sequence[Backbone]) -> str:
-    return " + ".join(f"{backbone.name} at {backbone.size} px" for backbone in backbones)
+    return " + ".join(f"{b.name} at {b.size} px{', pooled in boxes' * b.pooled}" for b in backbones)

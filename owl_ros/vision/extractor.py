@@ -26,17 +26,18 @@ class Extractor(ABC):
     ) -> None:
         self.settings = settings
         self.queries = Queries()  # Set them between frames.
-        self._backbones = backbones
-        self.sessions = [
-            Session(folder / b.graph, b.preprocess(_GREY), settings.device, settings.threads, cache)
-            for b in backbones
-        ]
+        self._backbones, self._folder, self._cache = backbones, folder, cache
+        self.sessions = [self.open(b.graph, b.preprocess(_GREY)) for b in backbones]
         for backbone, session in zip(backbones, self.sessions, strict=True):
             shape = session.shapes.get("embedding", ())
             if len(shape) != self.embedding_axes or shape[-1] != backbone.width:
                 raise ProfileError(
                     f"{folder / backbone.graph} gives no `embedding` of {backbone.width} numbers"
                 )
+
+    def open(self, graph: str, sample: Array) -> Session:
+        settings = self.settings
+        return Session(self._folder / graph, sample, settings.device, settings.threads, self._cache)
 
     @property
     def device(self) -> str:
@@ -47,7 +48,7 @@ class Extractor(ABC):
         """Each network's outputs, as a batch of one."""
         return [
             session.run(backbone.preprocess(pixels))
-            for backbone, session in zip(self._backbones, self.sessions, strict=True)
+            for backbone, session in zip(self._backbones, self.sessions, strict=False)
         ]
 
     @abstractmethod

@@ -29,9 +29,9 @@ def jpeg(pixels: Array, quality: int = 90) -> bytes:
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def thumbnail(pixels: Array) -> bytes:
+def thumbnail(pixels: Array, side: int = THUMBNAIL_SIDE) -> bytes:
     height, width = pixels.shape[:2]
-    scale = min(1, THUMBNAIL_SIDE / max(width, height))
+    scale = min(1, side / max(width, height))
     return jpeg(resize(pixels, max(1, round(width * scale)), max(1, round(height * scale))), 80)
 
 

@@ -8,7 +8,7 @@ from owl_ros.arrays import Array
 
 @dataclass(frozen=True)
 class Queries:
-    """What an open-vocabulary network is asked to find. Any other network is asked nothing."""
+    """What a detector is asked to find. A network for whole frames is asked nothing."""
 
     classes: tuple[str, ...] = ()
     never_learn: tuple[str, ...] = ()
@@ -34,6 +34,7 @@ class Regions:
     known_scores: Array | None  # From the network's own head, if it has one
     suggested_names: Sequence[str]
     thumbnails: Sequence[bytes]  # JPEGs, each empty if thumbnails are off
+    whole_frame: bytes = b""  # With `keep_frames`, a JPEG in which `never_learn` regions are blank
 
     def __len__(self) -> int:
         return len(self.boxes)

@@ -40,7 +40,7 @@ def decide(
     scores = np.sqrt(answers.own * answers.family)  # Two classes of one family still differ.
     scores *= answers.family >= _LEAD * contest[:, None]
     best, score = scores.argmax(axis=1), scores.max(axis=1)
-    known = _best_of(score, score >= threshold, same & (best[:, None] == best))
+    known = best_of(score, score >= threshold, same & (best[:, None] == best))
 
     worn = (shares[:, answers.person >= _PRESENT] > _MOSTLY).any(axis=1)
     other = np.maximum(answers.rival, answers.clothing * ~worn)
@@ -63,7 +63,7 @@ def decide(
     )
     nested = ((shares > _WITHIN) | (shares.T > _WITHIN)) & (points @ points.T > _AKIN)
     echoes = nested & (_ECHO * other[:, None] < other)
-    unknown = _best_of(other, plausible, same | echoes)
+    unknown = best_of(other, plausible, same | echoes)
 
     objectness = np.maximum(score, other)
     rows = np.concatenate([known, unknown])
@@ -73,7 +73,7 @@ def decide(
     return Decision(rows, scores[rows], objectness[rows], private)
 
 
-def _best_of(scores: Array, chosen: Array, rivals: Array) -> Array:
+def best_of(scores: Array, chosen: Array, rivals: Array) -> Array:
     """Non-maximum suppression among the chosen rows."""
     rows = np.flatnonzero(chosen)
     rows = rows[np.argsort(-scores[rows], kind="stable")]

@@ -1,8 +1,9 @@
 """The objects of each frame, tracked, named and cut out."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +14,26 @@ from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.boxes import area, centre
 from owl_ros.vision.clarity import miniature, sharpness
 from owl_ros.vision.extractor import Extractor
-from owl_ros.vision.objects.detector import Detections, OpenVocabulary
-from owl_ros.vision.objects.naming import Namer
 from owl_ros.vision.objects.screen import Screen, arriving
-from owl_ros.vision.objects.text import Text
 from owl_ros.vision.objects.tracking import ObjectTracker
-from owl_ros.vision.objects.words import read_vocabulary
 from owl_ros.vision.regions import Regions
 
 _FAINTEST_SUBJECT = 0.02  # A photo is known to show something.
 
 
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Boxes are in shares of the frame's sides."""
+
+    boxes: Array
+    embeddings: Array
+    known_scores: Array
+    objectness: Array
+    private_boxes: Array  # Wherever a `never_learn` class may be
+
+
 class ObjectExtractor(Extractor):
-    """It needs `queries` before its first frame."""
+    """What every detector shares. It needs `queries` before its first frame."""
 
     embedding_axes = 3
 
@@ -35,12 +43,8 @@ class ObjectExtractor(Extractor):
         backbones: Sequence[Backbone],
         settings: ExtractorSettings,
         cache: Path,
-        text: Text,
         min_objectness: float,
     ) -> None:
-        self._text, self._vocabulary = text, read_vocabulary(settings.vocabulary)
-        self._namer = Namer(text, self._vocabulary)
-        self._detector: OpenVocabulary | None = None
         self._tracker, self._min_objectness = ObjectTracker(), min_objectness
         self._screens: dict[str, Screen] = defaultdict(Screen)
         super().__init__(folder, backbones, settings, cache)
@@ -57,10 +61,11 @@ class ObjectExtractor(Extractor):
         one = {name: rows[best] for name, rows in vars(found).items() if name != "private_boxes"}
         return self._regions(pixels, 0, "", replace(found, **one), ObjectTracker(), Screen())
 
-    def _detect(self, pixels: Array, min_objectness: float) -> Detections:
-        if self._detector is None or self._detector.queries != self.queries:
-            self._detector = OpenVocabulary(self._text, self.queries, self._vocabulary)
-        return self._detector.detect(self.run(pixels)[0], min_objectness)
+    @abstractmethod
+    def _detect(self, pixels: Array, min_objectness: float) -> Detections: ...
+
+    def _suggest(self, points: Array) -> list[str]:
+        return [""] * len(points)
 
     def _regions(
         self,
@@ -81,6 +86,10 @@ class ObjectExtractor(Extractor):
         doubtful = arriving(found.boxes, np.array([track.age for track in tracks]))
         doubtful &= bool(self.queries.never_learn) and not is_cut  # Nothing walks into a photo.
         private, thumbnails = screen.cut_out(pixels, found.boxes, doubtful, settings.thumbnails)
+        whole_frame = b""
+        if settings.keep_frames:
+            is_new = ~private & (found.known_scores.max(axis=1) < self.queries.threshold)
+            whole_frame = screen.whole_frame(pixels, found.boxes[doubtful], found.boxes[is_new])
         return Regions(
             camera=camera,
             stamp=stamp,
@@ -95,6 +104,7 @@ class ObjectExtractor(Extractor):
             track_ids=np.array([track.track_id for track in tracks], np.uint32),
             embeddings=found.embeddings,
             known_scores=found.known_scores,
-            suggested_names=self._namer.suggest(points, self.queries.classes),
+            suggested_names=self._suggest(points),
             thumbnails=thumbnails,
+            whole_frame=whole_frame,
         )

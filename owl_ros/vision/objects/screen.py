@@ -14,6 +14,7 @@ _LINGER = 10**9  # Nanoseconds. The network loses a person now and then, above a
 _MOST_FRAMES = 60
 _EDGE = 0.01
 _BLANK = 128
+_FRAME_SIDE = 640
 
 
 def arriving(boxes: Array, ages: Array) -> Array:
@@ -41,15 +42,30 @@ class Screen:
         A table may be stored while somebody sits at it, but not the part of it that shows them.
         """
         sides = np.tile(pixels.shape[1::-1], 2)
-        regions = np.vstack([regions for _, regions in self._seen]) * sides
-        covered = _mask(pixels, regions)
-        blanked = _mask(pixels, around(centre(regions), regions[:, 2:] * (1 + _MARGIN)))
+        covered, blanked = _mask(pixels, self._regions * sides), self._blanked(pixels)
         private, thumbnails = [], []
         for place, is_doubtful in zip(map(window, boxes * sides), doubtful, strict=True):
             private.append(is_doubtful or covered[place].mean() > _MOSTLY)
             crop = np.where(blanked[place][..., None], np.uint8(_BLANK), pixels[place])
             thumbnails.append(thumbnail(crop) if wanted and not private[-1] else b"")
         return np.array(private, bool), thumbnails
+
+    def whole_frame(self, pixels: Array, doubtful: Array, wanted: Array) -> bytes:
+        """The frame, without these regions or the `doubtful` boxes. None if that hides too much."""
+        sides = np.tile(pixels.shape[1::-1], 2)
+        blanked = self._blanked(pixels) | _mask(pixels, doubtful * sides)
+        hidden = [blanked[window(box)].mean() > _MOSTLY for box in wanted * sides]
+        if all(hidden) or (len(doubtful) and any(hidden)):
+            return b""
+        return thumbnail(np.where(blanked[..., None], np.uint8(_BLANK), pixels), _FRAME_SIDE)
+
+    @property
+    def _regions(self) -> Array:
+        return np.vstack([regions for _, regions in self._seen])
+
+    def _blanked(self, pixels: Array) -> Array:
+        regions = self._regions * np.tile(pixels.shape[1::-1], 2)
+        return _mask(pixels, around(centre(regions), regions[:, 2:] * (1 + _MARGIN)))
 
 
 def _mask(pixels: Array, boxes: Array) -> Array:

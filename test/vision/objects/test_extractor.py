@@ -4,7 +4,7 @@ import pytest
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.decoding import decode_compressed
-from owl_ros.vision.objects.detector import OpenVocabulary
+from owl_ros.vision.objects.owlvit import OpenVocabulary
 from owl_ros.vision.regions import Queries
 from support.stage import CLASSES, PROPS, frames, scene
 

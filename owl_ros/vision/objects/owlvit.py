@@ -1,31 +1,48 @@
 """From OWL-ViT's outputs for a frame to the objects in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays, usable
+from owl_ros.settings import ExtractorSettings
+from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.boxes import around, clip
 from owl_ros.vision.objects.decision import decide
+from owl_ros.vision.objects.extractor import Detections, ObjectExtractor
 from owl_ros.vision.objects.lexicon import Answers, Lexicon
+from owl_ros.vision.objects.naming import Namer
 from owl_ros.vision.objects.text import Text
-from owl_ros.vision.objects.words import Entry
+from owl_ros.vision.objects.words import Entry, read_vocabulary
 from owl_ros.vision.regions import Queries
 
 _THINNEST = 1e-3
 _FAINTEST = 0.02  # A box whose every score is lower decides nothing.
 
 
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """Boxes are in shares of the frame's sides."""
+class OwlVitExtractor(ObjectExtractor):
+    def __init__(
+        self,
+        folder: Path,
+        backbones: Sequence[Backbone],
+        settings: ExtractorSettings,
+        cache: Path,
+        min_objectness: float,
+        text: Text,
+    ) -> None:
+        self._text, self._vocabulary = text, read_vocabulary(settings.vocabulary)
+        self._namer = Namer(text, self._vocabulary)
+        self._detector: OpenVocabulary | None = None
+        super().__init__(folder, backbones, settings, cache, min_objectness)
 
-    boxes: Array
-    embeddings: Array
-    known_scores: Array
-    objectness: Array
-    private_boxes: Array  # Wherever a `never_learn` class may be
+    def _detect(self, pixels: Array, min_objectness: float) -> Detections:
+        if self._detector is None or self._detector.queries != self.queries:
+            self._detector = OpenVocabulary(self._text, self.queries, self._vocabulary)
+        return self._detector.detect(self.run(pixels)[0], min_objectness)
+
+    def _suggest(self, points: Array) -> list[str]:
+        return self._namer.suggest(points, self.queries.classes)
 
 
 class OpenVocabulary:

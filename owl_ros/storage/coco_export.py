@@ -1,0 +1,78 @@
+"""Named classes on their way to `owl fit`: their kept frames, as a COCO data set in a ZIP."""
+
+import io
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile
+
+import numpy as np
+from PIL import Image
+
+from owl_ros.arrays import Array
+from owl_ros.errors import RequestError
+from owl_ros.learning.memory import ClassRecord, KeptFrame
+from owl_ros.storage.exchange import MAX_BYTES
+
+ANNOTATIONS = "train.json"
+_ADVICE = "Run the agent in objects mode with keep_frames:=200, and let it see"
+
+
+def pack(records: Sequence[ClassRecord], frames: Iterable[tuple[KeptFrame, Array]]) -> bytes:
+    """`frames` come with the class of each of their boxes. Other classes' boxes are left out."""
+    if unnamed := [record.class_id for record in records if not record.named]:
+        raise RequestError(f"class {unnamed[0]} has no name. `owl classes rename` gives it one.")
+    if not records:
+        raise RequestError("no discovered class has a name. `owl classes rename` gives one.")
+    categories = {record.class_id: number for number, record in enumerate(records, 1)}
+    images: list[dict] = []
+    boxes: list[dict] = []
+    data = io.BytesIO()
+    with ZipFile(data, "w") as archive:
+        for frame, class_ids in frames:
+            if not (rows := np.flatnonzero(np.isin(class_ids, list(categories)))).size:
+                continue
+            number, (width, height) = len(images) + 1, Image.open(io.BytesIO(frame.jpeg)).size
+            name = f"images/{number:04}.jpg"
+            archive.writestr(name, frame.jpeg)
+            images.append({"id": number, "file_name": name, "width": width, "height": height})
+            for row in rows:
+                box = (frame.boxes[row].astype(float) * ([width, height] * 2)).round(1).tolist()
+                ids = {"id": len(boxes) + 1, "image_id": number}
+                shape = {"bbox": box, "area": round(box[2] * box[3], 1), "iscrowd": 0}
+                boxes.append({**ids, "category_id": categories[class_ids[row]], **shape})
+        _check_shown(records, categories, {box["category_id"] for box in boxes})
+        document = {
+            "info": {"description": "Boxes by owl_ros, with the names that an operator gave"},
+            "images": images,
+            "annotations": boxes,
+            "categories": [{"id": categories[r.class_id], "name": r.name} for r in records],
+        }
+        archive.writestr(ANNOTATIONS, json.dumps(document, indent=1) + "\n")
+    if data.tell() > MAX_BYTES:
+        raise RequestError(f"the frames take over {MAX_BYTES // 10**6} MB. Export fewer classes.")
+    return data.getvalue()
+
+
+def _check_shown(records: Sequence[ClassRecord], categories: dict[int, int], shown: set) -> None:
+    if unseen := [record for record in records if categories[record.class_id] not in shown]:
+        others = " ".join(str(record.class_id) for record in records if record not in unseen)
+        raise RequestError(
+            f'no kept frame shows class {unseen[0].class_id}, "{unseen[0].name}". {_ADVICE} it.'
+            + f" Or export the others alone, by their ids: {others}" * bool(others)
+        )
+
+
+def check_free(folder: Path) -> None:
+    """An earlier export may have been corrected since, so nothing is ever replaced."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise RequestError(f"{folder} exists, and is not an empty folder. Choose another name.")
+
+
+def write(folder: Path, data: bytes) -> None:
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
+        ZipFile(io.BytesIO(data)).extractall(whole := Path(scratch, "whole"))
+        whole.rename(folder)

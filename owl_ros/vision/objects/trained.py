@@ -1,0 +1,60 @@
+"""From a trained detector's outputs for a frame to the objects in it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from owl_ros.arrays import Array, Arrays, usable
+from owl_ros.settings import ExtractorSettings
+from owl_ros.vision.backbone import Backbone
+from owl_ros.vision.boxes import iou
+from owl_ros.vision.objects.decision import MAX_OBJECTS, best_of
+from owl_ros.vision.objects.extractor import Detections, ObjectExtractor
+from owl_ros.vision.objects.words import plain
+from owl_ros.vision.regions import Queries
+
+_SAME = 0.45  # The IoU from which two boxes are of one object
+_MOSTLY = 0.8
+_PRESENT = 0.02  # The score from which a `never_learn` class may be there
+
+
+class TrainedExtractor(ObjectExtractor):
+    """The backbone's graph gives a grid of features, and the head's graph finds boxes in that."""
+
+    def __init__(
+        self,
+        folder: Path,
+        backbones: Sequence[Backbone],
+        settings: ExtractorSettings,
+        cache: Path,
+        min_objectness: float,
+        head: str,
+    ) -> None:
+        super().__init__(folder, backbones, settings, cache, min_objectness)
+        self._head = self.open(head, np.ones(self.sessions[0].shapes["embedding"], np.float32))
+        self.sessions.append(self._head)
+
+    def _detect(self, pixels: Array, min_objectness: float) -> Detections:
+        return detect(
+            self._head.run(self.run(pixels)[0]["embedding"]), self.queries, min_objectness
+        )
+
+
+def detect(outputs: Arrays, queries: Queries, min_objectness: float) -> Detections:
+    """A box has one class, its best. What is no known box may be an unknown one."""
+    boxes, points, scores, other = (
+        outputs[name][0] for name in ("boxes", "embedding", "scores", "unknown")
+    )
+    sound = usable(points) & (boxes[:, 2:].min(axis=1) > 0) & np.isfinite(scores.sum(1) + other)
+    boxes, points, scores, other = boxes[sound], points[sound], scores[sound], other[sound]
+    same, best, score = iou(boxes, boxes) > _SAME, scores.argmax(axis=1), scores.max(axis=1)
+    known = best_of(score, score >= queries.threshold, same & (best[:, None] == best))
+    free = (other >= min_objectness) & (score < queries.threshold) & ~same[:, known].any(axis=1)
+    unknown = best_of(other, free, same)
+    rows = np.concatenate([known, unknown])[:MAX_OBJECTS]
+    banned = np.isin(list(map(plain, queries.classes)), list(map(plain, queries.never_learn)))
+    private = boxes[scores[:, banned].sum(axis=1) >= _PRESENT]
+    return Detections(
+        boxes[rows], points[rows], scores[rows], np.maximum(score, other)[rows], private
+    )
