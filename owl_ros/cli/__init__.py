@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from owl_ros.cli import agent, classes, doctor, evaluate, label, profiles
+from owl_ros.cli import agent, classes, doctor, evaluate, fit, label, profiles
 from owl_ros.errors import REFUSED, OwlError
 from owl_ros.terminal import fail
 
@@ -19,7 +19,7 @@ app = typer.Typer(
 app.command()(agent.demo)
 app.command(epilog=agent.ARGUMENT_HELP)(agent.run)
 app.command()(label.label)
-app.command()(profiles.fit)
+app.command()(fit.fit)
 app.command()(profiles.embed)
 app.command()(evaluate.evaluate)
 app.command()(doctor.doctor)

@@ -32,7 +32,8 @@ Backbones = Annotated[
     ),
 ]
 Size = Annotated[
-    int | None, Option(min=14, max=4096, help="The input's side. [default: the backbone's]")
+    int | None,
+    Option(min=14, max=4096, help="The input's side. [default: the backbone's; objects: 336]"),
 ]
 
 

@@ -1,4 +1,4 @@
-"""`owl fit`, `owl embed` and `owl profile`."""
+"""`owl embed` and `owl profile`."""
 
 import json
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from owl_ros.cli.options import Backbones, Device, Json, Mode, Size
+from owl_ros.cli.options import Backbones, Device, Json, Size
 from owl_ros.errors import SettingError
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import console, note, warn
@@ -21,38 +21,6 @@ _Dataset = Annotated[
     Path, Argument(help="A folder of class folders, or of train, val and test folders of them.")
 ]
 _SHOWN = 8
-
-
-def fit(
-    dataset: _Dataset,
-    out: Annotated[Path, Option(help="The profile's folder.")],
-    mode: Mode = "frames",
-    backbones: Backbones = None,
-    size: Size = None,
-    base: Annotated[str, Option("--from", help="Add the classes to this profile's.")] = "",
-    device: Device = "auto",
-    seed: Annotated[int, Option(min=0, help="Picks the validation split.")] = 0,
-    detector: Annotated[str, Option(help="Paper's learners: softmax, energy or evm.")] = "softmax",
-    classifier: Annotated[str, Option(help="Paper's learners: linear or evm.")] = "linear",
-    gate: Annotated[str, Option(help="Paper's learners: svm5, svm1 or none.")] = "svm5",
-) -> None:
-    """Make a profile that knows your own classes."""
-    if ExtractorSettings.parse({"mode": mode, "device": device}).mode == "objects":
-        raise SettingError("objects mode needs no fitting: name its classes with classes:=")
-    if base and (backbones or size):
-        raise SettingError(
-            "--from keeps that profile's network, so it takes no --backbone or --size"
-        )
-
-    from owl_ros.learning.variant import Variant
-    from owl_ros.training.fit import fit
-
-    variant = Variant.checked(classifier, detector, gate)
-    start = embedding_profile(base, (), None)
-    if start and start.head_classes and variant != Variant():
-        raise SettingError(f"{base} keeps its own head: drop --detector, --classifier and --gate")
-    _print(_facts(fit(dataset, out, backbones or (), size, start, device, seed, variant)))
-    note(f"Use it with profile:={out}")
 
 
 def embed(
@@ -108,11 +76,11 @@ def info(
     """Check a profile, and describe it."""
     from owl_ros.pipeline.profiles import open_profile
 
-    facts = _facts(open_profile(name))
+    profile = open_profile(name)
     if as_json:
-        print(json.dumps(facts))
+        print(json.dumps(_facts(profile)))
     else:
-        _print(facts)
+        describe(profile)
 
 
 def _facts(profile: "Profile") -> dict[str, Any]:
@@ -123,6 +91,7 @@ def _facts(profile: "Profile") -> dict[str, Any]:
         "network": profile.space,
         "fingerprint": profile.fingerprint,
         "width": profile.width,
+        "anchors": profile.trained.anchors if profile.trained else None,
         "classes": list(examples.names),
         "examples": {
             "training": len(examples.train),
@@ -133,11 +102,15 @@ def _facts(profile: "Profile") -> dict[str, Any]:
     }
 
 
-def _print(facts: dict[str, Any]) -> None:
+def describe(profile: "Profile") -> None:
+    facts = _facts(profile)
     names = facts["classes"]
     rows = {key: facts[key] for key in ("folder", "mode", "network", "fingerprint", "width")}
     rows["classes"] = f"{len(names)}: {', '.join(names[:_SHOWN])}{', ...' * (len(names) > _SHOWN)}"
-    rows["examples"] = ", ".join(f"{count} {part}" for part, count in facts["examples"].items())
+    if profile.trained:
+        rows["anchors"] = facts["anchors"]
+    else:
+        rows["examples"] = ", ".join(f"{n} {part}" for part, n in facts["examples"].items())
     for learner, constants in facts["learners"].items():
         rows[learner] = ", ".join(f"{name} {value:.3g}" for name, value in constants.items())
     for key, value in rows.items():

@@ -12,8 +12,6 @@ from owl_ros.terminal import note
 from owl_ros.training import hub
 from owl_ros.vision.objects import words
 
-_TOKENIZER = ("vocab.json", "merges.txt", "tokenizer_config.json")
-
 
 def build(name: str, out: Path) -> None:
     if name not in RECIPES:
@@ -23,7 +21,8 @@ def build(name: str, out: Path) -> None:
     recipe = RECIPES[name]
     note(f"Building the {name} profile from {recipe.model}. This is needed only once.")
     try:
-        weights = hub.fetch(recipe.model, recipe.revision, _TOKENIZER if name == "objects" else ())
+        extras = hub.CLIP_TOKENIZER if name == "objects" else ()
+        weights = hub.fetch(recipe.model, recipe.revision, extras)
     except ProfileError as error:
         raise ProfileError(
             f"the built-in profile {name} is not built yet, and {error} Or build it on another "

@@ -109,11 +109,12 @@ def export(name: str, folder: Path, size: int | None, graph: Path, head: bool = 
 
 
 def write_graph(
-    network: Any, name: str, axes: dict[int, str], sample: Array, graph: Path
+    network: Any, name: str, axes: dict[int, str], sample: Array, graph: Path, share: float = 1
 ) -> list[Array]:
     """Traces the first row of `sample`, and checks ONNX Runtime against PyTorch on the others.
 
-    `name` and `axes` are the input's. Gives the outputs, which `network.outputs` names.
+    `name` and `axes` are the input's. This `share` of each output's values must agree.
+    Gives the outputs, which `network.outputs` names.
     """
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # About tracing. The check is what counts.
@@ -131,7 +132,7 @@ def write_graph(
         )
     found = Session(graph, sample[:1], "cpu", 0, graph.parent).run(sample[1:])
     for output, values in zip(network.outputs, expected, strict=True):
-        if not (error := np.abs(found[output] - values).max()) <= _MOST_ERROR:
+        if not (error := np.quantile(np.abs(found[output] - values), share)) <= _MOST_ERROR:
             raise ProfileError(f"{output} of {graph.name} differs from PyTorch's by {error:.2g}")
     return expected
 

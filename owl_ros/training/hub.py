@@ -10,17 +10,22 @@ from pathlib import Path
 from owl_ros.errors import ProfileError, describe
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+CLIP_TOKENIZER = ("vocab.json", "merges.txt", "tokenizer_config.json")
 _PATIENCE = 5.0  # Seconds
+
+
+def require_libraries(task: str) -> None:
+    for module in ("huggingface_hub", "torch", "torchvision", "timm", "transformers", "onnx"):
+        if importlib.util.find_spec(module) is None:
+            raise ProfileError(
+                f"{task} needs {module}, which is not installed. "
+                "`pip install -r requirements-train.txt` in owl_ros's folder adds it."
+            )
 
 
 def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) -> Path:
     """The folder of a model's config and weights. Once they are cached, it needs no network."""
-    for module in ("huggingface_hub", "torch", "timm", "transformers", "onnx"):
-        if importlib.util.find_spec(module) is None:
-            raise ProfileError(
-                f"exporting {name} needs {module}, which is not installed. "
-                "`pip install -r requirements-train.txt` in owl_ros's folder adds it."
-            )
+    require_libraries(f"exporting {name}")
     if ((folder := Path(name).expanduser()) / CONFIG).is_file():
         if not (folder / WEIGHTS).is_file():
             raise ProfileError(f"{folder} has no {WEIGHTS}")

@@ -136,7 +136,7 @@ def test_a_built_in_that_cannot_be_downloaded_says_how_to_build_it_elsewhere(
         (["label", ".", "--mode", "depth"], "mode cannot be 'depth'"),
         (["classes", "list"], "there is no state file"),
         (["profile", "build", "faces"], "There are: frames"),
-        (["fit", ".", "--out", "x", "--from", "frames", "--size", "64"], "takes no --backbone"),
+        (["fit", ".", "--out", "x", "--from", "frames", "--size", "64"], "takes no --size"),
     ],
 )
 def test_a_mistake_gets_one_message_and_code_2(arguments, cause):

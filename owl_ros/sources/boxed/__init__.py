@@ -1,5 +1,6 @@
 """Data sets of pictures with boxes: COCO JSON, VOC XML and YOLO folders."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +14,10 @@ __all__ = ["Scene", "Thing", "read_scenes"]
 _HELD_OUT_FIRST = ("test", "val", "train")
 
 
-def read_scenes(path: Path, split: str, warn: Warn) -> tuple[str, list[Scene]]:
-    """A split's name and its scenes. Without a `split`: test, else val, else the only one."""
+def read_scenes(
+    path: Path, split: str, warn: Warn, usual: Sequence[str] = _HELD_OUT_FIRST
+) -> tuple[str, list[Scene]]:
+    """A split's name and its scenes. Without a `split`: the first `usual` one, else the first."""
     if not path.exists():
         raise DataError(f"{path} does not exist")
     splits = yolo.splits(path) or voc.splits(path) or coco.splits(path)
@@ -23,7 +26,7 @@ def read_scenes(path: Path, split: str, warn: Warn) -> tuple[str, list[Scene]]:
             f"{path} holds no boxes that can be read. Give a COCO JSON file, a folder of VOC XML "
             "files, or a YOLO YAML, or the folder that holds one."
         )
-    split = split or next((name for name in _HELD_OUT_FIRST if name in splits), next(iter(splits)))
+    split = split or next((name for name in usual if name in splits), next(iter(splits)))
     if split not in splits:
         raise DataError(f"{path} has no split called {split!r}. There are: {', '.join(splits)}")
 

@@ -38,8 +38,13 @@ def _read(file: Path, root: Path) -> list[Scene]:
                 name.strip(), (x, y, width, height), crowd=bool(int(entry.get("iscrowd") or 0))
             )
             things[str(entry["image_id"])].append(thing)
+        listed = [name.strip() for name in names.values()]
         scenes = [
-            Scene(album.find(image["file_name"], file), things.pop(str(image["id"]), []))
+            Scene(
+                album.find(image["file_name"], file),
+                things.pop(str(image["id"]), []),
+                listed=listed,
+            )
             for image in content["images"]
         ]
     return scenes + [Scene(root / f"(image_id {i})", boxes) for i, boxes in things.items()]

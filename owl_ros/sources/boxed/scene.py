@@ -34,6 +34,7 @@ class Scene:
     path: Path
     things: Sequence[Thing]
     relative: bool = False  # Boxes are shares of the picture's sides, not pixels.
+    listed: Sequence[str] = ()  # The data set's classes, if it has a list of them
 
 
 Splits = dict[str, Callable[[], list[Scene]]]  # Only the one that is wanted is read.

@@ -86,13 +86,13 @@ def _label_file(picture: Path) -> Path:
 
 
 def _read(pictures: list[Path], names: Names) -> list[Scene]:
-    scenes = []
+    scenes, listed = [], list(names.values())
     for picture in pictures:
         file, things = _label_file(picture), []
         for number, line in enumerate(_lines(file) if file.is_file() else (), 1):
             with reading(f"line {number} of {file}", "a YOLO box"):
                 things += [_thing(line, names)] if line else []
-        scenes.append(Scene(picture, things, relative=True))
+        scenes.append(Scene(picture, things, relative=True, listed=listed))
     return scenes
 
 

@@ -15,7 +15,8 @@ from owl_ros.vision.objects.words import plain
 from owl_ros.vision.regions import Queries
 
 _SAME = 0.45  # The IoU from which two boxes are of one object
-_MOSTLY = 0.8
+_TWIN = 0.7  # And from which an unknown one adds nothing to a known one
+_LEAD = 0.7  # Of the box's score as an unknown thing, which a class must reach
 _PRESENT = 0.02  # The score from which a `never_learn` class may be there
 
 
@@ -48,13 +49,15 @@ def detect(outputs: Arrays, queries: Queries, min_objectness: float) -> Detectio
     )
     sound = usable(points) & (boxes[:, 2:].min(axis=1) > 0) & np.isfinite(scores.sum(1) + other)
     boxes, points, scores, other = boxes[sound], points[sound], scores[sound], other[sound]
-    same, best, score = iou(boxes, boxes) > _SAME, scores.argmax(axis=1), scores.max(axis=1)
-    known = best_of(score, score >= queries.threshold, same & (best[:, None] == best))
-    free = (other >= min_objectness) & (score < queries.threshold) & ~same[:, known].any(axis=1)
-    unknown = best_of(other, free, same)
-    rows = np.concatenate([known, unknown])[:MAX_OBJECTS]
     banned = np.isin(list(map(plain, queries.classes)), list(map(plain, queries.never_learn)))
     private = boxes[scores[:, banned].sum(axis=1) >= _PRESENT]
+    scores = scores * (scores >= _LEAD * other[:, None])
+    overlaps, best, score = iou(boxes, boxes), scores.argmax(axis=1), scores.max(axis=1)
+    same = overlaps > _SAME
+    known = best_of(score, score >= queries.threshold, same & (best[:, None] == best))
+    free = (score < queries.threshold) & (overlaps[:, known] <= _TWIN).all(axis=1)
+    unknown = best_of(other, free & (other >= min_objectness), same)
+    rows = np.concatenate([known, unknown])[:MAX_OBJECTS]
     return Detections(
         boxes[rows], points[rows], scores[rows], np.maximum(score, other)[rows], private
     )

@@ -1,0 +1,111 @@
+"""`owl fit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+from typer import Argument, Option
+
+from owl_ros.cli.options import Backbones, Device, Mode, Size, choices
+from owl_ros.cli.profiles import describe
+from owl_ros.errors import SettingError
+from owl_ros.settings import ExtractorSettings
+from owl_ros.terminal import note
+
+if TYPE_CHECKING:
+    from owl_ros.storage.profile import Profile
+
+
+def fit(
+    dataset: Annotated[
+        Path,
+        Argument(
+            help="frames: a folder of class folders, or of train, val and test folders of them. "
+            "objects: boxes in COCO, VOC or YOLO format."
+        ),
+    ],
+    out: Annotated[Path, Option(help="The profile's folder.")],
+    mode: Mode = "",
+    backbones: Backbones = None,
+    size: Size = None,
+    base: Annotated[str, Option("--from", help="Add the classes to this profile's.")] = "",
+    device: Device = "auto",
+    seed: Annotated[int, Option(min=0, max=2**31, help="For every random choice.")] = 0,
+    anchors: Annotated[str, Option(help="objects: clip, bert or random. [default: clip]")] = "",
+    epochs: Annotated[
+        int | None, Option(min=1, max=1000, help="objects: how long to train. [default: 4]")
+    ] = None,
+    train_backbone: Annotated[
+        bool, Option("--train-backbone", help="objects: train it too. That is for a GPU.")
+    ] = False,
+    detector: Annotated[str, Option(help="Paper's learners: softmax, energy or evm.")] = "softmax",
+    classifier: Annotated[str, Option(help="Paper's learners: linear or evm.")] = "linear",
+    gate: Annotated[str, Option(help="Paper's learners: svm5, svm1 or none.")] = "svm5",
+) -> None:
+    """Make a profile that knows your own classes."""
+    ExtractorSettings.parse({"mode": mode or "frames", "device": device})
+    if base:
+        given = {"backbone": backbones, "size": size, "anchors": anchors}
+        _refuse("--from keeps that profile's network", **given, train_backbone=train_backbone)
+    if base == "objects":
+        raise SettingError(
+            "the built-in objects profile finds classes by name: give them with classes:=. "
+            "To train a detector instead, use --mode objects without --from."
+        )
+
+    from owl_ros.learning.variant import Variant
+    from owl_ros.pipeline.profiles import open_profile
+
+    variant = Variant.checked(classifier, detector, gate)
+    start = open_profile(base) if base else None
+    if start and mode and mode != start.mode:
+        raise SettingError(f"--mode is {mode}, but {base} is a profile for {start.mode}")
+    if variant != Variant() and (mode == "objects" or (start and start.head_classes)):
+        owner = f"{base} keeps" if base else "a detector has"
+        raise SettingError(f"{owner} its own head: drop --detector, --classifier and --gate")
+    if "objects" in (mode, start and start.mode):
+        chosen = {"anchors": anchors, "epochs": epochs, "seed": seed}
+        profile = _detector(
+            dataset, out, backbones or [], size, start, device, train_backbone, chosen
+        )
+    else:
+        _refuse(
+            "this fits frames mode", anchors=anchors, epochs=epochs, train_backbone=train_backbone
+        )
+        from owl_ros.training.fit import fit
+
+        profile = fit(dataset, out, backbones or (), size, start, device, seed, variant)
+    describe(profile)
+    note(f"Use it with profile:={out}")
+
+
+def _detector(
+    dataset: Path,
+    out: Path,
+    backbones: list[str],
+    size: int | None,
+    base: "Profile | None",
+    device: str,
+    train_backbone: bool,
+    chosen: dict[str, Any],
+) -> "Profile":
+    from owl_ros.training import hub
+    from owl_ros.training.detector.design import Design, Source
+
+    design = Design(**{name: value for name, value in chosen.items() if value})
+    choices("--anchors", [design.anchors], get_args(Source))
+    if len(backbones) > 1:
+        raise SettingError("a detector has one --backbone")
+    if base and not base.trained:
+        raise SettingError(f"{base.folder} finds classes by name: give them with classes:=")
+    hub.require_libraries("training a detector")
+
+    from owl_ros.training.detector.fit import extend, fit
+
+    if base:
+        return extend(dataset, out, base, design, device)
+    return fit(dataset, out, design, "".join(backbones), size, device, train_backbone)
+
+
+def _refuse(why: str, **options: object) -> None:
+    if given := [name.replace("_", "-") for name, value in options.items() if value]:
+        raise SettingError(f"{why}, so it takes no --{given[0]}")

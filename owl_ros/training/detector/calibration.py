@@ -1,0 +1,39 @@
+"""The discovery learner's constants, for embeddings that are pooled in boxes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from owl_ros.arrays import evenly, unit
+from owl_ros.evaluation.detection import SCORE_FLOOR
+from owl_ros.learning.learners import Calibration
+from owl_ros.training.detector import segments
+from owl_ros.training.detector.geometry import corners
+from owl_ros.training.detector.grids import Grids
+from owl_ros.training.detector.network import embed
+from owl_ros.training.detector.samples import Sample
+
+MIN_OBJECTNESS = 0.095  # docs/benchmarks.md says how it is chosen.
+# For a backbone in which unrelated things have a cosine of 0
+_COSINES = {"known_reach": 0.8, "reach": 0.52, "link": 0.45, "merge": 0.85}
+_GAPS = {"softness": 0.04, "clear": 0.12}
+_PICTURES, _BOXES = 200, 2000
+
+
+def calibrate(grids: Grids, samples: Sequence[Sample]) -> Calibration:
+    """The scale starts at the median cosine between boxes of different classes."""
+    samples = [samples[row] for row in evenly(len(samples), _PICTURES)]
+    samples = segments.with_unknowns(samples, list(map(grids.segments, samples)))
+    points = np.vstack([embed(grids([s])[0], corners(s.boxes)).numpy() for s in samples])
+    rows = evenly(len(points), _BOXES)
+    points, names = unit(points[rows]), np.concatenate([s.names for s in samples])[rows]
+    unrelated = (points @ points.T)[names[:, None] != names]
+    span = 1 - max(float(np.median(unrelated)), 0) if unrelated.size else 1
+    return Calibration(
+        {
+            "threshold": SCORE_FLOOR,
+            "sure": 0.0,
+            **{name: 1 - span * (1 - cosine) for name, cosine in _COSINES.items()},
+            **{name: span * gap for name, gap in _GAPS.items()},
+        }
+    )
