@@ -8,7 +8,8 @@ from hypothesis import settings
 from owl_ros.errors import ProfileError
 from owl_ros.nodes.isolation import isolate_dds
 from owl_ros.pipeline.profiles import open_profile
-from support import stage, things
+from support import shapes, stage, things
+from support.command import owl
 
 isolate_dds()
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # Their pids may pick the same domain.
@@ -32,6 +33,21 @@ def profile(tmp_path_factory):
 @pytest.fixture(scope="session")
 def stage_profile(tmp_path_factory):
     return stage.make_profile(tmp_path_factory.mktemp("stage"))
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    return shapes.make_backbone(tmp_path_factory.mktemp("dinov2"))
+
+
+@pytest.fixture(scope="session")
+def trained_folder(tmp_path_factory, tiny_backbone):
+    """A detector of apples and bolts. Copy it before you change it."""
+    folder = tmp_path_factory.mktemp("trained")
+    boxes = shapes.write_coco(folder / "boxes", ["apple", "bolt"])
+    options = ["--mode", "objects", "--backbone", tiny_backbone, *shapes.QUICK]
+    owl("fit", boxes, "--out", folder / "profile", *options)
+    return folder / "profile"
 
 
 def build_once(name, tmp_path_factory):

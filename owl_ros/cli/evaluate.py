@@ -74,6 +74,10 @@ def evaluate(
 
     For the streams, repeat an option to try each combination.
     """
+    if profile and not mode:
+        from owl_ros.pipeline.profiles import open_profile
+
+        mode = open_profile(profile).mode
     if ExtractorSettings.parse({"mode": mode or "frames"}).mode == "objects":
         _refuse(context, _FRAMES_ONLY.split(), "frames")
         values = node_values(settings, mode=mode, classes=classes, profile=profile, device=device)

@@ -7,7 +7,6 @@ import numpy as np
 from owl_ros.arrays import evenly, unit
 from owl_ros.evaluation.detection import SCORE_FLOOR
 from owl_ros.learning.learners import Calibration
-from owl_ros.training.detector import segments
 from owl_ros.training.detector.geometry import corners
 from owl_ros.training.detector.grids import Grids
 from owl_ros.training.detector.network import embed
@@ -22,8 +21,7 @@ _PICTURES, _BOXES = 200, 2000
 
 def calibrate(grids: Grids, samples: Sequence[Sample]) -> Calibration:
     """The scale starts at the median cosine between boxes of different classes."""
-    samples = [samples[row] for row in evenly(len(samples), _PICTURES)]
-    samples = segments.with_unknowns(samples, list(map(grids.segments, samples)))
+    samples = grids.with_unknowns([samples[row] for row in evenly(len(samples), _PICTURES)])
     points = np.vstack([embed(grids([s])[0], corners(s.boxes)).numpy() for s in samples])
     rows = evenly(len(points), _BOXES)
     points, names = unit(points[rows]), np.concatenate([s.names for s in samples])[rows]

@@ -47,10 +47,13 @@ class Grids:
                 raise DataError(f"{backbone.name} gives NaN on {session.device}")
             _save(self._file(sample), cells.astype(np.float16))
 
-    def segments(self, sample: Sample) -> Array:
-        if not (file := self._file(sample).with_suffix(".segments.npy")).exists():
-            _save(file, segments.find(np.load(self._file(sample))))
-        return np.load(file)
+    def with_unknowns(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Their segments are kept on disk too."""
+        files = {sample: self._file(sample).with_suffix(".segments.npy") for sample in samples}
+        if wanted := [sample for sample, file in files.items() if not file.exists()]:
+            for sample in progress(wanted, "Guessing unknown things", len(wanted)):
+                _save(files[sample], segments.find(np.load(self._file(sample))))
+        return [segments.with_unknowns(sample, np.load(files[sample])) for sample in samples]
 
     def __call__(self, samples: Sequence[Sample]) -> Any:
         return torch.from_numpy(np.stack([np.load(self._file(s)) for s in samples])).float()

@@ -23,6 +23,7 @@ _CODER = BoxCoder((10.0, 10.0, 5.0, 5.0))
 
 class Prediction(NamedTuple):
     logits: list[Any]  # Of each classifier
+    features: Any  # f
     semantic: Any  # f̂
     boxes: Any
     fit: Any  # The logit of the IoU that each box is expected to have
@@ -74,7 +75,7 @@ class Head(nn.Module):
         if design.semantic_classifier:
             logits.append(self._masked(self.semantic_classifier, semantic))
         moved = _CODER.decode_single(regressed[:, :4], boxes)
-        return Prediction(logits, semantic, moved, regressed[:, 4])
+        return Prediction(logits, features, semantic, moved, regressed[:, 4])
 
     def loss(self, predicted: Prediction, rois: Rois) -> Any:
         """Eq. 2. L_reg is the generalised IoU, and includes each box's guess at its own fit."""

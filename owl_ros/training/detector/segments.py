@@ -5,7 +5,6 @@ the known classes mostly proposes pieces of those, so these segments join them.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import maximum_filter
@@ -42,13 +41,9 @@ def find(cells: Array) -> Array:
     return boxes[suppress(iou(boxes, boxes) > _RIVAL)][:_KEPT]
 
 
-def with_unknowns(samples: Sequence[Sample], segments: Sequence[Array]) -> list[Sample]:
-    """Each gains its best segments, but no labelled thing, piece of one or group of them."""
-
-    def one(sample: Sample, boxes: Array) -> Sample:
-        shares = np.maximum(inside(boxes, sample.boxes), inside(sample.boxes, boxes).T)
-        taken = ((iou(boxes, sample.boxes) >= _SAME) | (shares >= _MOSTLY)).any(axis=1)
-        boxes = boxes[~taken & (inside(boxes, sample.extent[None])[:, 0] > 0.9)][:_USED]
-        return sample.with_boxes(boxes, [UNKNOWN_NAME] * len(boxes))
-
-    return list(map(one, samples, segments))
+def with_unknowns(sample: Sample, boxes: Array) -> Sample:
+    """It gains its best segments, but no labelled thing, piece of one or group of them."""
+    shares = np.maximum(inside(boxes, sample.boxes), inside(sample.boxes, boxes).T)
+    taken = ((iou(boxes, sample.boxes) >= _SAME) | (shares >= _MOSTLY)).any(axis=1)
+    boxes = boxes[~taken & (inside(boxes, sample.extent[None])[:, 0] > 0.9)][:_USED]
+    return sample.with_boxes(boxes, [UNKNOWN_NAME] * len(boxes))

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from owl_ros.terminal import progress
-from owl_ros.training.detector import rois, segments
+from owl_ros.training.detector import rois
 from owl_ros.training.detector.descent import Descent, weights_of
 from owl_ros.training.detector.grids import Grids
 from owl_ros.training.detector.network import Network
@@ -30,7 +29,7 @@ class Stages:
 
     def train_proposer(self, views: Sequence[Sample], rate: float = 1) -> None:
         """`rate` is a share of the first fit's."""
-        proposer, views = self.network.proposer.train(), self._with_unknowns(views)
+        proposer, views = self.network.proposer.train(), self.grids.with_unknowns(views)
 
         def loss() -> Any:
             batch = [views[row] for row in torch.randint(len(views), (_PROPOSER_BATCH,))]
@@ -43,7 +42,7 @@ class Stages:
     def train_head(
         self, views: Sequence[Sample], rate: float = 1, title: str = "Training the classes"
     ) -> None:
-        network, views, proposals = self.network, self._with_unknowns(views), {}
+        network, views, proposals = self.network, self.grids.with_unknowns(views), {}
         network.proposer.eval()
         network.head.train()
 
@@ -65,7 +64,7 @@ class Stages:
     def train_all(self, trunk: Any, views: Sequence[Sample]) -> None:
         """Starts from a fitted network, so that random heads do not wreck the backbone."""
         network, backbone = self.network.train(), self.grids.backbone
-        views = self._with_unknowns(views)
+        views = self.grids.with_unknowns(views)
         network.proposer.eval()  # With the trunk: batches this small would spoil their statistics.
         trunk.eval().to(network.device)
 
@@ -93,10 +92,6 @@ class Stages:
         pooled = [head.pool(g, d.boxes.to(g.device)) for g, d in zip(grids, drawn, strict=True)]
         every = rois.Rois(*(torch.cat(part).to(grids.device) for part in zip(*drawn, strict=True)))
         return head.loss(head(*map(torch.cat, zip(*pooled, strict=True)), every.boxes), every)
-
-    def _with_unknowns(self, views: Sequence[Sample]) -> list[Sample]:
-        found = map(self.grids.segments, progress(views, "Guessing unknown things", len(views)))
-        return segments.with_unknowns(views, list(found))
 
     def _steps(self, views: Sequence[Sample]) -> int:
         return self.network.head.design.epochs * max(len(views) // _BATCH, _FEWEST_STEPS)
