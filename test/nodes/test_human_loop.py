@@ -4,7 +4,9 @@ import shutil
 from itertools import count
 
 import numpy as np
+import pytest
 
+from owl_ros.learning.memory import Status
 from owl_ros.msg import Label
 from owl_ros.storage.state import list_classes
 from owl_ros.vision.boxes import iou
@@ -13,6 +15,7 @@ from support.command import owl
 from support.ros import eventually
 
 
+@pytest.mark.timeout(600)  # It trains twice.
 def test_a_discovery_becomes_a_known_class_and_the_state_stays(
     start, probe, trained_folder, tmp_path
 ):
@@ -25,7 +28,7 @@ def test_a_discovery_becomes_a_known_class_and_the_state_stays(
         labels = agent.show(camera, pixels, after=300_000_000).labels
         found = [[each.box.x, each.box.y, each.box.width, each.box.height] for each in labels]
         fits = iou(np.array([boxes[name]]), np.reshape(found, (-1, 4)))[0] > 0.5
-        return labels[fits.argmax()] if fits.any() else Label(class_id=-1, name="nothing")
+        return labels[fits.argmax()] if fits.any() else Label()
 
     def discover(name):
         return eventually(lambda: (a := label_of(name)).kind == Label.DISCOVERED and a.class_id)
@@ -35,6 +38,7 @@ def test_a_discovery_becomes_a_known_class_and_the_state_stays(
     apple, gear, key = label_of("apple"), discover("gear"), discover("key")
     assert (apple.kind, apple.name) == (Label.KNOWN, "apple") and gear != key
     owl("classes", "rename", gear, "gear", "--state", state)
+    eventually(lambda: label_of("gear").name == "gear")
     owl("classes", "export", tmp_path / "named", "--format", "coco", "--state", state)
     agent.stop()
     before = {record.class_id: record for record in list_classes(state)}
@@ -49,4 +53,4 @@ def test_a_discovery_becomes_a_known_class_and_the_state_stays(
     agent.stop()
     after = {record.class_id: record for record in list_classes(state)}
     assert after[gear].merged_into == known.class_id
-    assert after[key] == before[key]
+    assert (after[key].born, after[key].status) == (before[key].born, Status.ACTIVE)

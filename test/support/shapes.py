@@ -12,6 +12,8 @@ COLOURS = {
     "key": (240, 230, 20),
 }
 SIDE = 140
+_CORNERS = [(x, y) for x in (0, SIDE // 2) for y in (0, SIDE // 2)]
+_CLUTTER = [(0, 0, 0), (255, 255, 255), (0, 160, 255), (120, 0, 220), (255, 250, 120)]
 QUICK = ("--size", 112, "--anchors", "random")
 
 
@@ -28,12 +30,12 @@ def make_backbone(folder):
 
 
 def scene(names, seed):
-    """Up to two things, in opposite corners. Gives the pixels, and each thing's box."""
+    """Each thing in a corner of its own. Gives the pixels, and each thing's box."""
     rng, boxes = np.random.default_rng(seed), {}
     pixels = np.full((SIDE, SIDE, 3), (124, 116, 104), np.uint8)
-    for name, corner in zip(names, rng.permutation([0, SIDE // 2]), strict=False):
+    for name, corner in zip(names, rng.permutation(_CORNERS), strict=False):
         (x, y), side = corner + rng.integers(2, 14, 2), rng.integers(40, 56)
-        pixels[y : y + side, x : x + side] = COLOURS[name]
+        pixels[y : y + side, x : x + side] = COLOURS.get(name) or rng.choice(_CLUTTER)
         boxes[name] = [int(x), int(y), int(side), int(side)]
     return pixels, boxes
 
@@ -46,7 +48,8 @@ def write_coco(folder, names, count=12, edit=lambda document: None):
         "categories": [{"id": n, "name": n} for n in names],
     }
     for number in range(count):
-        pixels, boxes = scene(names, number)
+        pixels, boxes = scene([*names, "clutter"], number)
+        del boxes["clutter"]  # As in real pictures, not everything has a box.
         Image.fromarray(pixels).save(folder / f"{number}.png")
         document["images"].append({"id": number, "file_name": f"{number}.png"})
         document["annotations"] += [
