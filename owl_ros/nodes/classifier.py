@@ -51,7 +51,9 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             snapshot = model_cache.read(self._cache, self._profile.fingerprint)
             wanted = set(self._labeller.queries.classes)
             if snapshot and (not settings.classes or wanted == set(snapshot.known_names)):
-                self._labeller.apply(snapshot)
+                new = set(self._profile.examples.names) - set(snapshot.known_names)
+                if self._profile.text or not new:  # Else the manager must first give them ids.
+                    self._labeller.apply(snapshot)
         except OwlError as error:
             self.warn(f"starting with the known classes alone, not {self._cache}: {error}")
 

@@ -111,13 +111,9 @@ class StateFile:
 
     def _save_frames(self) -> dict[KeptFrame, int]:
         def insert(frame: KeptFrame) -> int:
-            values = [
-                frame.jpeg,
-                *(a.astype("<f4").tobytes() for a in (frame.boxes, frame.embeddings)),
-            ]
-            return (
-                self._db.execute("INSERT INTO frames VALUES (NULL, ?, ?, ?)", values).lastrowid or 0
-            )
+            blobs = [array.astype("<f4").tobytes() for array in (frame.boxes, frame.embeddings)]
+            statement = "INSERT INTO frames VALUES (NULL, ?, ?, ?)"
+            return self._db.execute(statement, [frame.jpeg, *blobs]).lastrowid or 0
 
         gone = self._frames.keys() - set(self.memory.frames)
         self._db.executemany("DELETE FROM frames WHERE id = ?", [[self._frames[f]] for f in gone])

@@ -17,6 +17,8 @@ from owl_ros.vision.objects.trained import detect
 from owl_ros.vision.regions import Queries
 
 _LATER_RATE, _STABLE_RATE = 0.4, 0.1  # Of the first fit's
+_EXEMPLAR_VIEWS = 2
+_MOST_OLD = 5  # Views for each new one. A few new pictures are repeated, or they would drown.
 _SURE, _POSSIBLE = 0.4, 0.1  # Scores
 _TAKEN = 0.5  # IoU
 
@@ -38,14 +40,15 @@ def grow(
     network, grids, design = stages.network, stages.grids, stages.network.head.design
     old, labelled = network.names, names_in(samples)
     new = [name for name in labelled if name not in old]
-    added = torch.from_numpy(anchors.embed(new, design.anchors)) if new else None
     if rehearses := bool(old) and design.rehearse:
         samples = _completed(stages, samples, set(old) - set(labelled))
     if new:
-        network.register(new, added)
+        network.register(new, torch.from_numpy(anchors.embed(new, design.anchors)))
 
-    seen = with_views(samples, views) + (with_views(kept, min(views, 2)) if rehearses else [])
-    grids.compute(seen)
+    seen = with_views(samples, views)
+    rehearsed = with_views(kept, min(views, _EXEMPLAR_VIEWS)) if rehearses else []
+    grids.compute(seen + rehearsed)
+    seen = seen * max(len(rehearsed) // (_MOST_OLD * len(seen)), 1) + rehearsed
     stages.train_proposer(seen, _LATER_RATE if old else 1)
     stages.train_head(seen, _LATER_RATE if old else 1)
 
@@ -56,7 +59,7 @@ def grow(
     balanced += exemplars.choose([*samples, *kept], labelled, design.seed)
     balanced = list(dict.fromkeys(balanced))
     if old and design.stabilise:
-        grids.compute(seen := with_views(balanced, min(views, 2)))
+        grids.compute(seen := with_views(balanced, min(views, _EXEMPLAR_VIEWS)))
         if not rehearses:
             stages.train_proposer(seen, _STABLE_RATE)
         stages.train_head(seen, _STABLE_RATE, "Stabilising")
