@@ -14,13 +14,15 @@ from owl_ros.arrays import Array
 from owl_ros.errors import RequestError
 from owl_ros.learning.memory import ClassRecord, KeptFrame
 from owl_ros.storage.exchange import MAX_BYTES
+from owl_ros.vision.boxes import nested, suppress
 
 ANNOTATIONS = "train.json"
+_WITHIN = 0.6  # Two boxes of a class that are this far inside each other show one thing.
 _ADVICE = "Run the agent in objects mode with keep_frames:=200, and let it see"
 
 
 def pack(records: Sequence[ClassRecord], frames: Iterable[tuple[KeptFrame, Array]]) -> bytes:
-    """`frames` come with the class of each of their boxes. Other classes' boxes are left out."""
+    """`frames` come with the class of each box, surest first. Other classes' boxes are left out."""
     if unnamed := [record.class_id for record in records if not record.named]:
         raise RequestError(f"class {unnamed[0]} has no name. `owl classes rename` gives it one.")
     if not records:
@@ -33,11 +35,12 @@ def pack(records: Sequence[ClassRecord], frames: Iterable[tuple[KeptFrame, Array
         for frame, class_ids in frames:
             if not (rows := np.flatnonzero(np.isin(class_ids, list(categories)))).size:
                 continue
+            twins = nested(frame.boxes[rows], _WITHIN) & (class_ids[rows, None] == class_ids[rows])
             number, (width, height) = len(images) + 1, Image.open(io.BytesIO(frame.jpeg)).size
             name = f"images/{number:04}.jpg"
             archive.writestr(name, frame.jpeg)
             images.append({"id": number, "file_name": name, "width": width, "height": height})
-            for row in rows:
+            for row in rows[suppress(twins)]:
                 box = (frame.boxes[row].astype(float) * ([width, height] * 2)).round(1).tolist()
                 ids = {"id": len(boxes) + 1, "image_id": number}
                 shape = {"bbox": box, "area": round(box[2] * box[3], 1), "iscrowd": 0}

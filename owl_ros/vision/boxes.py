@@ -34,6 +34,12 @@ def inside(rows: Array, columns: Array) -> Array:
     return _shared(rows, columns) / np.maximum(area(rows)[:, None], _TINY)
 
 
+def nested(boxes: Array, share: float) -> Array:
+    """For each pair: whether more than this share of either lies in the other."""
+    within = inside(boxes, boxes) > share
+    return within | within.T
+
+
 def suppress(rivals: Array) -> Array:
     """Of boxes ranked best first, those that no better one that is kept is a rival of."""
     kept = np.ones(len(rivals), bool)

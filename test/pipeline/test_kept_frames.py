@@ -1,6 +1,9 @@
 """Whole frames, and the data set that is made of them."""
 
+import io
+import json
 from contextlib import closing
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -8,12 +11,14 @@ from pycocotools.coco import COCO
 
 from owl_ros.errors import RequestError, SettingError
 from owl_ros.learning import album
-from owl_ros.learning.memory import KeptFrame, Memory, Sighting
+from owl_ros.learning.memory import ClassRecord, KeptFrame, Memory, Sighting
 from owl_ros.pipeline.desk import FileDesk
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.sources.boxed import read_scenes
+from owl_ros.storage import coco_export
 from owl_ros.storage.state import StateFile
 from owl_ros.vision.decoding import read_picture
+from owl_ros.vision.pictures import jpeg
 from support.command import owl
 from support.stage import frames, scene
 
@@ -95,6 +100,14 @@ def test_an_export_says_what_it_lacks(run, state, stage_profile):
     desk.rename(30000, "cog")
     with pytest.raises(RequestError, match=r'no kept frame shows class 30000, "cog".*keep_frames'):
         desk.export_coco([])
+
+
+def test_an_export_gives_a_thing_one_box():
+    boxes = np.array([[0, 0, 0.5, 0.5], [0.1, 0.1, 0.2, 0.2], [0.6, 0.6, 0.2, 0.2]])
+    frame = KeptFrame(jpeg(np.zeros((100, 100, 3), np.uint8)), boxes, np.eye(3))
+    data = coco_export.pack([ClassRecord(7, "cog", named=True)], [(frame, np.full(3, 7))])
+    exported = json.loads(ZipFile(io.BytesIO(data)).read("train.json"))["annotations"]
+    assert [box["bbox"] for box in exported] == [[0, 0, 50, 50], [60, 60, 20, 20]]
 
 
 def test_a_full_album_favours_named_classes_and_then_rare_ones():

@@ -12,7 +12,7 @@ from owl_ros.training.detector.grids import Grids
 from owl_ros.training.detector.network import embed
 from owl_ros.training.detector.samples import Sample
 
-MIN_OBJECTNESS = 0.095  # docs/benchmarks.md says how it is chosen.
+MIN_OBJECTNESS = 0.08  # docs/benchmarks.md says how it is chosen.
 # For a backbone in which unrelated things have a cosine of 0
 _COSINES = {"known_reach": 0.8, "reach": 0.52, "link": 0.45, "merge": 0.85}
 _GAPS = {"softness": 0.04, "clear": 0.12}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from owl_ros.arrays import Array, Arrays, usable
+from owl_ros.arrays import Array, Arrays, unit, usable
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.boxes import iou
+from owl_ros.vision.boxes import iou, nested, suppress
 from owl_ros.vision.objects.decision import MAX_OBJECTS, best_of
 from owl_ros.vision.objects.extractor import Detections, ObjectExtractor
 from owl_ros.vision.objects.words import plain
@@ -16,6 +16,8 @@ from owl_ros.vision.regions import Queries
 
 _SAME = 0.45  # The IoU from which two boxes are of one object
 _TWIN = 0.7  # And from which an unknown one adds nothing to a known one
+# An unknown box echoes a surer one that is this close by cosine, and this far inside or around it.
+_AKIN, _WITHIN = 0.8, 0.7
 _LEAD = 0.7  # Of the box's score as an unknown thing, which a class must reach
 _PRESENT = 0.02  # The score from which a `never_learn` class may be there
 
@@ -57,6 +59,8 @@ def detect(outputs: Arrays, queries: Queries, min_objectness: float) -> Detectio
     known = best_of(score, score >= queries.threshold, same & (best[:, None] == best))
     free = (score < queries.threshold) & (overlaps[:, known] <= _TWIN).all(axis=1)
     unknown = best_of(other, free & (other >= min_objectness), same)
+    akin = unit(points[unknown]) @ unit(points[unknown]).T > _AKIN
+    unknown = unknown[suppress(nested(boxes[unknown], _WITHIN) & akin)]
     rows = np.concatenate([known, unknown])[:MAX_OBJECTS]
     return Detections(
         boxes[rows], points[rows], scores[rows], np.maximum(score, other)[rows], private
