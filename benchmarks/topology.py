@@ -7,6 +7,7 @@ the place of the test pictures. Runs share the cache, and go on where they were 
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,42 +48,42 @@ def row(*cells: object) -> None:
     print(f"| {' | '.join(texts)} |", flush=True)
 
 
-def open_world(results: dict[str, Result], maps: dict[str, list]) -> None:
-    """At equal recall means at the lowest known recall among these results."""
+def open_world(results: dict[str, Result], parts: Sequence[list[str]]) -> None:
+    """The mAP of each part. Equal recall is the lowest known recall among these results."""
     least = min(result.scores.known_recall_large for result in results.values())
     row("", "mAP", "Known recall", "A-OSE", f"At {least:.3f}", "WI", "U-Recall", "Unknown boxes")
     for title, result in results.items():
         shown = {name: value for name, value, _ in result.scores.summary()}
         errors = shown["A-OSE"], result.a_ose_at(least), shown["WI"]
         unknown = shown["U-Recall, large"], shown["Unknown boxes"]
-        row(title, *maps[title], shown["Known recall"], *errors, *unknown)
+        maps = " / ".join(f"{result.map(part):.1f}" for part in parts)
+        row(title, maps, shown["Known recall"], *errors, *unknown)
 
 
 def open_set(lab: Lab, voc: Data, coco: Data) -> None:
-    """Trained on VOC. The mAP is VOC's, and the other figures are COCO's."""
-    results, maps, names = {}, {}, names_in(voc.train)
+    """Trained on VOC, and tested on VOC and then on COCO."""
+    results, names = {}, names_in(voc.train)
     for title, design in {"Plain head": replace(NO_ANCHORS, unknown_class=False), **PAIR}.items():
         [network] = lab.learn(voc, design, names)
-        results[title], maps[title] = lab.test(network, coco), [lab.test(network, voc).map(names)]
-    open_world(results, maps)
+        row(title, "mAP on VOC", lab.test(network, voc).map(names))
+        results[title] = lab.test(network, coco)
+    open_world(results, [names])
 
 
 def tasks(lab: Lab, voc: Data, coco: Data) -> None:
     """Table 1. The mAP is of the old classes, of the new ones, and of both."""
     every = [*TASKS, sorted(set(names_in(coco.train)).difference(*TASKS))]
-    designs = {
-        f"{t}, no exemplars": replace(d, stabilise=False, rehearse=False) for t, d in PAIR.items()
-    }
-    runs = {title: lab.learn(coco, design, *every) for title, design in (designs | PAIR).items()}
-    for number, new in enumerate(every):
-        networks = {title: next(run) for title, run in runs.items()}
-        results = {t: lab.test(n, coco) for t, n in networks.items() if number or t in PAIR}
-        old = [name for task in every[:number] for name in task]
-        print(f"Task {number + 1}")
-        maps = {
-            t: [r.map(old) if old else "", r.map(new), r.map(old + new)] for t, r in results.items()
-        }
-        open_world(results, maps)
+    for heading, how in {"with": {}, "without": {"stabilise": False, "rehearse": False}}.items():
+        runs = {title: lab.learn(coco, replace(d, **how), *every) for title, d in PAIR.items()}
+        for number, new in enumerate(every):
+            networks = {title: next(run) for title, run in runs.items()}
+            if how and not number:
+                continue  # The first task needs no exemplars.
+            results = {title: lab.test(network, coco) for title, network in networks.items()}
+            old = [name for task in every[:number] for name in task]
+            parts = (old, new, old + new) if old else (new,)
+            print(f"Task {number + 1}, {heading} exemplars")
+            open_world(results, parts)
 
 
 def increments(lab: Lab, voc: Data, coco: Data) -> None:
@@ -100,7 +101,7 @@ def increments(lab: Lab, voc: Data, coco: Data) -> None:
 def ablations(lab: Lab, voc: Data, coco: Data) -> None:
     """Tables 3 and 4, on task 1."""
     results = {t: lab.test(*lab.learn(coco, d, TASKS[0]), coco) for t, d in ABLATIONS.items()}
-    open_world(results, {title: [result.map(TASKS[0])] for title, result in results.items()})
+    open_world(results, TASKS[:1])
 
 
 def plot(lab: Lab, voc: Data, coco: Data) -> None:
