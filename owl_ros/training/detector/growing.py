@@ -20,6 +20,7 @@ _LATER_RATE, _STABLE_RATE = 0.4, 0.1  # Of the first fit's
 _EXEMPLAR_VIEWS = 2
 _MOST_OLD = 5  # Views for each new one. A few new pictures are repeated, or they would drown.
 _SURE, _POSSIBLE = 0.4, 0.1  # Scores
+_LENIENT = 0.7  # The lead over "unknown". A missed box of an old class would be unlearned.
 _TAKEN = 0.5  # IoU
 
 
@@ -73,9 +74,8 @@ def _completed(stages: Stages, samples: Sequence[Sample], names: Collection[str]
     network, completed = stages.network, []
     stages.grids.compute(samples)
     for sample in progress(samples, "Boxing the other classes", len(samples)):
-        found = detect(
-            network.run(stages.grids([sample])), Queries(network.names, (), _POSSIBLE), 1
-        )
+        outputs = network.run(stages.grids([sample]))
+        found = detect(outputs, Queries(network.names, (), _POSSIBLE), 1, _LENIENT)
         best = np.array(network.names, object)[found.known_scores.argmax(axis=1)]
         free = (iou(found.boxes, sample.boxes[sample.names != IGNORED]) < _TAKEN).all(axis=1)
         rows = np.isin(best, list(names)) & free

@@ -18,7 +18,7 @@ _SAME = 0.45  # The IoU from which two boxes are of one object
 _TWIN = 0.7  # And from which an unknown one adds nothing to a known one
 # An unknown box echoes a surer one that is this close by cosine, and this far inside or around it.
 _AKIN, _WITHIN = 0.8, 0.7
-_LEAD = 0.7  # Of the box's score as an unknown thing, which a class must reach
+_LEAD = 1.5
 _PRESENT = 0.02  # The score from which a `never_learn` class may be there
 
 
@@ -44,8 +44,10 @@ class TrainedExtractor(ObjectExtractor):
         )
 
 
-def detect(outputs: Arrays, queries: Queries, min_objectness: float) -> Detections:
-    """A box has one class, its best. What is no known box may be an unknown one."""
+def detect(
+    outputs: Arrays, queries: Queries, min_objectness: float, lead: float = _LEAD
+) -> Detections:
+    """A box has one class, its best, if that reaches `lead` times its score as an unknown thing."""
     boxes, points, scores, other = (
         outputs[name][0] for name in ("boxes", "embedding", "scores", "unknown")
     )
@@ -53,7 +55,7 @@ def detect(outputs: Arrays, queries: Queries, min_objectness: float) -> Detectio
     boxes, points, scores, other = boxes[sound], points[sound], scores[sound], other[sound]
     banned = np.isin(list(map(plain, queries.classes)), list(map(plain, queries.never_learn)))
     private = boxes[scores[:, banned].sum(axis=1) >= _PRESENT]
-    scores = scores * (scores >= _LEAD * other[:, None])
+    scores = scores * (scores >= lead * other[:, None])
     overlaps, best, score = iou(boxes, boxes), scores.argmax(axis=1), scores.max(axis=1)
     same = overlaps > _SAME
     known = best_of(score, score >= queries.threshold, same & (best[:, None] == best))
