@@ -12,6 +12,7 @@ from owl_ros.learning.examples import Examples, Labelled
 from owl_ros.learning.fitting import Fitting
 from owl_ros.learning.learners import LEARNERS
 from owl_ros.learning.variant import Variant
+from owl_ros.pipeline.dispatch import Dispatcher, Shot
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings
@@ -106,21 +107,26 @@ class Coil:
 
     def play(self, clips: Iterable[Clip], profile: Profile, every: int = 1, **values):
         """As `owl label`. Gives each frame's clip and class id, and the memory at the end."""
-        extractor = self._extractor(values)
+        answers = []
+        dispatcher = Dispatcher(
+            self._extractor(values), True, lambda _: None, lambda *answer: answers.append(answer[1])
+        )
         labeller = Labeller(profile, ClassifierSettings.parse({"never_learn": ""}), print)
         keeper, labels = Keeper(profile, ManagerSettings.parse({}), None), []
         frames = ((n, *pair) for n, clip in enumerate(clips) for pair in self.embed(clip))
         for index, (number, pixels, row) in enumerate(frames):
             if index % every:
                 continue
-            embedding, scores = np.split(row[None], [profile.width], axis=1)
-            extractor.embed = lambda _, outputs=(embedding, scores if scores.size else None): (
-                outputs
-            )
-            regions = extractor.extract(pixels, index * 10**9 // RATE, "camera")
+            dispatcher.offer(shot := Shot("camera", index * 10**9 // RATE, pixels))
+            if shot.key:
+                embedding, scores = np.split(row[None], [profile.width], axis=1)
+                outputs = {"embedding": embedding, **({"scores": scores} if scores.size else {})}
+                dispatcher.finish([[outputs]])
+            regions = answers.pop()
             verdicts = labeller.label(regions)
             labels.append((number, verdicts.class_id[0]))
-            keeper.take(labeller.evidence(regions, verdicts))
+            if evidence := labeller.evidence(regions, verdicts):
+                keeper.take(evidence)
             if keeper.snapshot is not labeller.model.snapshot:
                 labeller.apply(keeper.snapshot)
         return *np.array(labels).T, keeper.memory

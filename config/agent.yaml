@@ -17,6 +17,10 @@
     depth_topic: []
     # For each camera, its calibration. Empty: camera_info beside the image topic.
     camera_info_topic: []
+    # This robot's name in labels and events. Empty: the namespace.
+    robot: ""
+    # Send each frame only when the last is labelled and learned from, so none is lost.
+    lock_step: false
     # Keep small pictures of what is learned. False erases all pictures in the state file.
     thumbnails: true
     # objects: whole frames of new things to keep, for training a detector. 0: add none.
@@ -31,20 +35,26 @@
     manager_namespace: ""
     # Classes whose sightings, and lookalikes, are never stored.
     never_learn: ["person"]
-    # Send each frame only when the last is labelled and learned from, so none is lost.
-    lock_step: false
 
     # ---- Extractor ----
     # Where the network runs. auto takes the fastest that works; a named one must work.
     device: "auto"  # auto, tensorrt, cuda, cpu
+    # auto is fp16 on a GPU. fp16 steps down to fp32 if its embeddings differ.
+    precision: "auto"  # auto, fp16, fp32
+    # Cameras in one pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.
+    batch: 0  # 0 to 64
+    # Run the network on key frames, and carry its results between. auto: unless in lock step.
+    key_frames: "auto"  # auto, true, false
+    # Least seconds between key frames. 0: none; in lock step 0.1, or for objects 0.5.
+    key_interval: 0.0  # 0.0 to 60.0
+    # Seconds between key frames while nothing changes. 0: 1.5, or for objects 10.
+    still_interval: 0.0  # 0.0 to 3600.0
     # Inference threads. 0: one for each allowed core, up to 8.
     threads: 0  # 0 to 256
     # QoS of the image subscriptions. best_effort hears every kind of camera.
     image_reliability: "best_effort"  # best_effort, reliable
     # QoS of the image subscriptions.
     image_durability: "volatile"  # volatile, transient_local
-    # This robot's name in labels and events. Empty: the namespace.
-    robot: ""
     # Likeness to the last frame above which a track goes on. 1: every frame is alone.
     track_similarity: 0.83  # 0.0 to 1.0
     # Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.

@@ -6,13 +6,20 @@ import sys
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, EmitEvent, GroupAction, OpaqueFunction
+from launch.actions import (
+    DeclareLaunchArgument,
+    EmitEvent,
+    GroupAction,
+    OpaqueFunction,
+    TimerAction,
+)
 from launch.events import Shutdown
 from launch.logging import get_logger
 from launch_ros.actions import Node
 
 from owl_ros.errors import OwlError
-from owl_ros.nodes.plan import make_plan
+from owl_ros.nodes.plan import Plan, Process, make_plan
+from owl_ros.nodes.restarts import DELAY, Restarts
 from owl_ros.settings import ARGUMENTS
 
 
@@ -40,27 +47,36 @@ def _nodes(context: LaunchContext) -> list[Node]:
         plan.prepare()
     except KeyboardInterrupt:
         return []
-    return [
-        Node(
-            package="owl_ros",
-            executable=process.executable,
-            exec_name=process.executable,
-            namespace=plan.namespace,
-            arguments=process.arguments,
-            ros_arguments=process.ros_arguments,
-            prefix=shlex.quote(sys.executable),  # This Python has the libraries; PATH's may not.
-            additional_env={"PYTHONUNBUFFERED": "1"},
-            output="screen",
-            sigterm_timeout="20",  # A round of learning is finished and saved first.
-            on_exit=_end_agent,
-        )
-        for process in plan.processes
-    ]
+    return [_node(plan, process, Restarts()) for process in plan.processes]
 
 
-def _end_agent(event: Any, context: LaunchContext) -> list[EmitEvent]:
-    if context.is_shutdown:
-        return []
-    if event.returncode:  # Raising is the one way to make `ros2 launch` itself fail.
-        raise OwlError(f"{event.process_name} has stopped. Its last message says why.")
-    return [EmitEvent(event=Shutdown(reason=f"{event.process_name} has finished"))]
+def _node(plan: Plan, process: Process, restarts: Restarts) -> Node:
+    """Not with `respawn`, which would also restart a finished replay and a refused start."""
+
+    def on_exit(event: Any, context: LaunchContext) -> list[Any]:
+        code, name = event.returncode, process.executable
+        if context.is_shutdown:
+            return []
+        if not code:
+            return [EmitEvent(event=Shutdown(reason=f"{name} has finished"))]
+        again, why = False, f"the {name} has stopped. Its last message says why."
+        if restarts.is_crash(code):
+            again, why = restarts.after(name, code)
+        if not again:  # Raising is the one way to make `ros2 launch` itself fail.
+            raise OwlError(why)
+        get_logger("owl_ros").warning(why)
+        return [TimerAction(period=DELAY, actions=[_node(plan, process, restarts)])]
+
+    return Node(
+        package="owl_ros",
+        executable=process.executable,
+        exec_name=process.executable,
+        namespace=plan.namespace,
+        arguments=process.arguments,
+        ros_arguments=process.ros_arguments,
+        prefix=shlex.quote(sys.executable),  # This Python has the libraries; PATH's may not.
+        additional_env=dict(process.environment),
+        output="screen",
+        sigterm_timeout="20",  # A round of learning is finished and saved first.
+        on_exit=on_exit,
+    )

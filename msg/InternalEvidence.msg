@@ -1,4 +1,4 @@
-# Private: classifier to manager. What may be learned from one frame.
+# Private: classifier to manager. What may be learned from one frame. It travels in a parcel.
 uint16 protocol
 string fingerprint
 

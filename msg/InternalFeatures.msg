@@ -4,6 +4,7 @@ string fingerprint
 
 std_msgs/Header header
 builtin_interfaces/Time computed_at
+bool late  # The frame has had labels, carried from an earlier one. This is only to learn from
 string robot
 string camera
 uint32 image_width

@@ -2,6 +2,7 @@
 uint16 protocol
 
 string node
+uint64 instance  # Drawn at random when its process starts
 bool ready  # Active, and connected to the nodes before and after it
 
 # The model that the manager has committed, or that the classifier applies.

@@ -40,6 +40,10 @@ class StateError(OwlError):
     """A state file cannot be used."""
 
 
+class DiskError(StateError):
+    """A state file cannot be written: the disk is full, read-only or failing. It may recover."""
+
+
 class RequestError(OwlError):
     """An operator's request is refused, and nothing was changed."""
 

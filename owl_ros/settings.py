@@ -33,6 +33,11 @@ def _split(value: Any) -> Any:
     return value
 
 
+def _spelled(value: Any) -> Any:
+    """For a switch that also takes `auto`."""
+    return str(value).lower() if isinstance(value, (bool, str)) else value
+
+
 def _ros_name(name: str) -> str:
     if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
         raise ValueError("a ROS name has letters, digits and _ between slashes, and no digit first")
@@ -231,16 +236,39 @@ class _ManagerNamespace(Settings):
         )
 
 
+class _Robot(Settings):
+    robot: str = setting("", "This robot's name in labels and events. Empty: the namespace.")
+
+
 class _LockStep(Settings):
     lock_step: bool = setting(
         False, "Send each frame only when the last is labelled and learned from, so none is lost."
     )
 
 
-class ExtractorSettings(_Vocabulary, _Pictures, DepthSettings, ProfileSettings):
+class ExtractorSettings(_Vocabulary, _Pictures, _LockStep, _Robot, DepthSettings, ProfileSettings):
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
         "auto", "Where the network runs. auto takes the fastest that works; a named one must work."
     )
+    precision: Literal["auto", "fp16", "fp32"] = setting(
+        "auto", "auto is fp16 on a GPU. fp16 steps down to fp32 if its embeddings differ."
+    )
+    batch: int = setting(
+        0, "Cameras in one pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.", ge=0, le=64
+    )
+    key_frames: Annotated[Literal["auto", "true", "false"], BeforeValidator(_spelled)] = setting(
+        "auto",
+        "Run the network on key frames, and carry its results between. auto: unless in lock step.",
+        live=True,
+    )
+    key_interval: float = setting(
+        0.0, "Least seconds between key frames. 0: none; in lock step 0.1, or for objects 0.5.",
+        live=True, ge=0.0, le=60.0,
+    )  # fmt: skip
+    still_interval: float = setting(
+        0.0, "Seconds between key frames while nothing changes. 0: 1.5, or for objects 10.",
+        live=True, ge=0.0, le=3600.0,
+    )  # fmt: skip
     threads: int = setting(
         0, "Inference threads. 0: one for each allowed core, up to 8.", ge=0, le=256
     )
@@ -250,7 +278,6 @@ class ExtractorSettings(_Vocabulary, _Pictures, DepthSettings, ProfileSettings):
     image_durability: Literal["volatile", "transient_local"] = setting(
         "volatile", "QoS of the image subscriptions."
     )
-    robot: str = setting("", "This robot's name in labels and events. Empty: the namespace.")
     track_similarity: float = setting(
         0.83, "Likeness to the last frame above which a track goes on. 1: every frame is alone.",
         live=True, ge=0.0, le=1.0,
@@ -273,7 +300,7 @@ class ExtractorSettings(_Vocabulary, _Pictures, DepthSettings, ProfileSettings):
 
 
 class ClassifierSettings(
-    _NeverLearn, _ManagerNamespace, _Learner, _Classes, _Cameras, ProfileSettings
+    _NeverLearn, _Robot, _ManagerNamespace, _Learner, _Classes, _Cameras, ProfileSettings
 ):
     known_threshold: float = setting(
         0.0, "Score that a known verdict needs. 0: the profile's.", live=True, ge=0.0, le=1.0

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from owl_ros.cli import agent, classes, doctor, evaluate, fit, label, profiles
+from owl_ros.cli import agent, bench, classes, doctor, evaluate, fit, label, profiles
 from owl_ros.errors import REFUSED, OwlError
 from owl_ros.terminal import fail
 
@@ -23,6 +23,7 @@ app.command()(fit.fit)
 app.command()(profiles.embed)
 app.command()(evaluate.evaluate)
 app.command()(doctor.doctor)
+app.command()(bench.bench)
 app.add_typer(profiles.app, name="profile")
 app.add_typer(classes.app, name="classes")
 

@@ -73,6 +73,7 @@ def _line(index: int, result: "LabelledFrame") -> dict[str, Any]:
         "index": index,
         "source": result.frame.name,
         "stamp": result.frame.stamp / 1e9,
+        "computed_at": regions.computed_at / 1e9,
         "labels": [
             {
                 "kind": Kind.of(class_id).name.lower(),

@@ -10,7 +10,7 @@ from owl_ros.learning.tracks import MAX_GAP, Views
 from owl_ros.learning.verdicts import UNKNOWN_ID
 
 _LEAST_FRAMES = 8  # Fewer may be photos that happen to look alike.
-_SILENCE = 300  # Sightings of other things that end a track, where the stamps do not
+_SILENCE = 300  # Sightings of other things, for each camera, that end a track, if no stamp does
 
 
 @dataclass(eq=False)
@@ -100,7 +100,7 @@ class Intake:
         stamps = self._stamps[track.first.robot, track.first.camera]
         return (
             not 0 <= stamps[-1] - track.stamp <= MAX_GAP
-            or self._heard - track.heard > _SILENCE
+            or self._heard - track.heard > _SILENCE * len(self._stamps)
             or (track.frames < _LEAST_FRAMES and track.stamp not in stamps)
         )
 

@@ -169,7 +169,10 @@ class NoveltyManager:
             self._update(changed)
             events += self._make_room(before.keys())
             self.model = self._next_model()
-        return [self._with_suggestion(event) for event in events]
+        events = [self._with_suggestion(event) for event in events]
+        if events:
+            self.memory.prune()
+        return events
 
     def _with_suggestion(self, event: Event) -> Event:
         name = self.memory.classes[event.record.class_id].suggested_name

@@ -14,6 +14,7 @@ from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, Kind
 
 MAX_EXEMPLARS = 100
 SHOWN_THUMBNAILS = 8
+MAX_ENDED = 5000  # Ids of retired and forgotten classes that stay listed
 
 
 class Status(IntEnum):
@@ -129,17 +130,22 @@ class Memory:
     uuid: str = field(default_factory=lambda: str(uuid4()))
     version: int = 0  # Of the newest model
     sequence: int = 0  # Of the newest event
-    classes: dict[int, ClassRecord] = field(default_factory=dict)  # Every id ever given out
+    classes: dict[int, ClassRecord] = field(default_factory=dict)  # Also those that have ended
     residuals: list[Sighting] = field(default_factory=list)  # Oldest first
     paused: bool = False  # An operator has stopped the learning
     frames: list[KeptFrame] = field(default_factory=list)  # Oldest first
+
+    def copy(self) -> "Memory":
+        """Shallow, which is enough: records and sightings never change."""
+        residuals, frames = list(self.residuals), list(self.frames)
+        return replace(self, classes=dict(self.classes), residuals=residuals, frames=frames)
 
     def discovered(self) -> list[ClassRecord]:
         """The discovered classes that are in use."""
         return [
             record
-            for record in self.classes.values()
-            if record.kind is Kind.DISCOVERED and record.status is Status.ACTIVE
+            for class_id, record in self.classes.items()
+            if class_id >= FIRST_DISCOVERED_ID and record.status is Status.ACTIVE
         ]
 
     def next_discovered_id(self) -> int:
@@ -153,7 +159,7 @@ class Memory:
         """The class in use that an id stands for now, or −1."""
         record = self.classes.get(class_id)
         while record and record.status is Status.MERGED:
-            record = self.classes[record.merged_into]
+            record = self.classes.get(record.merged_into)
         return record.class_id if record and record.status is Status.ACTIVE else UNKNOWN_ID
 
     def found(
@@ -247,6 +253,18 @@ class Memory:
             else:
                 events.append(self.announce(Change.MERGED, class_id, into))
         return events
+
+    def prune(self) -> None:
+        """Drops the oldest ids that have ended and lead nowhere, or years of them would pile up."""
+        if len(self.classes) <= MAX_ENDED:
+            return
+        ended = sorted(
+            i
+            for i, record in self.classes.items()
+            if i >= FIRST_DISCOVERED_ID and not record.exemplars and self.successor(i) == UNKNOWN_ID
+        )
+        for class_id in ended[:-MAX_ENDED]:
+            del self.classes[class_id]
 
     def erase_pictures(self) -> None:
         self.frames = []

@@ -4,13 +4,18 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, TypeAdapter
 
 from owl_ros.arrays import Array, Arrays, unit, usable
 from owl_ros.errors import DataError, describe
 from owl_ros.learning.learners import Learner
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, UNKNOWN_NAME, Verdicts
+
+_Names = list[tuple[Annotated[int, Field(ge=0, lt=2**31)], str]]
+_HEADER = TypeAdapter(tuple[str, _Names, str, Annotated[int, Field(ge=0, lt=2**63)], _Names])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,9 @@ class Snapshot:
     def from_bytes(cls, data: bytes) -> "Snapshot":
         try:
             learned = dict(np.load(io.BytesIO(data), allow_pickle=False))
-            learner, names, uuid, version, suggested = json.loads(learned.pop("header").item())
+            learner, names, uuid, version, suggested = _HEADER.validate_json(
+                learned.pop("header").item()
+            )
             return cls(learner, dict(names), learned, uuid, version, dict(suggested))
         except Exception as error:  # NumPy, zipfile and json each have several of their own.
             raise DataError(f"the model is damaged: {describe(error)}") from None

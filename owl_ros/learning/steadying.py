@@ -21,12 +21,14 @@ class _Window:
     judge: Hashable = None  # The model and the threshold that gave the verdict
     verdict: tuple[int, float, float] = (UNKNOWN_ID, 0.0, 1.0)
     outvoted: int = 0
+    row: Array | None = None  # The last mean
 
     def mean(self, stamp: int, row: Array) -> Array:
         while self.frames and not 0 <= stamp - self.frames[0][0] <= MAX_GAP:
             self.frames.popleft()
         self.frames.append((stamp, row.copy()))
-        return np.mean([row for _, row in self.frames], axis=0)
+        self.row = np.mean([row for _, row in self.frames], axis=0)
+        return self.row
 
     def settle(self, verdict: tuple[int, float, float], judge: Hashable) -> None:
         self.outvoted = self.outvoted + 1 if verdict[0] != self.verdict[0] else 0
@@ -57,19 +59,35 @@ class Steadier:
         threshold: float = 0.0,
         camera: str = "",
         stamp: int = 0,
+        carried: bool = False,
     ) -> Verdicts:
-        """As `Model.classify`. A row whose track is 0 stands alone."""
+        """As `Model.classify`. A row whose track is 0 stands alone.
+
+        `carried` rows have been seen before. They have no vote, and keep their track's verdict.
+        """
+        judge = (model.snapshot.state_uuid, model.snapshot.version, threshold)
+        if carried and (held := self._held(track_ids, camera, judge)):
+            return held
         width = embeddings.shape[1]
         rows = np.hstack([embeddings] if known_scores is None else [embeddings, known_scores])
         tracked = np.flatnonzero((track_ids != 0) & usable(embeddings) & usable(rows)).tolist()
         windows = [self._windows.hear((camera, int(track_ids[row]))) for row in tracked]
         for row, window in zip(tracked, windows, strict=True):
-            rows[row] = window.mean(stamp, rows[row])
+            is_known = carried and window.row is not None
+            rows[row] = window.row if is_known else window.mean(stamp, rows[row])
 
         heads = None if known_scores is None else rows[:, width:]
         verdicts = model.classify(rows[:, :width], heads, threshold)
-        judge = (model.snapshot.state_uuid, model.snapshot.version, threshold)
         for row, window in zip(tracked, windows, strict=True):
-            window.settle(verdicts.row(row), judge)
+            if not carried or window.judge != judge:
+                window.settle(verdicts.row(row), judge)
             verdicts.class_id[row], verdicts.score[row], verdicts.novelty[row] = window.verdict
         return verdicts
+
+    def _held(self, track_ids: Array, camera: str, judge: Hashable) -> Verdicts | None:
+        """The last verdicts, if this judge gave them all."""
+        windows = [self._windows.get((camera, track_id)) for track_id in track_ids.tolist()]
+        held = [window.verdict for window in windows if window and window.judge == judge]
+        if not held or len(held) < len(windows):
+            return None
+        return Verdicts(*map(np.array, zip(*held, strict=True)))

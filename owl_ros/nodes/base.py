@@ -1,6 +1,7 @@
 """What the nodes share: settings as parameters, the lifecycle, diagnostics and warnings."""
 
 import re
+import secrets
 import threading
 import time
 import traceback
@@ -52,7 +53,7 @@ class AgentNode(LifecycleNode, Generic[S]):
         self._warning_lock = threading.Lock()
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # Runs on while /clock is paused.
         self._declare_settings()
-        self._last_status = None
+        self._last_status, self._instance = None, secrets.randbits(64)
         self._status = self.create_publisher(InternalStatus, topics.STATUS, topics.latched(10))
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_timer(1.0, self._publish_diagnostics, clock=self._steady)
@@ -74,6 +75,10 @@ class AgentNode(LifecycleNode, Generic[S]):
     def health(self) -> Health:
         """Called only while active."""
         raise NotImplementedError
+
+    @property
+    def is_active(self) -> bool:
+        return len(self._scopes) == 2
 
     # Resources
 
@@ -124,13 +129,15 @@ class AgentNode(LifecycleNode, Generic[S]):
 
     def report(self, **fields: Any) -> None:
         """Tells replay how far this node has got, if that is news."""
-        status = InternalStatus(protocol=topics.PROTOCOL, node=self.name, **fields)
+        status = InternalStatus(
+            protocol=topics.PROTOCOL, node=self.name, instance=self._instance, **fields
+        )
         if status != self._last_status:
             self._last_status = status
             self._status.publish(status)
 
     def _publish_diagnostics(self) -> None:
-        if len(self._scopes) == 2:
+        if self.is_active:
             health = self.health()
         else:
             health = Health("", warning="inactive" if self._scopes else "unconfigured")

@@ -11,10 +11,10 @@ from visualization_msgs.msg import MarkerArray
 from owl_ros.errors import OwlError, RequestError
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.memory import Evidence
+from owl_ros.learning.model import Snapshot
 from owl_ros.msg import (
     InternalEvidence,
     InternalFeatures,
-    InternalModel,
     InternalQueries,
     InternalWanted,
     LabelArray,
@@ -22,6 +22,8 @@ from owl_ros.msg import (
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.markers import Markers
+from owl_ros.nodes.models import ModelReceiver
+from owl_ros.nodes.outbox import Outbox
 from owl_ros.nodes.standard import open_standard_topics
 from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.labeller import Labeller
@@ -53,14 +55,13 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             if snapshot and (not settings.classes or wanted == set(snapshot.known_names)):
                 new = set(self._profile.examples.names) - set(snapshot.known_names)
                 if self._profile.text or not new:  # Else the manager must first give them ids.
-                    self._labeller.apply(snapshot)
+                    self._labeller.adopt(snapshot)
         except OwlError as error:
             self.warn(f"starting with the known classes alone, not {self._cache}: {error}")
 
         self._labels = self.publisher(LabelArray, topics.LABELS, 100)
         self._markers = self.publisher(MarkerArray, topics.MARKERS, 10)
         self._queries = self.publisher(InternalQueries, topics.QUERIES, topics.latched())
-        self._evidence = self.publisher(InternalEvidence, settings.at_manager(topics.EVIDENCE), 100)
         self._views = self.publisher(InternalEvidence, settings.at_manager(topics.VIEWS), 10)
         cameras = list(dict.fromkeys(map(self.resolve_topic_name, settings.image_topic)))
         self._overlays = {
@@ -71,12 +72,12 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
 
     def activate(self) -> None:
         self._counts: Counter[int] = Counter()
-        self._refusal = ""  # Why the manager's newest model is not in use
-        model_topic = self.settings.at_manager(topics.MODEL)
-        self.subscribe(InternalModel, model_topic, self._on_model, topics.latched())
-        self.subscribe(
-            InternalFeatures, topics.FEATURES, self._on_features, 2 * len(self._overlays)
-        )
+        self._disk = self.worker(capacity=1)
+        self.resources.callback(self._disk.drain)
+        self._models = ModelReceiver(self, self._profile, self._on_model)
+        self._outbox = Outbox(self, self._profile.fingerprint)
+        depth = topics.FEATURES_DEPTH * len(self._overlays)
+        self.subscribe(InternalFeatures, topics.FEATURES, self._on_features, depth)
         self._recall, self._marked = Recall(), Markers()
         self._last: dict[tuple[str, str], InternalFeatures] = {}  # By robot and camera
         wanted = self.settings.at_manager(topics.WANTED)
@@ -95,7 +96,6 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
 
     def health(self) -> Health:
         snapshot = self._labeller.model.snapshot
-        alone = not self._evidence.get_subscription_count()
         return Health(
             f"labelling with {len(snapshot.names)} classes",
             {
@@ -104,20 +104,26 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
                 "state_uuid": snapshot.state_uuid,
                 "model_version": snapshot.version,
                 **{kind.name.lower(): self._counts[kind] for kind in Kind},
+                "evidence_waiting": len(self._outbox),
+                "evidence_dropped": self._outbox.dropped,
             },
-            warning="no manager: labels go on, but nothing is learned" if alone else "",
-            error=self._refusal,
+            warning="" if self._outbox.is_heard else "no manager: labels go on, and evidence waits",
+            error=self._models.refusal,
         )
 
     def _on_features(self, message: InternalFeatures) -> None:
         regions = conversions.from_features(message, self._profile)
         verdicts = self._labeller.label(regions)
+        if not message.late:
+            self._publish(message, regions, verdicts)
+        if evidence := self._labeller.evidence(regions, verdicts, message.robot):
+            self._outbox.put(conversions.to_evidence(evidence, message))
+            self._recall.note(regions, self._labeller.withholds(regions, verdicts), message.robot)
+            self._last[message.robot, message.camera] = message
+
+    def _publish(self, message: InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
         labels = conversions.to_label_array(message, regions, verdicts, self._labeller)
         self._labels.publish(labels)
-        evidence = self._labeller.evidence(regions, verdicts, message.robot)
-        self._evidence.publish(conversions.to_evidence(evidence, message))
-        self._recall.note(regions, self._labeller.withholds(regions, verdicts), message.robot)
-        self._last[message.robot, message.camera] = message
         self._counts.update(verdicts.kind.tolist())
         if self._standard:
             self._standard.publish(labels)
@@ -146,24 +152,21 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         drawn = draw(pixels, regions.boxes, verdicts, names, suggested)
         overlay.publish(conversions.to_image(drawn, message.header))
 
-    def _on_model(self, message: InternalModel) -> None:
-        try:
-            snapshot = conversions.from_model(message, self._profile)
-            self._labeller.apply(snapshot)
-        except OwlError as error:
-            self._refusal = f"the manager's model is refused: {error}"
-            raise
-        self._refusal = ""
+    def _on_model(self, snapshot: Snapshot) -> None:
+        self._labeller.adopt(snapshot)
         self.apply_settings()
+        self._disk.submit(lambda: self._keep(snapshot))
+        self._report()
+
+    def _keep(self, snapshot: Snapshot) -> None:
         try:
             model_cache.write(self._cache, self._profile.fingerprint, snapshot)
         except OSError as error:
             self.warn(f"the model cannot be kept for a start without the manager: {error}")
-        self._report()
 
     def _report(self) -> None:
         snapshot = self._labeller.model.snapshot
-        heard = self._evidence.get_subscription_count()
+        heard = self._outbox.is_heard
         fed = self.count_publishers(self.resolve_topic_name(topics.FEATURES)) > 0
         self.report(
             ready=fed and time.monotonic() > self._heard_from,

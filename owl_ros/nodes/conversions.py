@@ -30,7 +30,6 @@ from owl_ros.msg import (
     ClassList,
     InternalEvidence,
     InternalFeatures,
-    InternalModel,
     InternalQueries,
     Label,
     LabelArray,
@@ -39,6 +38,8 @@ from owl_ros.nodes.topics import PROTOCOL
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.storage.profile import Profile
 from owl_ros.vision.regions import Queries, Regions
+
+MAX_REGIONS = 1000  # In one message
 
 
 def to_time(nanoseconds: int) -> Time:
@@ -148,6 +149,7 @@ def to_label_array(
         camera=source.camera,
         image_width=source.image_width,
         image_height=source.image_height,
+        computed_at=source.computed_at,
         state_uuid=model.snapshot.state_uuid,
         model_version=model.snapshot.version,
         labels=labels,
@@ -191,24 +193,26 @@ def from_evidence(message: InternalEvidence, profile: Profile) -> Evidence:
     return Evidence(message.labelled, sightings, frame)
 
 
-def to_model(snapshot: Snapshot, profile: Profile) -> InternalModel:
-    data = array.array("B", snapshot.to_bytes())
-    return InternalModel(protocol=PROTOCOL, fingerprint=profile.fingerprint, snapshot=data)
+class ClassLister:
+    """It converts only the records that have changed: thousands would hold up the learning."""
 
+    def __init__(self) -> None:
+        self._infos: dict[int, tuple[ClassRecord, ClassInfo]] = {}
 
-def from_model(message: InternalModel, profile: Profile) -> Snapshot:
-    _check_sender(message, profile)
-    return Snapshot.from_bytes(message.snapshot.tobytes())
+    def message(self, memory: Memory, header: Header) -> ClassList:
+        def info(record: ClassRecord) -> tuple[ClassRecord, ClassInfo]:
+            old = self._infos.get(record.class_id)
+            return old if old and old[0] is record else (record, _to_class_info(record))
 
-
-def to_class_list(memory: Memory, header: Header) -> ClassList:
-    return ClassList(
-        header=header,
-        state_uuid=memory.uuid,
-        model_version=memory.version,
-        sequence=memory.sequence,
-        classes=[_to_class_info(memory.classes[class_id]) for class_id in sorted(memory.classes)],
-    )
+        self._infos = {i: info(memory.classes[i]) for i in sorted(memory.classes)}
+        message = ClassList(
+            header=header,
+            state_uuid=memory.uuid,
+            model_version=memory.version,
+            sequence=memory.sequence,
+        )
+        message.classes.extend(info for _, info in self._infos.values())
+        return message
 
 
 def from_class_list(message: ClassList) -> list[ClassRecord]:
@@ -284,7 +288,7 @@ def _packed(code: str, values: Any) -> array.array:
     return array.array(code, np.asarray(values, code).tobytes())
 
 
-def _check_sender(message: Any, profile: Profile) -> None:
+def check_sender(message: Any, profile: Profile) -> None:
     sender = getattr(message, "robot", "the manager")
     if message.protocol != PROTOCOL:
         raise DataError(
@@ -300,7 +304,9 @@ def _check_sender(message: Any, profile: Profile) -> None:
 
 def _checked(message: Any, profile: Profile, count: int) -> Callable[[str, int], Array]:
     """Checks the sender, and gives a reader of the message's flat arrays as `count` rows."""
-    _check_sender(message, profile)
+    check_sender(message, profile)
+    if count > MAX_REGIONS:
+        raise DataError(f"it has {count} regions, and the limit is {MAX_REGIONS}")
     if len(message.thumbnails) != count:
         raise DataError(f"it has {len(message.thumbnails)} thumbnails for {count} regions")
 

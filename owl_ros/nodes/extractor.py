@@ -1,32 +1,41 @@
 """The extractor node: images in, regions with embeddings out."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rclpy.serialization import deserialize_message
 from std_srvs.srv import SetBool
 
-from owl_ros.errors import StateError, describe
+from owl_ros.errors import ImageError, StateError, describe
 from owl_ros.msg import InternalFeatures, InternalQueries
 from owl_ros.nodes import topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.camera import Camera
-from owl_ros.nodes.conversions import from_queries, from_time, to_features
+from owl_ros.nodes.conversions import from_queries, to_features
 from owl_ros.nodes.depth import DepthFeed
+from owl_ros.nodes.tempo import Tempo
 from owl_ros.nodes.worker import Job
+from owl_ros.pipeline.dispatch import Dispatcher, Shot
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
 from owl_ros.settings import ExtractorSettings
 from owl_ros.storage import locations
 from owl_ros.storage.pause import PauseFile
-from owl_ros.vision.decoding import decode_message
+from owl_ros.vision.decoding import MAX_MESSAGE_BYTES, decode_message, stamp_of
+from owl_ros.vision.extractor import Outputs
 from owl_ros.vision.pictures import jpeg
+from owl_ros.vision.regions import Queries, Regions
 
+_MOST_FAILURES = 10
 _PAUSED = "all work is paused. `owl classes resume --all` lets it go on."
 
 
 class ExtractorNode(AgentNode[ExtractorSettings]):
-    """One network for all cameras, which take turns. Of each, only the newest frame waits."""
+    """One network for all cameras, on a thread of its own. Of each, only the newest frame waits.
+
+    Another thread decodes, follows the motion and publishes, so the network waits for none of that.
+    """
 
     name = "extractor"
 
@@ -41,23 +50,35 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             self.get_logger().warning(_PAUSED)
         cameras = dict.fromkeys(map(self.resolve_topic_name, self.settings.image_topic))
         self._depth_topics = dict(zip(cameras, self.settings.depth_topics(), strict=False))
-        self._overlays = topics.annotated(list(cameras))
-        self._features = self.publisher(InternalFeatures, topics.FEATURES, 2 * len(cameras))
+        overlays = topics.annotated(list(cameras))
+        self._overlays = {c: self.resolve_topic_name(topic) for c, topic in overlays.items()}
+        depth = topics.FEATURES_DEPTH * len(cameras)
+        self._features = self.publisher(InternalFeatures, topics.FEATURES, depth)
 
         session = self._extractor.sessions[0]
-        reasons = "".join(f". Not {device}: {why}" for device, why in session.passed_over.items())
+        reasons = "".join(f". Not {device}: {why}" for device, why in session.absent.items())
         self.get_logger().info(
             f"{self._profile.space} runs on {self._extractor.device} "
             f"(threads: {session.threads}){reasons}"
         )
+        for step_down in self._extractor.step_downs():
+            self.get_logger().warning(step_down)
 
     def activate(self) -> None:
-        self._extracted = self._dropped = self._unclear = 0
+        self._extracted = self._keys = self._dropped = self._unclear = self._failures = 0
         self._held: dict[str, Job] = {}  # The newest frame of each camera, while none can be run
         self._asked = not self._profile.detector  # Whether it has been told what to find
-        self._seconds = 0.0
-        self._fault = ""  # Why the last frame was dropped, if it was
-        self._worker = self.worker(capacity=len(self._overlays))
+        self._tempo = Tempo()
+        self._fault = self._faulty = ""  # Why a camera's last frame was dropped, and which
+        self._extractor.settings = self.settings
+        network = self.worker(capacity=1)
+        self._frames = self.worker(capacity=len(self._overlays))
+        self._dispatcher = Dispatcher(
+            self._extractor,
+            self.settings.lock_step,
+            lambda shots: network.submit(lambda: self._infer(shots)),
+            self._answer,
+        )
         self._cameras = [
             self.resources.enter_context(
                 closing(Camera(self, topic, self.settings, self._on_frame))
@@ -73,7 +94,9 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         check_settings(self._profile, settings)
 
     def apply_settings(self) -> None:
-        self._extractor.settings = self.settings
+        if self.is_active:
+            settings = self.settings
+            self._frames.rush(lambda: self._follow(settings))
 
     def health(self) -> Health:
         complaints = [_PAUSED * self._paused, *(camera.complaint() for camera in self._cameras)]
@@ -83,14 +106,16 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             f"running on {self._extractor.device}",
             {
                 "device": self._extractor.device,
+                "precision": self._extractor.sessions[0].route.precision,
                 "threads": self._extractor.sessions[0].threads,
                 "fingerprint": self._profile.fingerprint,
                 "frames": self._extracted,
-                "frames_skipped": self._worker.dropped,
+                "key_frames": self._keys,
+                "frames_skipped": self._frames.dropped + self._dispatcher.skipped,
                 "frames_dropped": self._dropped,
                 "frames_unclear": self._unclear,
                 "paused": self._paused,
-                "frame_ms": f"{1000 * self._seconds:.1f}",
+                "network_ms": f"{1000 * self._tempo.pass_seconds:.1f}",
             },
             warning=" ".join(filter(None, [self._fault, *complaints])),
         )
@@ -104,19 +129,20 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self.report(ready=fed and self._features.get_subscription_count() > 0)
 
     def _on_frame(self, camera: str, message_type: type, data: bytes) -> None:
-        self._held[camera] = lambda: self._extract(camera, message_type, data)
+        self._tempo.note_frame(camera)
+        self._held[camera] = lambda: self._offer(camera, message_type, data)
         self._release()
 
     def _on_queries(self, message: InternalQueries) -> None:
         if (queries := from_queries(message)).classes:
-            self._worker.rush(lambda: setattr(self._extractor, "queries", queries))
+            self._frames.rush(lambda: self._ask(queries))
             self._asked = True
             self._release()
 
     def _release(self) -> None:
         while self._held and self._asked and not self._paused:
             camera, job = self._held.popitem()
-            self._worker.submit(job, key=camera)
+            self._frames.submit(job, key=camera)
 
     def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         try:
@@ -129,23 +155,64 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self.get_logger().info(message)
         return SetBool.Response(success=True, message=message)
 
-    def _extract(self, camera: str, message_type: type, data: bytes) -> None:
-        started = time.monotonic()
-        try:
+    # On the frames' thread
+
+    def _ask(self, queries: Queries) -> None:
+        if queries != self._extractor.queries:
+            self._extractor.queries = queries
+            self._dispatcher.forget()
+
+    def _follow(self, settings: ExtractorSettings) -> None:
+        self._extractor.settings = settings
+        self._dispatcher.forget()
+
+    def _offer(self, camera: str, message_type: type, data: bytes) -> None:
+        with self._dropping(camera):
+            if len(data) > MAX_MESSAGE_BYTES:
+                raise ImageError(f"it is over the limit of {MAX_MESSAGE_BYTES // 10**6} MB")
             image = deserialize_message(data, message_type)
-            pixels = decode_message(image)
-            regions = self._extractor.extract(pixels, from_time(image.header.stamp), camera)
-            if depth := self._depths.get(camera):
-                regions = depth.place(regions, image.header.frame_id)
-            watched = self.count_subscribers(self.resolve_topic_name(self._overlays[camera]))
-            picture = jpeg(pixels) if watched else b""
-            features = to_features(regions, image.header, self._robot, picture, self._profile)
+            shot = Shot(camera, stamp_of(image), decode_message(image), image.header)
+            periods = self._tempo.periods_per_pass(camera)
+            shot.urgent = periods > 1
+            if periods < 2 and not self._dispatcher.carries:  # It will probably be run.
+                shot.inputs = self._extractor.prepare(shot.pixels)
+            self._dispatcher.offer(shot)
+
+    def _finish(self, shots: Sequence[Shot], outputs: Sequence[Outputs] | None) -> None:
+        with self._dropping(shots[0].camera):
+            self._dispatcher.finish(outputs)
+
+    def _answer(self, shot: Shot, regions: Regions, late: bool) -> None:
+        if not late and (depth := self._depths.get(shot.camera)):
+            regions = depth.place(regions, shot.header.frame_id)
+        watched = not late and self.count_subscribers(self._overlays[shot.camera])
+        picture = jpeg(shot.pixels) if watched else b""
+        features = to_features(regions, shot.header, self._robot, picture, self._profile)
+        features.late = late
+        self._features.publish(features)
+        self._extracted += not late
+        self._keys += not regions.is_carried
+        self._unclear += not (regions.is_carried or regions.clear.all())
+        if not late and shot.camera == self._faulty:
+            self._fault = ""
+
+    # On the network's thread
+
+    def _infer(self, shots: Sequence[Shot]) -> None:
+        started, outputs, extractor = time.monotonic(), None, self._extractor
+        with self._dropping(shots[0].camera):
+            outputs = extractor.infer([s.inputs or extractor.prepare(s.pixels) for s in shots])
+            self._tempo.note_pass(time.monotonic() - started)
+        self._failures = 0 if outputs else self._failures + 1
+        if self._failures == _MOST_FAILURES:  # A GPU that has faulted needs a new process.
+            raise RuntimeError(f"the network has failed {_MOST_FAILURES} times in a row")
+        self._frames.rush(lambda: self._finish(shots, outputs))
+
+    @contextmanager
+    def _dropping(self, camera: str) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # Whatever a frame does to a library, the next may be fine.
             self._dropped += 1
-            self._fault = f"dropped a frame of {camera}: {describe(error)}"
+            self._fault, self._faulty = f"dropped a frame of {camera}: {describe(error)}", camera
             self.warn(self._fault)
-            return
-        self._features.publish(features)
-        self._extracted += 1
-        self._unclear += not regions.clear.all()
-        self._seconds, self._fault = time.monotonic() - started, ""

@@ -1,18 +1,22 @@
 """The manager node: evidence in; models, classes and events out. It also serves the operator."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 
-from owl_ros.errors import OwlError, StateError
-from owl_ros.learning.memory import Event, Evidence
-from owl_ros.msg import ClassEvent, ClassList, InternalEvidence, InternalModel
+from owl_ros.errors import DataError, DiskError, OwlError
+from owl_ros.learning.memory import Event
+from owl_ros.msg import ClassEvent, ClassList, InternalEvidence, InternalParcel
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.borrowing import Cameras
+from owl_ros.nodes.conversions import ClassLister
+from owl_ros.nodes.inbox import MAX_SENDERS, Inbox, read_frame
+from owl_ros.nodes.models import ModelSender
 from owl_ros.nodes.services import Services
 from owl_ros.nodes.worker import Job
 from owl_ros.pipeline.keeper import Keeper
@@ -20,7 +24,6 @@ from owl_ros.pipeline.profiles import profile_for
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import locations
 
-_QUEUE = 1000  # Frames of evidence that may wait while a class is learned
 _REFRESH = 10.0  # Seconds between refined models, and between class lists with only new counts
 _PAUSED = "learning is paused. `owl classes resume` lets it go on."
 
@@ -34,15 +37,16 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._profile = profile_for(self.settings)
         default = locations.state_file(self.get_namespace(), self._profile.fingerprint)
         self._state = Path(self.settings.state or default).expanduser()
-        keeper = Keeper(self._profile, self.settings, self._state, self.get_namespace())
+        keeper = Keeper(self._profile, self.settings, self._state, self.get_namespace(), True)
         self._keeper = self.resources.enter_context(closing(keeper))
         if keeper.memory.paused:
             self.set_parameters([Parameter("learning", value=False)])
             self.get_logger().warning(_PAUSED)
         self._frames = 0
         self._last_frame: dict[str, object] = {}
-        self._fault = ""  # Why learning has stopped
-        self._model = self.publisher(InternalModel, topics.MODEL, topics.latched())
+        self._told = ""  # The last fault in the log
+        self._model = ModelSender(self, self._profile)
+        self._class_list = ClassLister()
         self._classes = self.publisher(ClassList, topics.CLASSES, topics.latched())
         self._events = self.publisher(ClassEvent, topics.CLASS_EVENTS, 100)
         self.get_logger().info(
@@ -51,14 +55,13 @@ class ManagerNode(AgentNode[ManagerSettings]):
         )
 
     def activate(self) -> None:
-        if self._fault:
-            raise StateError(f"{self._fault} Clean up and configure the manager to go on.")
-        self._worker = self.worker(_QUEUE)
+        self._inbox = Inbox(self, self._profile)
+        self._worker = self.worker(MAX_SENDERS + 1)
         self._cameras = Cameras(self, self._profile)
         Services(self, self._profile, self._keeper, self._cameras, self._operate)
-        self.subscribe(InternalEvidence, topics.EVIDENCE, self._on_evidence, 100)
-        self.every(_REFRESH, lambda: self._worker.submit(lambda: self._guard(self._refresh)))
-        self._keeper.save()
+        self.subscribe(InternalParcel, topics.EVIDENCE, self._on_parcel, MAX_SENDERS)
+        self.every(_REFRESH, lambda: self._worker.submit(self._refresh, key="refresh"))
+        self._guard(self._keeper.save)
         self._publish_model()
         self._report()
 
@@ -81,33 +84,52 @@ class ManagerNode(AgentNode[ManagerSettings]):
                 "residuals": residuals,
                 "learning": self.settings.learning,
                 "frames": self._frames,
-                "frames_waiting": len(self._worker),
-                "frames_dropped": self._worker.dropped,
+                "robots": ", ".join(self._inbox.robots()),
+                "robots_waiting": len(self._worker),
+                "evidence_bytes": self._inbox.bytes_received,
+                "model_bytes": self._model.bytes_sent,
             },
+            warning=" ".join(self._inbox.complaints()),
             error=self._fault,
         )
 
-    def _on_evidence(self, message: InternalEvidence) -> None:
-        evidence = conversions.from_evidence(message, self._profile)
-        self._cameras.heard(message)
-        self._worker.submit(lambda: self._learn(evidence, message))
+    @property
+    def _fault(self) -> str:
+        return self._keeper.fault and f"learning has stopped: {self._keeper.fault}"
 
-    def _learn(self, evidence: Evidence, source: InternalEvidence) -> None:
-        def take() -> None:
-            self._follow_learning()
-            if events := self._keeper.take(evidence):
-                self._announce(events, source.header)
-            elif self.settings.lock_step:
-                self._publish_refinement()
+    def _on_parcel(self, parcel: InternalParcel) -> None:
+        self._inbox.admit(parcel)
+        # One that is sent again has all that the waiting one has.
+        self._worker.submit(lambda: self._unpack(parcel), key=parcel.sender)
 
-        self._guard(take)
-        self._frames += 1
-        self._last_frame = {"camera": source.camera, "stamp": source.header.stamp}
-        self._report()
+    def _unpack(self, parcel: InternalParcel) -> None:
+        last = {}
+        for data in self._inbox.unpack(parcel):
+            try:
+                frame = read_frame(data)
+                self._guard(partial(self._learn, frame))
+                last[frame.camera] = frame.header.stamp
+                self._frames += 1
+            except DataError as error:
+                self.warn(f"ignored evidence from {parcel.robot}: {error}")
+        if self.settings.lock_step:
+            self._inbox.acknowledge()
+        for camera, stamp in last.items():
+            self._last_frame = {"camera": camera, "stamp": stamp}
+            self._report()
+
+    def _learn(self, frame: InternalEvidence) -> None:
+        evidence = conversions.from_evidence(frame, self._profile)
+        self._cameras.heard(frame)
+        self._follow_learning()
+        if events := self._keeper.take(evidence, frame.robot):
+            self._announce(events, frame.header)
+        elif self.settings.lock_step:
+            self._publish_refinement()
 
     def _follow_learning(self) -> None:
         """A pause only holds the parameter off across restarts. Setting that ends the pause."""
-        if self._keeper.memory.paused and self.settings.learning:
+        if self._keeper.memory.paused and self.settings.learning and not self._fault:
             self._keeper.pause(False)
 
     def _operate(self, request: Callable[[], list[Event]], done: Callable[[str], None]) -> None:
@@ -121,21 +143,25 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
         def job() -> None:
             try:
-                self._guard(commit)
-                done(self._fault)
+                commit()
+                done("")
             except OwlError as error:
                 done(str(error))
+            self._tell()
 
         self._worker.rush(job)
 
     def _guard(self, job: Job) -> None:
-        """Once the state file has failed, nothing more is learned or published."""
-        try:
-            if not self._fault:
-                job()
-        except StateError as error:
-            self._fault = f"learning has stopped: {error}"
-            self.get_logger().error(self._fault)
+        with suppress(DiskError):  # The keeper has gone back to what was published.
+            job()
+        self._tell()
+
+    def _tell(self) -> None:
+        if (fault := self._fault) and not self._told:
+            self.get_logger().error(fault)
+        elif self._told and not fault:
+            self.get_logger().info("the state file can be written again, and learning goes on")
+        self._told = fault
 
     def _announce(self, events: list[Event], header: Header) -> None:
         """The events come last, so that whoever hears one finds the class in `classes`."""
@@ -147,22 +173,24 @@ class ManagerNode(AgentNode[ManagerSettings]):
     def _publish_model(self) -> None:
         self._snapshot = self._keeper.snapshot
         self._discovered = len(self._keeper.memory.discovered())
-        self._model.publish(conversions.to_model(self._snapshot, self._profile))
+        self._model.publish(self._snapshot)
         self._publish_classes()
 
     def _publish_classes(self) -> None:
         self._listed = dict(self._keeper.memory.classes)
         header = Header(stamp=self.get_clock().now().to_msg())
-        self._classes.publish(conversions.to_class_list(self._keeper.memory, header))
+        self._classes.publish(self._class_list.message(self._keeper.memory, header))
 
     def _publish_refinement(self) -> None:
-        if self._keeper.snapshot is not self._snapshot:
+        if self._keeper.snapshot is not self._snapshot and not self._fault:
             self._keeper.save()
             self._publish_model()
 
     def _refresh(self) -> None:
-        self._follow_learning()
-        self._publish_refinement()
+        if self._fault:
+            self._keeper.recover()
+        self._guard(self._follow_learning)
+        self._guard(self._publish_refinement)
         if self._keeper.memory.classes != self._listed:
             self._publish_classes()
         self._report()

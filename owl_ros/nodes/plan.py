@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from owl_ros.console.access import Access
-from owl_ros.errors import INTERRUPTED, OwlError, ProfileError, SettingError
+from owl_ros.errors import INTERRUPTED, ProfileError, SettingError
 from owl_ros.evaluation.protocol import BATCH
 from owl_ros.learning.learners import learner_type
+from owl_ros.nodes.dds import dds_environment
+from owl_ros.nodes.installed import installed
 from owl_ros.nodes.params_file import read_params_file
 from owl_ros.pipeline.profiles import needs_building
 from owl_ros.settings import (
@@ -39,11 +41,12 @@ class Process:
     executable: str  # In lib/owl_ros
     arguments: Sequence[str]
     ros_arguments: Sequence[str]
+    environment: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """When one of the processes ends, the agent ends."""
+    """A process that crashes is restarted. When one ends otherwise, the agent ends."""
 
     namespace: str
     processes: Sequence[Process]
@@ -61,12 +64,7 @@ class Plan:
 
 
 def executable_path(name: str) -> str:
-    """Under the prefix that holds these modules, or for an editable install, under Python's."""
-    prefixes = [*Path(__file__).parents, Path(sys.prefix)]
-    for path in (prefix / "lib" / "owl_ros" / name for prefix in prefixes):
-        if path.is_file():
-            return str(path)
-    raise OwlError("owl_ros's nodes are not installed. Run `make install`, or build with colcon.")
+    return installed(f"lib/owl_ros/{name}")
 
 
 def make_plan(arguments: Mapping[str, Any]) -> Plan:
@@ -97,7 +95,11 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
             # JSON is YAML, and keeps "1" a text. ROS has no type for an empty list.
             text = json.dumps("" if value == [] else value, ensure_ascii=False)
             ros_arguments += ["-p", f"{name}:={text}"]
-        return Process(executable, members if executable == "agent" else [], ros_arguments)
+        # Images stay on the robot, and would only be slowed by a network's small packets.
+        fleet = launch.role != "all" and members != ["extractor"] and "replay" not in members
+        environment = {"PYTHONUNBUFFERED": "1", **dds_environment(fleet)}
+        own = members if executable == "agent" else []
+        return Process(executable, own, ros_arguments, environment)
 
     processes = (
         [process("agent", nodes)] if launch.use_composition else [process(n, [n]) for n in nodes]

@@ -4,6 +4,8 @@ import os
 import signal
 import sys
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 SUPERVISOR = "OWL_SUPERVISOR"  # The pid of `owl run`, which its nodes must not outlive
@@ -25,7 +27,8 @@ def main(executable: str) -> int:
     from owl_ros.errors import REFUSED, OwlError
     from owl_ros.settings import NODES
 
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    unlogged = [] if _can_log() else ["--ros-args", "--disable-external-lib-logs"]
+    rclpy.init(args=sys.argv + unlogged, signal_handler_options=SignalHandlerOptions.NO)
     names = [executable]
     if executable == "agent":
         names = remove_ros_args(sys.argv)[1:] or ["extractor", "classifier", "manager"]
@@ -46,6 +49,18 @@ def main(executable: str) -> int:
             node.release()
             node.destroy_node()
         rclpy.try_shutdown()
+
+
+def _can_log() -> bool:
+    """ROS does not start without its log file, and a full disk must not stop the labels."""
+    home = os.environ.get("ROS_HOME") or "~/.ros"
+    folder = Path(os.environ.get("ROS_LOG_DIR") or f"{home}/log").expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryFile(buffering=0, dir=folder) as trial:
+            return trial.write(b"\n") == 1
+    except OSError:
+        return False
 
 
 def _autostart(nodes: list[Any]) -> bool:

@@ -21,11 +21,15 @@ class Progress:
         self._statuses: dict[str, InternalStatus] = {}
         self._unlabelled: OrderedDict[tuple[str, int], str] = OrderedDict()  # Truth by frame
         self._last = ("", 0)  # Camera and stamp
-        self._learned = True
+        self._computed = self._last  # The same of the key frame that its labels came from
+        self._learned: dict[str, int] = {}  # By camera: the manager's last stamp
+        self.restarts = 0  # Of the nodes, in which a frame may have been lost
 
     def on_sent(self, camera: str, stamp: int, truth: str) -> None:
         self.sent += 1
-        self._last, self._learned = (camera, stamp), False
+        self._last = (camera, stamp)
+        if self._learned.get(camera) == stamp:  # Another frame, though its stamp is the same.
+            del self._learned[camera]
         self._unlabelled[self._last] = truth
         if len(self._unlabelled) > _IN_FLIGHT:
             self._unlabelled.popitem(last=False)
@@ -34,12 +38,15 @@ class Progress:
         truth = self._unlabelled.pop((message.camera, from_time(message.header.stamp)), None)
         if truth is not None:
             self.labelled += 1
+            self._computed = message.camera, from_time(message.computed_at)
         if truth and [label.objectness for label in message.labels] == [1]:  # A whole frame
             self.predictions.append((truth, message.labels[0].class_id))
 
     def on_status(self, message: InternalStatus) -> None:
+        self.restarts += self._statuses.get(message.node, message).instance != message.instance
         self._statuses[message.node] = message
-        self._learned |= (message.camera, from_time(message.stamp)) == self._last
+        if message.camera:
+            self._learned[message.camera] = from_time(message.stamp)
 
     def on_manager_status(self, message: InternalStatus) -> None:
         """From another namespace, which may have nodes of its own besides."""
@@ -65,7 +72,7 @@ class Progress:
     def awaits_last_frame(self) -> str:
         if self._last in self._unlabelled:
             return "the last frame's labels"
-        if self._needs_manager and not self._learned:
+        if self._needs_manager and self.sent and self._computed not in self._learned.items():
             return "the manager to learn from the last frame"
         return self._awaits_model()
 

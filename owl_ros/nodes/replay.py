@@ -44,6 +44,8 @@ class ReplayNode(AgentNode[ReplaySettings]):
         self._changed = threading.Condition()  # Guards the progress and the next two.
         self._playing = self._closed = False
         self._awaited = ""
+        self._sent: Frame | None = None
+        self._restarts = 0  # Those that have been made up for
 
         self._cameras = [self.publisher(Image, topic, 1) for topic in settings.image_topic]
         self._companions = {  # By their topics in the bag
@@ -107,7 +109,10 @@ class ReplayNode(AgentNode[ReplaySettings]):
             while self.settings.loop:
                 pacer.advance(1 / RATE)
                 self._play(source, pacer)
-            self._wait(self._progress.awaits_last_frame, None if self._lock_step else _LAST_FRAME)
+            if self._lock_step:
+                self._await_last_frame()
+            else:
+                self._wait(self._progress.awaits_last_frame, _LAST_FRAME)
             self._summarise()
             self.exit_code = 0
 
@@ -119,14 +124,26 @@ class ReplayNode(AgentNode[ReplaySettings]):
             while seconds := pacer.remaining():
                 self._wait(lambda: "its time", min(seconds, 0.1))
             if self._lock_step:
-                self._wait(self._progress.awaits_last_frame)
+                self._await_last_frame()
             self._wait(lambda: "")  # While paused
+            with self._changed:
+                topic = self._cameras[frame.camera].topic_name
+                self._progress.on_sent(topic, frame.stamp, frame.truth)
             self._send(frame)
 
+    def _await_last_frame(self) -> None:
+        """It is sent again if a node has crashed with it."""
+        progress = self._progress
+        while progress.awaits_last_frame():
+            self._wait(lambda: progress.awaits_last_frame() * (progress.restarts == self._restarts))
+            if self._sent and progress.restarts != self._restarts:
+                self._wait(self._awaits_start)
+                if progress.awaits_last_frame():
+                    self._send(self._sent)
+            self._restarts = progress.restarts
+
     def _send(self, frame: Frame) -> None:
-        camera = self._cameras[frame.camera]
-        with self._changed:
-            self._progress.on_sent(camera.topic_name, frame.stamp, frame.truth)
+        camera, self._sent = self._cameras[frame.camera], frame
         if self._sim_clock:
             self._sim_clock.publish(Clock(clock=to_time(frame.time)))
         for companion in frame.companions:

@@ -8,7 +8,9 @@ PROTOCOL = 1  # Of the messages under internal/
 
 FEATURES = "internal/features"
 EVIDENCE = "internal/evidence"
+RECEIPTS = "internal/receipts"
 MODEL = "internal/model"
+MODEL_BASE = "internal/model_base"
 QUERIES = "internal/queries"
 STATUS = "internal/status"
 WANTED = "internal/wanted"
@@ -28,6 +30,8 @@ IMPORT = "import_classes"
 ENABLE = "enable"
 ENABLE_LEARNING = "enable_learning"
 PICTURES = "internal/pictures"
+
+FEATURES_DEPTH = 10  # For each camera. A key frame must not be pushed out by the frames after it.
 
 
 def latched(depth: int = 1) -> QoSProfile:

@@ -76,7 +76,7 @@ class Watch:
             "problems": problems or ([] if self.state_uuid else ["waiting for the manager"]),
             "mode": values.get("classifier", {}).get("mode"),
             "device": extractor.get("device"),
-            "frame_ms": extractor.get("frame_ms"),
+            "frame_ms": extractor.get("network_ms"),
             "learner": values.get("classifier", {}).get("learner"),
             "working": extractor["paused"] == "False" if extractor else None,
             "learning": manager["learning"] == "True" if manager else None,

@@ -32,19 +32,24 @@ class Worker:
             if len(self._jobs) > self._capacity:
                 self._pop()
                 self.dropped += 1
-            self._changed.notify()
+            self._changed.notify_all()
 
     def rush(self, job: Job) -> None:
         """It runs before all that were submitted, and is not dropped to make room."""
         with self._changed:
             self._urgent.append(job)
-            self._changed.notify()
+            self._changed.notify_all()
+
+    def drain(self) -> None:
+        """Waits until the last job has begun. Call it before `close`, which then waits for that."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._jobs)
 
     def close(self) -> None:
         """Waits for the job that is running, and drops the rest."""
         with self._changed:
             self._closed = True
-            self._changed.notify()
+            self._changed.notify_all()
         self._thread.join()
 
     def _pop(self) -> Job:
@@ -57,4 +62,5 @@ class Worker:
                 if self._closed:
                     return
                 job = self._urgent.popleft() if self._urgent else self._pop()
+                self._changed.notify_all()
             self._run(job)

@@ -1,10 +1,13 @@
 """The manager's work: learn at evidence counts, and commit before anything is announced."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
-from owl_ros.errors import RequestError, SettingError
+from owl_ros.errors import DiskError, RequestError, SettingError
 from owl_ros.learning import album
 from owl_ros.learning.editing import Editor
 from owl_ros.learning.manager import NoveltyManager
@@ -25,36 +28,70 @@ from owl_ros.storage.state import StateFile
 from owl_ros.vision.objects.naming import Namer
 from owl_ros.vision.objects.words import read_vocabulary
 
-CHECKPOINT_EVERY = 250  # Sightings. A crash loses at most these, and never a class.
+CHECKPOINT_EVERY = 250  # A robot's sightings. A crash loses at most these, and never a class.
+_ROOM = 2**20  # Bytes. With less, learning would stop again at once.
 
 
 class Keeper:
-    """Without a `state` path, nothing is kept."""
+    """Without a `state` path, nothing is kept.
+
+    When the disk fails, the memory goes back to what was last saved, and the change raises
+    DiskError. One that `endures` also starts on such a disk, and takes no evidence until `recover`.
+    """
 
     def __init__(
-        self, profile: Profile, settings: ManagerSettings, state: Path | None, namespace: str = ""
+        self,
+        profile: Profile,
+        settings: ManagerSettings,
+        state: Path | None,
+        namespace: str = "",
+        endures: bool = False,
     ) -> None:
-        learner = profile.learner(settings.learner)
-        self._learner, self._profile = learner, profile
+        self._learner, self._profile = profile.learner(settings.learner), profile
         self.check(settings)
-        known, text = first_classes(profile, settings.classes), profile.text
-        suggest = Namer(text, read_vocabulary(settings.vocabulary)).suggest if text else None
-        self.settings = settings
-        self._file = StateFile(state, profile, namespace) if state else None
-        self.memory = self._file.memory if self._file else Memory()
-        self._labelled = self._unsaved = 0
+        self._known, text = first_classes(profile, settings.classes), profile.text
+        self._suggest = Namer(text, read_vocabulary(settings.vocabulary)).suggest if text else None
+        self.settings, self._state, self._namespace = settings, state, namespace
+        self.fault = ""  # Why nothing can be saved
+        self._file: StateFile | None = None
+        self._labelled, self._unsaved = Counter[str](), Counter[str]()  # By robot
         self._consistent = True  # False from the start of a change until it is committed
         try:
-            if not settings.thumbnails:
-                self.memory.erase_pictures()
-            self._manager = NoveltyManager(learner, known, self.memory, settings, suggest=suggest)
-            if settings.keep_frames:
-                album.trim(self.memory, settings.keep_frames, self._manager.recognise_points)
-            self.save()
-        except BaseException:
-            self._consistent = False
-            self.close()
+            self._open()
+        except BaseException as error:
+            if not (endures and isinstance(error, DiskError)):
+                self._consistent = False
+                self.close()
+                raise
+
+    def recover(self) -> None:
+        """Ends the fault, if the disk takes a save again and has some room besides."""
+        if self._state:
+            with suppress(OSError, DiskError):
+                with TemporaryFile(dir=next(filter(Path.exists, self._state.parents))) as trial:
+                    trial.write(bytes(_ROOM))
+                (self.save if self._file else self._open)()
+
+    def _open(self) -> None:
+        try:
+            if self._state:
+                self._file = StateFile(self._state, self._profile, self._namespace)
+        except DiskError as error:
+            self.fault = str(error)
+            self._start(Memory())
             raise
+        self._start(self._file.memory if self._file else Memory())
+        self.save()
+
+    def _start(self, memory: Memory) -> None:
+        settings, self.memory = self.settings, memory
+        if not settings.thumbnails:
+            memory.erase_pictures()
+        self._manager = NoveltyManager(
+            self._learner, self._known, memory, settings, suggest=self._suggest
+        )
+        if settings.keep_frames:
+            album.trim(memory, settings.keep_frames, self._manager.recognise_points)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -76,11 +113,14 @@ class Keeper:
                     "none to tune. Leave it out, or start with learner:=ncm or another of them."
                 )
 
-    def take(self, evidence: Evidence) -> list[Event]:
+    def take(self, evidence: Evidence, robot: str = "") -> list[Event]:
         """Any events that it returns, and the `snapshot` that has them, are on disk.
 
         The snapshot may also be refined without an event. Call `save` before publishing that.
+        A fleet's rounds and saves come at the pace of its busiest robot, not of all together.
         """
+        if self.fault:
+            return []
         self._manager.settings = settings = self.settings
         sightings = self._kept(evidence.sightings)
         self._consistent = False
@@ -88,13 +128,14 @@ class Keeper:
         if evidence.frame and settings.keep_frames and self._manager.may_keep(sightings):
             recognise = self._manager.recognise_points
             album.offer(self.memory, evidence.frame, settings.keep_frames, recognise)
-        self._labelled += evidence.labelled
-        self._unsaved += len(sightings)
+        self._labelled[robot] += evidence.labelled
+        if sightings:
+            self._unsaved[robot] += len(sightings)
         events = []
-        if self._labelled >= settings.learn_every:
-            self._labelled = 0
+        if self._labelled[robot] >= settings.learn_every:
+            self._labelled.clear()
             events = self._manager.learn()
-        if events or self._unsaved >= CHECKPOINT_EVERY:
+        if events or self._unsaved[robot] >= CHECKPOINT_EVERY:
             self.save()
         self._consistent = True
         return events
@@ -105,7 +146,9 @@ class Keeper:
     def set_classes(self, names: Sequence[str]) -> list[Event]:
         """There is a new snapshot, with events or without."""
         known = checked_classes(self._profile, names)
-        return self._commit(lambda: self._manager.set_known(known))
+        events = self._commit(lambda: self._manager.set_known(known))
+        self._known = known
+        return events
 
     def _commit(self, change: Callable[[], list[Event]]) -> list[Event]:
         """An operator's change, which is on disk when this returns."""
@@ -154,6 +197,17 @@ class Keeper:
                 self._file.close()
 
     def save(self) -> None:
-        if self._file:
-            self._file.save()
-        self._unsaved = 0
+        self._unsaved.clear()
+        try:
+            if self._file:
+                self._file.save()
+            elif self._state:
+                raise DiskError(self.fault)
+        except DiskError as error:
+            self.fault = str(error)
+            if self._file:
+                self._file.roll_back()
+            self._start(self._file.memory if self._file else Memory(self.memory.uuid))
+            self._consistent = True
+            raise
+        self.fault = ""

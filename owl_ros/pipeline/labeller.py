@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from owl_ros.arrays import Array, usable
-from owl_ros.errors import DataError
+from owl_ros.errors import DataError, describe
 from owl_ros.learning import Verdicts
 from owl_ros.learning.memory import Evidence, KeptFrame, Sighting
 from owl_ros.learning.model import Model, Snapshot
@@ -30,6 +30,7 @@ class Labeller:
         self._never_learn = NeverLearn((), profile.examples)
         self._steadier, self._steadied = Steadier(), Queries().classes
         self._models: deque[Model] = deque(maxlen=_KEPT)  # The newest for each list of classes
+        self._uncounted = 0
         self.configure(settings)
         learner = profile.learner(settings.learner).name
         self.apply(Snapshot(learner, dict(enumerate(first_classes(profile, settings.classes)))))
@@ -63,11 +64,28 @@ class Labeller:
     def model(self) -> Model:
         return self._models[-1]
 
-    def apply(self, snapshot: Snapshot) -> None:
+    def adopt(self, snapshot: Snapshot) -> None:
+        """`apply`, for one from the network or the disk, which must not fail on a later frame."""
+        profile, model = self._profile, self._model_of(snapshot)
+        head = len(snapshot.known_names) if profile.text else profile.head_classes
+        try:
+            model.classify(np.ones((1, profile.width)), np.zeros((1, head)) if head else None)
+            for class_id in snapshot.learned.get("class_id", ()):
+                model.name(class_id)
+        except (KeyError, IndexError, ValueError, TypeError) as error:
+            raise DataError(f"the model is damaged: {describe(error)}") from None
+        self.apply(snapshot)
+
+    def _model_of(self, snapshot: Snapshot) -> Model:
         profile = self._profile
         known = snapshot.known_names if profile.text else profile.examples.names
-        model = Model(profile.learner(snapshot.learner), known, snapshot)
-        if self._models and (not profile.text or self.model.snapshot.known_names == known):
+        return Model(profile.learner(snapshot.learner), known, snapshot)
+
+    def apply(self, snapshot: Snapshot) -> None:
+        model, by_name = self._model_of(snapshot), self._profile.text
+        if self._models and (
+            not by_name or self.model.snapshot.known_names == snapshot.known_names
+        ):
             self._models.pop()
         self._models.append(model)
 
@@ -90,7 +108,8 @@ class Labeller:
             regions.known_scores,
             self._threshold,
             regions.camera,
-            regions.stamp,
+            regions.computed_at,
+            regions.is_carried,
         )
 
     def names(self, regions: Regions, verdicts: Verdicts) -> list[str]:
@@ -104,7 +123,13 @@ class Labeller:
             for class_id, own in zip(verdicts.class_id, regions.suggested_names, strict=True)
         ]
 
-    def evidence(self, regions: Regions, verdicts: Verdicts, robot: str = "") -> Evidence:
+    def evidence(self, regions: Regions, verdicts: Verdicts, robot: str = "") -> Evidence | None:
+        """None for a carried result. Its regions count with the next key frame's, to keep the
+        rounds of learning at the camera's pace."""
+        self._uncounted += len(regions)
+        if regions.is_carried:
+            return None
+        labelled, self._uncounted = self._uncounted, 0
         in_video = self._steadier.is_video(regions.track_ids, regions.camera)
         novel = self.model.learner.is_evidence(verdicts, in_video)
         novel &= is_learnable(regions) & ~self.withholds(regions, verdicts)
@@ -114,7 +139,7 @@ class Labeller:
         if regions.whole_frame and novel.any() and not exposed.any():
             shares = regions.boxes[novel] / np.array(regions.image_size * 2, np.float32)
             frame = KeptFrame(regions.whole_frame, shares, regions.embeddings[novel])
-        return Evidence(len(regions), sightings(regions, novel, robot), frame)
+        return Evidence(labelled, sightings(regions, novel, robot), frame)
 
     def withholds(self, regions: Regions, verdicts: Verdicts) -> Array:
         """Which regions `never_learn` keeps from being stored."""

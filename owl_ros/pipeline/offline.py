@@ -14,6 +14,7 @@ from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
 from owl_ros.learning import Verdicts
 from owl_ros.learning.memory import Event
+from owl_ros.pipeline.dispatch import Dispatcher, Shot
 from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.labeller import Labeller
@@ -22,6 +23,7 @@ from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSetti
 from owl_ros.sources import open_source
 from owl_ros.sources.frame import Frame, Warn
 from owl_ros.vision.depth import Ranger
+from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.pictures import resize
 from owl_ros.vision.regions import Regions
 
@@ -77,20 +79,40 @@ def label_frames(
     check_settings(profile, labelling)
     labeller = Labeller(profile, labelling, warn)
     extractor = open_extractor(profile, extracting)
-    place = _Placer(extracting, warn)
+    for step_down in extractor.step_downs():
+        warn(step_down)
+    extract, place = _Stepper(extractor), _Placer(extracting, warn)
     with closing(Keeper(profile, keeping, state)) as keeper, threadpool_limits(1, "blas"):
         labeller.apply(keeper.snapshot)
         extractor.queries = labeller.queries
         if keeper.memory.paused:
             warn(f"learning is paused in {state}. `owl classes resume` lets it go on.")
         for frame in frames:
-            regions = place(extractor.extract(frame.pixels, frame.stamp, str(frame.camera)), frame)
+            regions = place(extract(frame), frame)
             verdicts = labeller.label(regions)
             names = labeller.names(regions, verdicts), labeller.suggested_names(regions, verdicts)
-            events = keeper.take(labeller.evidence(regions, verdicts, extracting.robot))
+            evidence = labeller.evidence(regions, verdicts, extracting.robot)
+            events = keeper.take(evidence) if evidence else []
             if keeper.snapshot is not labeller.model.snapshot:
                 labeller.apply(keeper.snapshot)
             yield LabelledFrame(frame, regions, verdicts, *names, events)
+
+
+class _Stepper:
+    """Each frame's regions before the next frame, as in lock step."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        self._extractor = extractor
+        self._dispatcher = Dispatcher(extractor, True, lambda _: None, self._keep)
+
+    def __call__(self, frame: Frame) -> Regions:
+        self._dispatcher.offer(shot := Shot(str(frame.camera), frame.stamp, frame.pixels))
+        if shot.key:
+            self._dispatcher.finish([self._extractor.run(frame.pixels)])
+        return self._regions
+
+    def _keep(self, shot: Shot, regions: Regions, late: bool) -> None:
+        self._regions = regions
 
 
 class _Placer:

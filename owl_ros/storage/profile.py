@@ -21,6 +21,7 @@ from owl_ros.learning.examples import Examples, Labelled
 from owl_ros.learning.gate import Gate
 from owl_ros.learning.learners import LEARNERS, Calibration, Learner, learner_type
 from owl_ros.learning.variant import Variant
+from owl_ros.vision import reference
 from owl_ros.vision.backbone import Backbone, describe_space, fingerprint
 from owl_ros.vision.objects.text import Text, TextFiles
 
@@ -149,7 +150,8 @@ class Profile:
         }
         for name, arrays in archives.items():
             np.savez(self.folder / name, **arrays)
-        files = [*(backbone.graph for backbone in self.backbones), *archives]
+        reference.Reference.compute(self.folder, self.backbones).save(self.folder)
+        files = [*(backbone.graph for backbone in self.backbones), *archives, reference.FILE]
         files += self.detector.files if self.detector else []
         manifest = Manifest(
             format=1,
@@ -189,6 +191,7 @@ class Profile:
             *(b.graph for b in manifest.backbones),
             *(manifest.detector.files if manifest.detector else ()),
             _EXAMPLES,
+            reference.FILE,
             *(f"{n}.npz" for n in learners),
         ]
         for name in needed:

@@ -1,10 +1,11 @@
 """The state file: a Memory in SQLite."""
 
+import errno
 import fcntl
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from importlib.resources import files
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from owl_ros.arrays import usable
-from owl_ros.errors import StateError, describe
+from owl_ros.errors import DiskError, StateError, describe
 from owl_ros.learning.memory import ClassRecord, KeptFrame, Memory, Sighting, Status
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.storage.profile import Profile
@@ -22,6 +23,8 @@ FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"OWLS", "big")
 _CLASS_COLUMNS = [field.name for field in fields(ClassRecord) if field.name != "exemplars"]
 _UNCHANGED = "The file was not changed."
+
+_Rows = list[tuple[Sighting, int]]  # Each with its id in the file
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,11 @@ class StateFile:
 
     def __init__(self, path: Path, profile: Profile | None, namespace: str = "") -> None:
         self.path = path
-        self._rows: dict[tuple[int, Sighting], int] = {}  # What the file holds, by class id
-        self._records: dict[int, ClassRecord] = {}
+        self._rows: dict[int, _Rows] = {}  # What the file holds, by class id
         self._frames: dict[KeptFrame, int] = {}
         with _refusals(path), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
-            flags = os.O_RDWR | (os.O_CREAT if profile else 0)
+            flags = os.O_RDONLY | (os.O_CREAT if profile else 0)  # It may be on a read-only disk.
             lock = os.open(path, flags, 0o600)  # It may hold pictures of people.
             stack.callback(os.close, lock)
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Freed even by SIGKILL
@@ -72,6 +74,7 @@ class StateFile:
                 folder = os.fsencode(profile.folder.resolve()).decode(errors="replace")
                 self.heading = replace(self.heading, profile=folder, namespace=namespace)
             self.memory = self._read()
+            self._saved = self.memory.copy()
             self._resources = stack.pop_all()
 
     def close(self) -> None:
@@ -79,10 +82,14 @@ class StateFile:
 
     def save(self) -> None:
         """Writes what has changed in `memory`."""
-        memory, db = self.memory, self._db
-        held = [(r.class_id, s) for r in memory.classes.values() for s in r.exemplars]
-        held += [(UNKNOWN_ID, sighting) for sighting in memory.residuals]
-        changed = [r for i, r in memory.classes.items() if self._records.get(i) != r]
+        memory, saved, db = self.memory, self._saved, self._db
+        changed = [
+            record
+            for class_id, record in memory.classes.items()
+            if record is not (old := saved.classes.get(class_id)) and record != old
+        ]
+        held = {record.class_id: record.exemplars for record in changed}
+        held[UNKNOWN_ID] = tuple(memory.residuals)
         user = (self.heading.profile, self.heading.namespace)
         try:
             with db:
@@ -92,22 +99,40 @@ class StateFile:
                     (memory.version, memory.sequence, memory.paused, *user),
                 )
                 db.executemany(
+                    "DELETE FROM classes WHERE class_id = ?",
+                    [[class_id] for class_id in saved.classes.keys() - memory.classes.keys()],
+                )
+                db.executemany(
                     f"REPLACE INTO classes ({', '.join(_CLASS_COLUMNS)}) "
                     f"VALUES ({', '.join('?' * len(_CLASS_COLUMNS))})",
                     [[getattr(record, column) for column in _CLASS_COLUMNS] for record in changed],
                 )
-                gone = self._rows.keys() - set(held)
-                db.executemany(
-                    "DELETE FROM sightings WHERE id = ?", [[self._rows[k]] for k in gone]
-                )
-                rows = {key: self._rows.get(key) or self._insert(*key) for key in held}
+                rows = self._save_sightings(held)
                 frames = self._save_frames()
         except sqlite3.Error as error:
-            raise StateError(
+            raise DiskError(
                 f"the state file {self.path} cannot be written: {error}. "
                 "It still holds all that was saved before."
             ) from None
-        self._rows, self._records, self._frames = rows, dict(memory.classes), frames
+        self._rows = {i: own for i, own in (self._rows | rows).items() if own}
+        self._frames, self._saved = frames, memory.copy()
+
+    def roll_back(self) -> None:
+        """`memory` becomes what was last saved, without reading a disk that may be failing."""
+        self.memory = self._saved.copy()
+
+    def _save_sightings(self, held: Mapping[int, Sequence[Sighting]]) -> dict[int, _Rows]:
+        """A class's rows are read in the order of their ids, so only its first ones can stay."""
+        standing = {}
+        for class_id, sightings in held.items():
+            rows = self._rows.get(class_id, [])
+            standing[class_id] = kept = _in_order(rows, sightings)
+            gone = {row for _, row in rows} - {row for _, row in kept}
+            self._db.executemany("DELETE FROM sightings WHERE id = ?", [[row] for row in gone])
+        return {
+            class_id: kept + [(s, self._insert(class_id, s)) for s in held[class_id][len(kept) :]]
+            for class_id, kept in standing.items()
+        }
 
     def _save_frames(self) -> dict[KeptFrame, int]:
         def insert(frame: KeptFrame) -> int:
@@ -129,7 +154,7 @@ class StateFile:
 
     def _create(self, profile: Profile) -> None:
         schema = files("owl_ros.storage").joinpath("state.sql").read_text("utf-8")
-        with self._db:
+        with _refusals(self.path, DiskError), self._db:
             self._db.executescript(
                 f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; "
                 f"PRAGMA user_version = {FORMAT};\n{schema}"
@@ -159,8 +184,8 @@ class StateFile:
                 raise ValueError(f"sighting {row} has no valid embedding")
             sighting = Sighting(embedding, *rest)
             groups[class_id].append(sighting)
-            self._rows[class_id, sighting] = row
-        self._records = {
+            self._rows.setdefault(class_id, []).append((sighting, row))
+        classes = {
             record.class_id: replace(record, exemplars=tuple(groups[record.class_id]))
             for record in _read_classes(self._db)
         }
@@ -168,11 +193,21 @@ class StateFile:
             boxes, embeddings = (np.frombuffer(blob, "<f4") for blob in blobs)
             boxes = boxes.reshape(-1, 4)
             self._frames[KeptFrame(jpeg, boxes, embeddings.reshape(len(boxes), width))] = row
-        classes, frames = dict(self._records), list(self._frames)
+        frames = list(self._frames)
         memory = Memory(uuid, version, sequence, classes, groups[UNKNOWN_ID], bool(paused), frames)
         if empty := [record.name for record in memory.discovered() if not record.exemplars]:
             raise ValueError(f"the class {empty[0]} has no exemplars")
         return memory
+
+
+def _in_order(rows: _Rows, sightings: Sequence[Sighting]) -> _Rows:
+    """The rows of the first sightings, for as long as those are in the file in the same order."""
+    ids, kept = dict(rows), _Rows()
+    for sighting in sightings:
+        if ids.get(sighting, 0) <= (kept[-1][1] if kept else 0):
+            break
+        kept.append((sighting, ids[sighting]))
+    return kept
 
 
 def list_classes(path: Path) -> list[ClassRecord]:
@@ -246,7 +281,7 @@ def _read_classes(db: sqlite3.Connection) -> list[ClassRecord]:
 
 
 @contextmanager
-def _refusals(path: Path) -> Iterator[None]:
+def _refusals(path: Path, failure: type[StateError] = StateError) -> Iterator[None]:
     try:
         yield
     except BlockingIOError:
@@ -255,7 +290,9 @@ def _refusals(path: Path) -> Iterator[None]:
             f"Stop that one, or pass another state path or namespace. {_UNCHANGED}"
         ) from None
     except (OSError, sqlite3.OperationalError) as error:
-        raise StateError(f"the state file {path} cannot be opened: {describe(error)}") from None
+        if getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+            failure = DiskError
+        raise failure(f"the state file {path} cannot be opened: {describe(error)}") from None
     except (sqlite3.Error, ValueError, TypeError) as error:
         raise StateError(
             f"the state file {path} is damaged: {describe(error)}. "

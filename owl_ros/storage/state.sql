@@ -13,7 +13,7 @@ CREATE TABLE state (  -- One row
     namespace   TEXT NOT NULL      -- Empty if that was not a manager node
 );
 
-CREATE TABLE classes (  -- Rows are never deleted, which is why no id is given out twice.
+CREATE TABLE classes (  -- The highest id is never deleted, so none is given out twice.
     class_id       INTEGER PRIMARY KEY,
     name           TEXT NOT NULL,
     status         INTEGER NOT NULL,  -- As in owl_ros/ClassInfo

@@ -94,7 +94,7 @@ def export(name: str, folder: Path, size: int | None, graph: Path, head: bool = 
     except (ValueError, RuntimeError, AssertionError, KeyError, ImportError) as error:
         raise ProfileError(f"{name} cannot be exported: {describe(error)}") from None
 
-    found = Session(graph, sample[:1], "cpu", 0, graph.parent).run(sample[1:])["embedding"]
+    found = Session(graph, sample[:1]).run(sample[1:])["embedding"]
     if not (agreement := float(unit(found[0]) @ unit(expected[1]))) >= _LEAST_AGREEMENT:
         raise ProfileError(f"{name} in ONNX agrees with PyTorch only at cosine {agreement:.4f}")
     return Backbone(
@@ -130,7 +130,7 @@ def write_graph(
             opset_version=_OPSET,
             dynamo=False,
         )
-    found = Session(graph, sample[:1], "cpu", 0, graph.parent).run(sample[1:])
+    found = Session(graph, sample[:1]).run(sample[1:])
     for output, values in zip(network.outputs, expected, strict=True):
         if not (error := np.quantile(np.abs(found[output] - values), share)) <= _MOST_ERROR:
             raise ProfileError(f"{output} of {graph.name} differs from PyTorch's by {error:.2g}")

@@ -1,15 +1,20 @@
 """The payloads of sensor_msgs/Image and CompressedImage, and picture files, as arrays."""
 
+import warnings
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
 
 MAX_PIXELS = 100_000_000
+MAX_MESSAGE_BYTES = 400 * 10**6
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # From 89 megapixels
 
 # Channels, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
 _LAYOUTS = {
@@ -87,6 +92,7 @@ def read_picture(path: Path) -> Array:
 
 
 def decode_compressed(data: Array, flags: int = 0) -> Array:
+    _check_header(data)
     try:
         pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | flags)
     except cv2.error:
@@ -95,6 +101,18 @@ def decode_compressed(data: Array, flags: int = 0) -> Array:
         raise ImageError("the data is damaged, or is not a picture such as a JPEG or PNG")
     _check_size(pixels.shape[1], pixels.shape[0])
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+def _check_header(data: Array) -> None:
+    """A file of a few kilobytes can unpack to gigabytes. Pillow reads the size, and no pixels."""
+    try:
+        with Image.open(BytesIO(data.data)) as picture:
+            size = picture.size
+    except Image.DecompressionBombError:  # Its own limit is above ours.
+        raise ImageError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
+    except Exception:  # Each format has its own. OpenCV is the judge of damage.
+        return
+    _check_size(*size)
 
 
 def _raw(encoding: str, width: int, height: int, step: int, big_endian: int, data: Array) -> Array:

@@ -2,22 +2,31 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from owl_ros.arrays import Array
+from owl_ros.arrays import Array, Arrays
 from owl_ros.errors import ProfileError
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
+from owl_ros.vision.flow import Warp
+from owl_ros.vision.reference import FILE, Reference
 from owl_ros.vision.regions import Queries, Regions
 from owl_ros.vision.runtime import Session
 
 _GREY = np.full((8, 8, 3), 128, np.uint8)
+_MOST_BATCH = 8
+
+Outputs = Sequence[Arrays]  # Each network's for one frame, as a batch of one
 
 
 class Extractor(ABC):
-    """What the modes share: the networks."""
+    """What the modes share: the networks.
+
+    `infer` may run on a thread of its own, between one frame's `prepare` and another's `regions`.
+    """
 
     embedding_axes = 2
 
@@ -27,7 +36,9 @@ class Extractor(ABC):
         self.settings = settings
         self.queries = Queries()  # Set them between frames.
         self._backbones, self._folder, self._cache = backbones, folder, cache
-        self.sessions = [self.open(b.graph, b.preprocess(_GREY)) for b in backbones]
+        # While a profile is being made it has no reference yet, and nothing to check fp16 by.
+        reference = Reference.load(folder) if (folder / FILE).exists() else None
+        self.sessions = [self._open(number, reference) for number in range(len(backbones))]
         for backbone, session in zip(backbones, self.sessions, strict=True):
             shape = session.shapes.get("embedding", ())
             if len(shape) != self.embedding_axes or shape[-1] != backbone.width:
@@ -35,26 +46,59 @@ class Extractor(ABC):
                     f"{folder / backbone.graph} gives no `embedding` of {backbone.width} numbers"
                 )
 
-    def open(self, graph: str, sample: Array) -> Session:
-        settings = self.settings
-        return Session(self._folder / graph, sample, settings.device, settings.threads, self._cache)
-
     @property
     def device(self) -> str:
         """Where the networks really run."""
         return " + ".join(dict.fromkeys(session.device for session in self.sessions))
 
-    def run(self, pixels: Array) -> list[dict[str, Array]]:
-        """Each network's outputs, as a batch of one."""
+    def step_downs(self) -> list[str]:
+        """A warning for each route that this machine has, and that could not be used."""
         return [
-            session.run(backbone.preprocess(pixels))
-            for backbone, session in zip(self._backbones, self.sessions, strict=False)
+            f"stepped down from {route} to {session.route}: {why}"
+            for session in self.sessions
+            for route, why in session.distrusted.items()
         ]
 
-    @abstractmethod
+    def prepare(self, pixels: Array) -> list[Array]:
+        return [backbone.preprocess(pixels) for backbone in self._backbones]
+
+    def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
+        """For several prepared frames at once."""
+        batches = [
+            session.run(inputs[0] if len(inputs) == 1 else np.concatenate(inputs))
+            for session, inputs in zip(self.sessions, zip(*frames, strict=True), strict=False)
+        ]
+        return [
+            [{name: rows[i : i + 1] for name, rows in batch.items()} for batch in batches]
+            for i in range(len(frames))
+        ]
+
+    def run(self, pixels: Array) -> Outputs:
+        return self.infer([self.prepare(pixels)])[0]
+
     def extract(self, pixels: Array, stamp: int, camera: str) -> Regions:
-        """The regions of a camera's next frame."""
+        return self.regions(pixels, self.run(pixels), stamp, camera)
+
+    @abstractmethod
+    def regions(
+        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
+    ) -> Regions:
+        """Those of a camera's next frame. `warp` is how the picture has moved since its last."""
 
     @abstractmethod
     def subject(self, pixels: Array) -> Regions:
         """The one region that a photo was taken of, if there is any."""
+
+    def _open(self, number: int, reference: Reference | None) -> Session:
+        backbone, settings = self._backbones[number], self.settings
+        return Session(
+            self._folder / backbone.graph,
+            backbone.preprocess(reference.photo if reference else _GREY),
+            settings.device,
+            settings.threads,
+            self._cache,
+            precision=settings.precision if reference else "fp32",
+            batch=settings.batch or 1,
+            gpu_batch=settings.batch or min(len(settings.image_topic), _MOST_BATCH),
+            check=partial(reference.objection, number) if reference else lambda _: "",
+        )

@@ -6,7 +6,8 @@ import numpy as np
 
 from owl_ros.arrays import Array, unit
 from owl_ros.vision.clarity import miniature, sharpness
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.extractor import Extractor, Outputs
+from owl_ros.vision.flow import Warp
 from owl_ros.vision.pictures import thumbnail
 from owl_ros.vision.regions import Regions
 from owl_ros.vision.tracking import FrameTracker, Glance
@@ -17,21 +18,21 @@ class FrameExtractor(Extractor):
 
     def embed(self, pixels: Array) -> tuple[Array, Array | None]:
         """The frame's embedding, and its head's scores if it has one; each as a batch of one."""
-        outputs = self.run(pixels)
-        parts = [output["embedding"] for output in outputs]
-        if len(parts) > 1:  # Or the network with the larger numbers would drown the others.
-            parts = [unit(part) for part in parts]
-        return np.hstack(parts), outputs[0].get("scores")
+        return _joined(self.run(pixels))
 
-    def extract(self, pixels: Array, stamp: int, camera: str) -> Regions:
-        return self._regions(pixels, stamp, camera, self._tracker)
+    def regions(
+        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
+    ) -> Regions:
+        return self._regions(pixels, outputs, stamp, camera, self._tracker)
 
     def subject(self, pixels: Array) -> Regions:
-        return self._regions(pixels, 0, "", FrameTracker())
+        return self._regions(pixels, self.run(pixels), 0, "", FrameTracker())
 
-    def _regions(self, pixels: Array, stamp: int, camera: str, tracker: FrameTracker) -> Regions:
+    def _regions(
+        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, tracker: FrameTracker
+    ) -> Regions:
         height, width = pixels.shape[:2]
-        embeddings, known_scores = self.embed(pixels)
+        embeddings, known_scores = _joined(outputs)
         small = miniature(pixels)
         clear = sharpness(small) >= self.settings.min_sharpness
         glance = Glance.of(stamp, embeddings[0], small)
@@ -57,3 +58,10 @@ class FrameExtractor(Extractor):
     @cached_property
     def _tracker(self) -> FrameTracker:
         return FrameTracker()
+
+
+def _joined(outputs: Outputs) -> tuple[Array, Array | None]:
+    parts = [output["embedding"] for output in outputs]
+    if len(parts) > 1:  # Or the network with the larger numbers would drown the others.
+        parts = [unit(part) for part in parts]
+    return np.hstack(parts), outputs[0].get("scores")

@@ -24,6 +24,15 @@ def resize(pixels: Array, width: int, height: int) -> Array:
     return cv2.resize(pixels, (width, height), interpolation=method)
 
 
+def shrink(pixels: Array, width: int, height: int) -> Array:
+    """Nearly as `resize`, in a fraction of the time: halving is OpenCV's one fast average."""
+    while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
+        rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+        even = pixels[: 2 * rows, : 2 * columns]
+        pixels = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
 def jpeg(pixels: Array, quality: int = 90) -> bytes:
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

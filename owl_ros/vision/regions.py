@@ -1,7 +1,10 @@
 """The one value that travels from the extractor to the classifier, and the one that comes back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
 
 from owl_ros.arrays import Array
 
@@ -38,3 +41,14 @@ class Regions:
 
     def __len__(self) -> int:
         return len(self.boxes)
+
+    @property
+    def is_carried(self) -> bool:
+        """From an earlier frame. Nothing is carried to a frame whose stamp has not moved on."""
+        return self.computed_at != self.stamp
+
+    def select(self, chosen: Array) -> "Regions":
+        rows: dict = {n: v[chosen] for n, v in vars(self).items() if isinstance(v, np.ndarray)}
+        for name in ("suggested_names", "thumbnails"):
+            rows[name] = list(compress(getattr(self, name), chosen))
+        return replace(self, **rows)

@@ -13,7 +13,8 @@ from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.boxes import area, centre
 from owl_ros.vision.clarity import miniature, sharpness
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.extractor import Extractor, Outputs
+from owl_ros.vision.flow import Warp
 from owl_ros.vision.objects.screen import Screen, arriving
 from owl_ros.vision.objects.tracking import ObjectTracker
 from owl_ros.vision.regions import Regions
@@ -49,20 +50,24 @@ class ObjectExtractor(Extractor):
         self._screens: dict[str, Screen] = defaultdict(Screen)
         super().__init__(folder, backbones, settings, cache)
 
-    def extract(self, pixels: Array, stamp: int, camera: str) -> Regions:
-        found = self._detect(pixels, self.settings.min_objectness or self._min_objectness)
+    def regions(
+        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
+    ) -> Regions:
+        found = self._detect(outputs, self.settings.min_objectness or self._min_objectness)
+        if warp:
+            self._tracker.move(camera, stamp, warp)
         return self._regions(pixels, stamp, camera, found, self._tracker, self._screens[camera])
 
     def subject(self, pixels: Array) -> Regions:
         """The object that is surest, largest and nearest to the middle."""
-        found = self._detect(pixels, _FAINTEST_SUBJECT)
+        found = self._detect(self.run(pixels), _FAINTEST_SUBJECT)
         middling = 1 - np.linalg.norm(centre(found.boxes) - 0.5, axis=1)
         best = np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * middling)[:1]
         one = {name: rows[best] for name, rows in vars(found).items() if name != "private_boxes"}
         return self._regions(pixels, 0, "", replace(found, **one), ObjectTracker(), Screen())
 
     @abstractmethod
-    def _detect(self, pixels: Array, min_objectness: float) -> Detections: ...
+    def _detect(self, outputs: Outputs, min_objectness: float) -> Detections: ...
 
     def _suggest(self, points: Array) -> list[str]:
         return [""] * len(points)

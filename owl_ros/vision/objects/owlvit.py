@@ -9,6 +9,7 @@ from owl_ros.arrays import Array, Arrays, usable
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.boxes import around, clip
+from owl_ros.vision.extractor import Outputs
 from owl_ros.vision.objects.decision import decide
 from owl_ros.vision.objects.extractor import Detections, ObjectExtractor
 from owl_ros.vision.objects.lexicon import Answers, Lexicon
@@ -36,10 +37,10 @@ class OwlVitExtractor(ObjectExtractor):
         self._detector: OpenVocabulary | None = None
         super().__init__(folder, backbones, settings, cache, min_objectness)
 
-    def _detect(self, pixels: Array, min_objectness: float) -> Detections:
+    def _detect(self, outputs: Outputs, min_objectness: float) -> Detections:
         if self._detector is None or self._detector.queries != self.queries:
             self._detector = OpenVocabulary(self._text, self.queries, self._vocabulary)
-        return self._detector.detect(self.run(pixels)[0], min_objectness)
+        return self._detector.detect(outputs[0], min_objectness)
 
     def _suggest(self, points: Array) -> list[str]:
         return self._namer.suggest(points, self.queries.classes)

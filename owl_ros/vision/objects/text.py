@@ -58,9 +58,7 @@ class Text:
         for name in names:
             self.check(name)
         texts = [self._tokens(prompt, name) for prompt in _PROMPTS for name in names]
-        session = Session(
-            self._folder / self.files.graph, _padded(texts[:1]), "cpu", 0, self._folder
-        )
+        session = Session(self._folder / self.files.graph, _padded(texts[:1]))
         batches = (_padded(texts[first : first + _BATCH]) for first in range(0, len(texts), _BATCH))
         points = unit(np.vstack([session.run(batch)["embedding"] for batch in batches]))
         return unit(points.reshape(len(_PROMPTS), len(names), -1).sum(axis=0))

@@ -10,10 +10,12 @@ from scipy.optimize import linear_sum_assignment
 
 from owl_ros.arrays import Array, unit
 from owl_ros.vision.boxes import around, centre, iou, window
+from owl_ros.vision.flow import Warp
 from owl_ros.vision.motion import align, pattern
 from owl_ros.vision.pictures import resize
 
 MAX_GAP = 3_000_000_000  # Nanoseconds for which a hidden object keeps its id
+_LONGEST_STEP = 10**9  # That two key frames count as being apart
 _SCENE, _PATCH = 64, 12  # The sides at which frames, and boxes, are compared
 _CUT = 0.6  # The correlation of two frames under which they show different scenes
 _TWIN = 0.9  # The correlation from which two boxes show the same, whatever else has changed
@@ -52,7 +54,16 @@ class ObjectTracker:
     def __init__(self) -> None:
         self._ids = count()
         self._tracks: dict[str, list[Track]] = defaultdict(list)  # By camera
-        self._scenes: dict[str, Array] = {}
+        self._stamps: dict[str, int] = {}
+        self._scenes: dict[str, Array | None] = {}  # None where the tracks have been moved
+
+    def move(self, camera: str, stamp: int, warp: Warp) -> None:
+        """Before `follow`, if the frames between were watched. A long stillness then ends none."""
+        tracks = self._tracks[camera]
+        for track in tracks:
+            track.stamp += max(stamp - self._stamps[camera] - _LONGEST_STEP, 0)
+            track.box, track.velocity = warp.move(track.box[None])[0], np.zeros(2)
+        self._scenes[camera] = None
 
     def follow(
         self, camera: str, stamp: int, pixels: Array, boxes: Array, points: Array, similarity: float
@@ -60,9 +71,10 @@ class ObjectTracker:
         """Each box's track, and whether this frame is the first of its scene."""
         tracks = [track for track in self._tracks[camera] if 0 <= stamp - track.stamp <= MAX_GAP]
         scene = resize(pixels, _SCENE, _SCENE).astype(np.float32)
-        shift, correlation = align(self._scenes.get(camera, scene), scene)
+        before = self._scenes.get(camera)
+        shift, correlation = (np.zeros(2), 1.0) if before is None else align(before, scene)
         is_cut = correlation < _CUT or camera not in self._scenes
-        self._scenes[camera] = scene
+        self._scenes[camera], self._stamps[camera] = scene, stamp
         for track in tracks:
             track.box = track.box + np.append(shift, [0, 0])
             track.cut_off |= is_cut

@@ -9,10 +9,12 @@ from owl_ros.arrays import Array, Arrays, unit, usable
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.boxes import iou, nested, suppress
+from owl_ros.vision.extractor import Outputs
 from owl_ros.vision.objects.decision import MAX_OBJECTS, best_of
 from owl_ros.vision.objects.extractor import Detections, ObjectExtractor
 from owl_ros.vision.objects.words import plain
 from owl_ros.vision.regions import Queries
+from owl_ros.vision.runtime import Session
 
 _SAME = 0.45  # The IoU from which two boxes are of one object
 _TWIN = 0.7  # And from which an unknown one adds nothing to a known one
@@ -35,13 +37,16 @@ class TrainedExtractor(ObjectExtractor):
         head: str,
     ) -> None:
         super().__init__(folder, backbones, settings, cache, min_objectness)
-        self._head = self.open(head, np.ones(self.sessions[0].shapes["embedding"], np.float32))
+        # In fp32: it is small, and it ranks its boxes, so no reference could vouch for fp16.
+        grid = np.ones(self.sessions[0].shapes["embedding"], np.float32)
+        self._head = Session(folder / head, grid, settings.device, settings.threads, cache, batch=1)
         self.sessions.append(self._head)
 
-    def _detect(self, pixels: Array, min_objectness: float) -> Detections:
-        return detect(
-            self._head.run(self.run(pixels)[0]["embedding"]), self.queries, min_objectness
-        )
+    def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
+        return [[self._head.run(grid["embedding"])] for [grid] in super().infer(frames)]
+
+    def _detect(self, outputs: Outputs, min_objectness: float) -> Detections:
+        return detect(outputs[0], self.queries, min_objectness)
 
 
 def detect(

@@ -1,0 +1,1 @@
+"""`owl bench`: the agent, the usual design and the bare network, on one machine."""

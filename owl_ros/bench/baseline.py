@@ -1,0 +1,38 @@
+"""The usual design: one node that runs the network in eager PyTorch, in the image callback.
+
+It does less than the agent: it neither tracks nor learns, and its labels are left empty.
+"""
+
+import sys
+from contextlib import suppress
+
+import rclpy
+from rclpy.executors import ExternalShutdownException
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Image
+
+from owl_ros.bench.rig import CAMERA, LABELS
+from owl_ros.msg import LabelArray
+from owl_ros.pipeline.profiles import open_profile
+from owl_ros.training.eager import eager_network
+from owl_ros.vision.decoding import decode_message
+
+
+def main(name: str, device: str, threads: str) -> None:
+    network = eager_network(open_profile(name), device, int(threads))
+    rclpy.init(args=[])
+    node = rclpy.create_node("baseline")
+    labels = node.create_publisher(LabelArray, LABELS, 10)
+
+    def on_image(image: Image) -> None:
+        network(decode_message(image))
+        labels.publish(LabelArray(header=image.header, computed_at=image.header.stamp))
+
+    qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+    node.create_subscription(Image, CAMERA, on_image, qos)
+    with suppress(KeyboardInterrupt, ExternalShutdownException):
+        rclpy.spin(node)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,91 @@
+"""`owl bench`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.table import Table
+from typer import Option
+
+from owl_ros.cli.options import Assignments, Classes, Device, Json, Mode, ProfileName, node_values
+from owl_ros.errors import SettingError
+from owl_ros.terminal import console
+
+_PHOTO = Path(__file__).parents[1] / "demo/photos/bottles.jpg"
+_RUNS = {
+    "moving": "Agent, moving camera",
+    "still": "Agent, still scene",
+    "every_frame": "Agent, key frames off",
+    "baseline": "Baseline",
+    "baseline_still": "Baseline, still scene",
+}
+_OURS = ("source", "image_topic", "namespace", "role", "state", "params_file", "key_frames")
+
+
+def bench(
+    settings: Assignments = None,
+    mode: Mode = "",
+    classes: Classes = None,
+    profile: ProfileName = "",
+    device: Device = "auto",
+    source: Annotated[
+        Path | None, Option(help="What the camera films: a picture, video or bag.")
+    ] = None,
+    seconds: Annotated[float, Option(min=1, max=600, help="For each measurement.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """Time the agent against a plain PyTorch node, and against the bare network."""
+    values = node_values(settings, mode=mode, classes=classes, profile=profile, device=device)
+    if taken := [name for name in _OURS if name in values]:
+        raise SettingError(f"owl bench sets {taken[0]} itself")
+
+    from owl_ros.bench.figures import measure
+    from owl_ros.nodes.plan import make_plan
+
+    make_plan(values).prepare()
+    figures = measure(source or _PHOTO, values, seconds)
+    if as_json:
+        print(json.dumps(figures))
+        return
+    out = console()
+    out.print(
+        f"\n{figures['network']} on {figures['device']} (threads: {figures['threads']}) takes "
+        f"{figures['network_ms']:.1f} ms. Frames are 640x480, at 30 Hz."
+    )
+    if (fast := figures["fast_camera_hz"]) > 30:
+        out.print(f"With key frames off, and for the baseline, they come at {fast:.0f} Hz.")
+    out.print(_table(figures["runs"]))
+    for line in _ratios(figures):
+        out.print(line)
+
+
+def _table(runs: dict[str, dict[str, float]]) -> Table:
+    table = Table("", box=None, pad_edge=False)
+    for title in ("Labels/s", "Latency", "95th pct.", "Oldest", "Cores"):
+        table.add_column(title, justify="right")
+    for name in filter(runs.__contains__, _RUNS):
+        run = runs[name]
+        times = (f"{run[key]:.0f} ms" for key in ("latency_ms", "latency_p95_ms", "oldest_ms"))
+        table.add_row(_RUNS[name], f"{run['labels_per_second']:.1f}", *times, f"{run['cores']:.2f}")
+    return table
+
+
+def _ratios(figures: dict[str, Any]) -> Iterator[str]:
+    runs, network = figures["runs"], figures["network_ms"]
+    moving, rate = runs["moving"], runs["every_frame"]["labels_per_second"]
+    yield (
+        f"\nWith a moving camera, {moving['labelled']:.1%} of the frames get labels, of which "
+        f"{moving['non_empty']:.1%} are not empty."
+    )
+    yield f"The oldest carried result is {moving['oldest_ms'] / network:.1f} network times old."
+    yield f"With key frames off, the agent has {rate * network / 1000:.0%} of the bare loop's rate."
+    if "baseline" in runs:
+        yield f"That is {rate / runs['baseline']['labels_per_second']:.2f} times the baseline's."
+        share = runs["still"]["cores"] / runs["baseline_still"]["cores"]
+        yield f"A still scene takes {share:.0%} of the baseline's CPU time."
+    yield (
+        f"Classifying a region among {figures['known_classes']} known and 1000 discovered classes "
+        f"takes {figures['classify_ms']:.2f} ms, {figures['classify_ms'] / network:.1%} of the "
+        "network's time."
+    )

@@ -1,0 +1,71 @@
+"""Several hosts, in network namespaces. Making those needs root, iproute2 and nftables."""
+
+from contextlib import closing
+
+import pytest
+from PIL import Image
+
+from support import network as hosts
+from support.fleet import Fleet
+from support.ros import eventually
+from support.things import picture
+
+
+@pytest.fixture
+def network():
+    if why := hosts.unavailable():
+        pytest.skip(f"there are no network namespaces: {why}")
+    with closing(hosts.Network()) as network:
+        yield network
+
+
+@pytest.fixture
+def photo(tmp_path):
+    def photo(name):
+        if not (path := tmp_path / f"{name}.png").exists():
+            Image.fromarray(picture(name)).save(path)
+        return path
+
+    return photo
+
+
+def test_three_robots_agree_and_one_that_was_cut_off_catches_up_through_packet_loss(
+    network, profile, photo, tmp_path
+):
+    fleet = Fleet(network, tmp_path, profile=profile.folder, use_composition="true")
+    fleet.await_model(photo("cup"))
+
+    gear = fleet.discovered(0, photo("gear"))
+    fleet.has_version(gear["version"])
+    assert {fleet.discovered(n, photo("gear"))["class_id"] for n in (1, 2)} == {gear["class_id"]}
+
+    network.plug(fleet.hosts[2], False)
+    for host in (fleet.manager, *fleet.hosts):
+        host.lose(10)
+    cut_off, before = fleet.robots[2], len(fleet.robots[2].seen)
+    cut_off.show(photo("idler"))
+    hinge = fleet.discovered(0, photo("hinge"))
+    eventually(lambda: len(cut_off.seen) > before + 60)
+    assert cut_off.label(photo("idler"))["name"] == "unknown"
+    assert fleet.discovered(2, photo("gear"))["class_id"] == gear["class_id"]
+
+    network.plug(fleet.hosts[2], True)
+
+    # Nobody is looking at the idler. Its class can come only from the evidence that has waited.
+    fleet.has_version(hinge["version"])
+    eventually(lambda: (tmp_path / "manager/log").read_text().count("discovered class") == 3)
+    for name, class_id in (("hinge", hinge["class_id"]), ("idler", hinge["class_id"] + 1)):
+        assert {fleet.discovered(n, photo(name))["class_id"] for n in range(3)} == {class_id}
+
+
+def test_the_shipped_dds_configurations_keep_to_loopback_when_told_to(network, profile, tmp_path):
+    host = network.add()
+    Image.fromarray(picture("cup", 0, (640, 480))).save(tmp_path / "cup.png")
+    local = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    replay = [f"profile:={profile.folder}", f"source:={tmp_path}/cup.png", "role:=robot"]
+    host.run("""nft 'add table ip t; add chain ip t c {type filter hook output priority 0;};
+        add rule ip t c oifname != "lo" counter'""")
+
+    assert host.start(hosts.OWL, "run", *replay, environment=local).wait() == 0
+
+    host.run("nft list chain ip t c | grep 'counter packets 0 '")
