@@ -11,6 +11,7 @@ from owl_ros.pipeline.profiles import open_profile
 from support import shapes, stage, things
 from support.command import owl
 
+pytest_plugins = ["support.fixtures"]
 isolate_dds()
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # Their pids may pick the same domain.
     os.environ["ROS_DOMAIN_ID"] = str(60 + (os.getppid() + int(worker.removeprefix("gw"))) % 40)

@@ -36,7 +36,7 @@ class Outbox:
         at_manager = node.settings.at_manager
         self._parcels = node.publisher(InternalParcel, at_manager(topics.EVIDENCE), 1)
         node.subscribe(InternalReceipts, at_manager(topics.RECEIPTS), self._on_receipts, 1)
-        node.every(0.2, self._send)
+        node.every(0.2, lambda: self.send(again=time.monotonic() > self._sent_at + _PATIENCE))
 
     def __len__(self) -> int:
         return len(self._frames)
@@ -56,7 +56,7 @@ class Outbox:
         while self._size > self._capacity or len(self._frames) > MOST_FRAMES:
             self._pop()
             self.dropped += 1
-        self._send()
+        self.send()
 
     def _on_receipts(self, message: InternalReceipts) -> None:
         number = dict(zip(message.senders, message.numbers, strict=False)).get(self._sender, 0)
@@ -65,16 +65,15 @@ class Outbox:
             self._waiting_since = time.monotonic()
         if number >= self._awaited:
             self._awaited = 0
-        self._send()
+        self.send()
 
     def _pop(self) -> None:
         self._size -= len(self._frames.popleft())
         self._first += 1
 
-    def _send(self) -> None:
-        is_due = (
-            self._frames and not self._awaited
-        ) or time.monotonic() > self._sent_at + _PATIENCE
+    def send(self, again: bool = False) -> None:
+        """What waits, unless a parcel is under way and is not to be sent `again`."""
+        is_due = again or (self._frames and not self._awaited)
         if not (is_due and self._parcels.get_subscription_count()):
             return
         fitting = takewhile(_PARCEL.__ge__, accumulate(map(len, self._frames)))

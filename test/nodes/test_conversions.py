@@ -1,7 +1,4 @@
-import numpy as np
 import pytest
-from rclpy.serialization import deserialize_message, serialize_message
-from std_msgs.msg import Header
 
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind
@@ -10,36 +7,7 @@ from owl_ros.msg import ClassEvent, ClassInfo, Label
 from owl_ros.nodes import conversions
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.settings import ClassifierSettings
-from owl_ros.vision.regions import Queries, Regions
-from support.things import WIDTH, embedding
-
-HEADER = Header(stamp=conversions.to_time(123_000_000_456), frame_id="cam")
-
-
-def wired(message):
-    return deserialize_message(serialize_message(message), type(message))
-
-
-def features(names, profile):
-    count = len(names)
-    regions = Regions(
-        camera="/c",
-        stamp=123_000_000_456,
-        computed_at=5,
-        image_size=(64, 48),
-        boxes=np.arange(4.0 * count).reshape(count, 4),
-        queries=Queries(),
-        places=np.full((count, 6), np.nan),
-        private=np.zeros(count, bool),
-        suggested_names=[""] * count,
-        objectness=np.ones(count),
-        clear=np.ones(count, bool),
-        track_ids=np.arange(count) + 1,
-        embeddings=np.array([embedding(name) for name in names]).reshape(count, WIDTH),
-        known_scores=None,
-        thumbnails=[name.encode() for name in names],
-    )
-    return wired(conversions.to_features(regions, HEADER, "r2", b"", profile))
+from support.messages import HEADER, features, wired
 
 
 @pytest.mark.parametrize(

@@ -49,3 +49,17 @@ def test_a_refusal_makes_it_fail(start, arguments, cause):
 
     assert agent.finish() != 0
     assert cause in agent.log
+
+
+def test_it_restarts_a_node_that_crashes(start, probe):
+    agent, camera = start(command=LAUNCH), probe.camera("/camera/image_raw")
+    for _ in range(2):
+        agent.show(camera, picture("cup"))
+        agent.kill("extractor")
+
+    assert agent.show(camera, picture("bolt")).labels[0].name == "bolt"
+    assert agent.log.count("is restarted") == 2
+    nodes = agent.children()
+    os.killpg(agent.process.pid, signal.SIGINT)
+    assert agent.finish() == 0
+    assert not any(map(is_alive, nodes))

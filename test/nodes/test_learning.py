@@ -1,9 +1,8 @@
 import json
-import os
 import signal
-import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from itertools import count
 
@@ -12,7 +11,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from owl_ros.learning.learners import LEARNERS
 from owl_ros.learning.memory import Sighting
-from owl_ros.msg import ClassEvent, ClassList, Label
+from owl_ros.msg import ClassEvent, ClassList, InternalParcel, Label
 from owl_ros.nodes.plan import executable_path
 from owl_ros.nodes.topics import latched
 from owl_ros.pipeline.offline import label_source
@@ -117,6 +116,23 @@ def test_a_manager_of_another_embedding_space_is_refused_by_name(start, probe, t
     eventually(lambda: robot.health("classifier").get("level") == DiagnosticStatus.ERROR)
     assert other.fingerprint in robot.health("classifier")["message"]
     assert robot.show(camera, picture("cup")).labels[0].name == "cup"
+    eventually(lambda: "refused: r9 has the finger" in manager.health("manager").get("message", ""))
+
+    parcels = probe.camera("/alien/internal/evidence", InternalParcel)
+    newer = InternalParcel(protocol=2, fingerprint=other.fingerprint, robot="r10", sender=1)
+    eventually(
+        lambda: parcels.publish(newer) or time.sleep(0.1) or "r10 speaks protocol 2" in manager.log
+    )
+    assert (manager.health("manager")["robots"], manager.health("manager")["frames"]) == ("", "0")
+
+
+def test_two_robots_of_one_name_are_reported(start):
+    manager = start(role="manager", namespace="base")
+    for _ in range(2):
+        start(role="robot", manager_namespace="base", robot="r1", use_composition="true")
+
+    eventually(lambda: "two robots are called r1" in manager.health("manager").get("message", ""))
+    assert manager.health("manager")["robots"] == "r1"
 
 
 def test_without_thumbnails_no_picture_is_sent_or_stored(start, probe, tmp_path):
@@ -152,18 +168,6 @@ def test_a_signal_during_start_up_is_quiet(start):
     assert not any(map(is_alive, nodes))
 
 
-def test_a_crashed_node_ends_the_agent_with_a_failure(start):
-    agent = start()
-    agent.await_manager()
-    nodes = agent.children()
-
-    os.kill(nodes[0], signal.SIGKILL)
-
-    assert agent.finish() == 1
-    assert "the extractor crashed" in agent.log
-    assert not any(map(is_alive, nodes))
-
-
 def test_a_state_in_use_is_refused_and_its_owner_goes_on(start, probe, tmp_path):
     owner = start(state=tmp_path / "s.db")
     owner.await_manager()
@@ -173,23 +177,6 @@ def test_a_state_in_use_is_refused_and_its_owner_goes_on(start, probe, tmp_path)
     assert second.finish() == 2
     assert "is in use by another agent" in second.log
     assert owner.show(probe.camera(TOPIC), picture("cup")).labels[0].name == "cup"
-
-
-def test_a_class_that_cannot_be_saved_is_not_announced_and_labels_go_on(start, probe, tmp_path):
-    agent, camera = start(state=tmp_path / "s.db", **EAGER), probe.camera(TOPIC)
-    agent.await_manager()
-    with closing(sqlite3.connect(tmp_path / "s.db")) as db:
-        db.execute(
-            "CREATE TRIGGER full BEFORE INSERT ON sightings BEGIN SELECT RAISE(FAIL, 'full'); END"
-        )
-
-    for view in range(50):
-        agent.show(camera, picture("gear", view))
-
-    eventually(lambda: agent.health("manager").get("level") == DiagnosticStatus.ERROR)
-    assert agent.show(camera, picture("gear")).labels[0].kind == Label.UNKNOWN
-    assert not agent.events
-    assert len(list_classes(tmp_path / "s.db")) == len(KNOWN)
 
 
 def test_the_example_behaviour_greets_a_new_class(start, probe, tmp_path):

@@ -94,7 +94,8 @@ def test_both_pauses_outlast_a_crash_and_can_be_ended(start, probe, tmp_path):
         assert probe.call(SetBool, f"{agent.namespace}/{service}", data=False).success
     [node] = agent.children()
     os.kill(node, signal.SIGKILL)
-    agent.finish()
+    eventually(lambda: "is restarted" in agent.log)
+    assert agent.stop() == 0
 
     agent = start(**arguments)
     agent.await_manager()
@@ -112,7 +113,7 @@ def test_both_pauses_outlast_a_crash_and_can_be_ended(start, probe, tmp_path):
 
 
 def test_dark_frames_are_labelled_and_counted_but_never_stored(start, probe):
-    agent, camera = start(use_composition="true", **EAGER), probe.camera(TOPIC)
+    agent, camera = start(use_composition="true", key_frames="false", **EAGER), probe.camera(TOPIC)
     agent.await_manager()
     rng = np.random.default_rng(0)
 

@@ -17,6 +17,8 @@ _OTHER_VALUES = {
     "image_reliability": "best_effort",
     "image_durability": "transient_local",
     "protocol": "U5",
+    "precision": "fp16",
+    "key_frames": "true",
 }
 
 
@@ -55,6 +57,7 @@ def test_each_parameter_is_taken_if_it_is_live_and_else_refused_with_a_reason(st
 def test_live_parameters_govern_the_next_frame(start, probe):
     agent, camera = start(learner="ncm", **PAPER | {"cluster_at": 900}), probe.camera(TOPIC)
     agent.await_manager()
+    assert agent.set("extractor", "key_frames", False).successful
 
     def label(name, view=0):
         return agent.show(camera, picture(name, view)).labels[0]

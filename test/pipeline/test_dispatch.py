@@ -122,7 +122,11 @@ def test_a_network_that_keeps_up_answers_each_changed_frame_itself(profile):
 def test_without_key_frames_the_newest_frame_is_run_and_the_rest_are_skipped(profile):
     rig = Rig(profile, delay=4, key_frames=False).play([picture("cup")] * 14)
 
-    assert [(index(r.stamp), r.is_carried) for r in rig.labelled] == [(0, False), (3, False), (7, False)]
+    assert [(index(r.stamp), r.is_carried) for r in rig.labelled] == [
+        (0, False),
+        (3, False),
+        (7, False),
+    ]
     assert rig.dispatcher.skipped == 9
 
 

@@ -1,5 +1,6 @@
 """A real agent in processes of its own, and a node that talks to it over DDS."""
 
+import os
 import signal
 import subprocess
 import threading
@@ -117,6 +118,18 @@ class RunningAgent:
         pid = self.process.pid
         tasks = Path(f"/proc/{pid}/task").glob("*/children")
         return [int(child) for task in tasks for child in task.read_text().split()]
+
+    def pid(self, node):
+        """Of the process that runs it now, or None between a crash and the restart."""
+        for pid in self.children():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if f"/lib/owl_ros/{node}\0" in Path(f"/proc/{pid}/cmdline").read_text():
+                    return pid
+        return None
+
+    def kill(self, node, number=signal.SIGKILL):
+        os.kill(pid := eventually(lambda: self.pid(node)), number)
+        eventually(lambda: not is_alive(pid))
 
     def health(self, node):
         return self._probe.health[f"{self.namespace}/{node}"]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from owl_ros.errors import ImageError
@@ -126,3 +127,45 @@ def test_any_header_gives_a_picture_of_its_size_or_an_image_error(encoding, data
     except ImageError:
         return
     assert (pixels.shape, pixels.dtype) == ((h, w, 3), np.uint8)
+
+
+def packed(data):
+    return SimpleNamespace(format="", data=data)
+
+
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "BMP"]), st.data())
+def test_a_damaged_file_gives_a_picture_or_an_image_error(kind, data):
+    Image.fromarray(np.tile(RGB, (8, 8, 1))).save(file := io.BytesIO(), kind)
+    damaged = bytearray(file.getvalue())
+    places = st.integers(0, len(damaged) - 1)
+    for place, value in data.draw(st.lists(st.tuples(places, st.integers(0, 255)), max_size=4)):
+        damaged[place] = value
+
+    try:
+        pixels = decode_message(packed(bytes(damaged[: data.draw(st.none() | places)])))
+    except ImageError:
+        return
+    assert (pixels.ndim, pixels.shape[2], pixels.dtype) == (3, 3, np.uint8)
+
+
+@given(
+    arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.just(3))), st.integers(0, 7)
+)
+def test_any_picture_comes_back_from_padded_rows_in_either_channel_order(pixels, padding):
+    height, width = pixels.shape[:2]
+    for encoding, stored in (("rgb8", pixels), ("bgr8", pixels[..., ::-1])):
+        rows = np.pad(stored.reshape(height, -1), [(0, 0), (0, padding)], constant_values=255)
+
+        assert np.array_equal(decode_message(raw(encoding, rows, width, height)), pixels)
+
+
+@pytest.mark.parametrize("side", [10_001, 30_000])
+def test_a_file_that_would_unpack_to_too_much_is_refused_by_its_header_alone(side):
+    Image.fromarray(RGB).save(file := io.BytesIO(), "JPEG")
+    data = bytearray(file.getvalue())
+    size = data.index(b"\xff\xc0") + 5
+    data[size : size + 4] = side.to_bytes(2, "big") * 2
+    data[data.index(b"\xff\xda") + 14 :] = b""
+
+    with pytest.raises(ImageError, match="limit of 100 megapixels"):
+        decode_message(packed(bytes(data)))

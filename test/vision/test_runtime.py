@@ -89,7 +89,9 @@ def test_a_network_that_overflows_in_fp16_steps_down_with_a_warning(profile, tmp
 
     [warning] = extractor.step_downs()
     assert "from cpu fp16 to cpu" in warning and "the profile's reference" in warning
-    assert np.allclose(unit(extractor.embed(picture("cup"))[0][0]), unit(embedding("cup") * gains), atol=1e-5)
+    assert np.allclose(
+        unit(extractor.embed(picture("cup"))[0][0]), unit(embedding("cup") * gains), atol=1e-5
+    )
 
 
 def test_a_damaged_cache_costs_one_start_in_fp32(profile, ros_home):
@@ -116,7 +118,10 @@ def test_a_graph_that_is_not_the_one_of_the_reference_is_refused(profile, tmp_pa
 def test_a_missing_gpu_is_no_cause_for_a_warning(profile):
     extractor = extractor_of(profile, device="auto")
 
-    assert (list(extractor.sessions[0].absent), extractor.step_downs()) == (["tensorrt", "cuda"], [])
+    assert (list(extractor.sessions[0].absent), extractor.step_downs()) == (
+        ["tensorrt", "cuda"],
+        [],
+    )
 
 
 @pytest.fixture
@@ -151,7 +156,9 @@ def test_any_number_of_frames_feeds_one_shape_and_gets_its_own_rows(profile, sha
         assert np.allclose(found, expected, atol=1e-5)
 
 
-def test_1_7_0_32_then_33_objects_feed_no_new_shape_after_warm_up(tmp_path, shapes_fed, monkeypatch):
+def test_1_7_0_32_then_33_objects_feed_no_new_shape_after_warm_up(
+    tmp_path, shapes_fed, monkeypatch
+):
     colours = [(r, g, b) for r in (0, 85, 170, 255) for g in (0, 128, 255) for b in (30, 110, 230)]
     monkeypatch.setattr(stage, "PROPS", {f"p{n}": (c, {"cup": 1}) for n, c in enumerate(colours)})
     extractor = extractor_of(stage.make_profile(tmp_path / "crowd"), batch=4)

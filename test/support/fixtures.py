@@ -1,3 +1,5 @@
+"""The fixtures of tests that run nodes."""
+
 from itertools import count
 
 import pytest
