@@ -75,7 +75,11 @@ def main() -> None:
     profile = Profile(Path(), [backbone], splits.examples, {"adaptive": calibration})
     stream, tenth = sightings(splits), options.count // 10
 
-    print("| Embeddings | Classes | Ids used | Memory | File | CPU time for each |\n" + "|---" * 6 + "|")
+    print(
+        "| Embeddings | Classes | Ids used | Memory | File | CPU time for each |\n"
+        + "|---" * 6
+        + "|"
+    )
     with TemporaryDirectory() as folder, threadpool_limits(1, "blas"):
         state = Path(folder, "s.db")
         with closing(Keeper(profile, ManagerSettings.parse({}), state)) as keeper:

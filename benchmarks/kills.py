@@ -63,7 +63,10 @@ def main() -> None:
                     record, ended = saved.get(event.class_id), event.type in _ENDS
                     if not record or (ended and record.status is Status.ACTIVE):
                         lost.add(event.class_id)
-                    elif first_seen.setdefault(record.class_id, record.first_seen) != record.first_seen:
+                    elif (
+                        first_seen.setdefault(record.class_id, record.first_seen)
+                        != record.first_seen
+                    ):
                         lost.add(event.class_id)  # Another class has its id.
         finally:
             stop.set()

@@ -15,6 +15,7 @@ from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 VISITS = 5  # To each object
 RUNS = {
     "`adaptive`": ("adaptive", {}),
+    "`adaptive`, with key frames": ("adaptive", {"key_frames": True}),
     "`adaptive`, on every fourth frame": ("adaptive", {"every": 4}),
     "`adaptive`, `track_similarity:=1`": ("adaptive", {"track_similarity": 1}),
     "`fevm`": ("fevm", {}),

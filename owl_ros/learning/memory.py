@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
@@ -94,7 +95,7 @@ class ClassRecord:
         """From the learner, since a person has vouched for it."""
         return self.named or self.taught
 
-    @property
+    @cached_property
     def many_sided(self) -> bool:
         """A track or a person says that its exemplars are one thing, however much they differ."""
         return self.protected or any(exemplar.track_id for exemplar in self.exemplars)

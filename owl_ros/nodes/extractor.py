@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import cv2
 from rclpy.serialization import deserialize_message
 from std_srvs.srv import SetBool
 
@@ -40,6 +41,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     name = "extractor"
 
     def configure(self) -> None:
+        cv2.setNumThreads(0)  # The cores belong to the network.
         self._profile = profile_for(self.settings)
         self._extractor = open_extractor(self._profile, self.settings)
         self._robot = self.settings.robot or self.get_namespace().strip("/")
@@ -172,10 +174,9 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
                 raise ImageError(f"it is over the limit of {MAX_MESSAGE_BYTES // 10**6} MB")
             image = deserialize_message(data, message_type)
             shot = Shot(camera, stamp_of(image), decode_message(image), image.header)
-            periods = self._tempo.periods_per_pass(camera)
-            shot.urgent = periods > 1
-            if periods < 2 and not self._dispatcher.carries:  # It will probably be run.
-                shot.inputs = self._extractor.prepare(shot.pixels)
+            shot.urgent = self._tempo.periods_per_pass(camera) > 1
+            if self._dispatcher.is_busy and not (shot.urgent or self._dispatcher.carries):
+                shot.inputs = self._extractor.prepare(shot.pixels)  # It will be next.
             self._dispatcher.offer(shot)
 
     def _finish(self, shots: Sequence[Shot], outputs: Sequence[Outputs] | None) -> None:

@@ -19,6 +19,7 @@ def main(executable: str) -> int:
         signal.signal(number, lambda *_: os._exit(0))
     # The cores belong to the network. One thread also makes the results those of `owl label`.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    sys.setswitchinterval(0.0005)  # Or a finished pass could wait 5 ms for another thread.
 
     import rclpy
     from rclpy.signals import SignalHandlerOptions
@@ -78,7 +79,7 @@ def _spin(nodes: list[Any]) -> int:
     signals: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    executor = SingleThreadedExecutor()
+    executor = SingleThreadedExecutor()  # Jazzy's EventsExecutor is faster, but runs no coroutines.
     for node in nodes:
         executor.add_node(node)
     supervisor = os.environ.get(SUPERVISOR)

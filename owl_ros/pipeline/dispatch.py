@@ -62,6 +62,10 @@ class Dispatcher:
         chosen = self._extractor.settings.key_frames
         return not self._stepped if chosen == "auto" else chosen == "true"
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
+
     def offer(self, shot: Shot) -> None:
         camera = shot.camera
         if (last := self._newest.get(camera)) and not (last.answered or last.key):

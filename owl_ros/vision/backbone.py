@@ -30,8 +30,11 @@ class Backbone(BaseModel):
     def preprocess(self, pixels: Array) -> Array:
         """A batch of one."""
         mean, std = (np.array(v, np.float32)[:, None, None] for v in (self.mean, self.std))
-        planes = resize(pixels, self.size, self.size).transpose(2, 0, 1)
-        return ((np.ascontiguousarray(planes, np.float32) / 255 - mean) / std)[None]
+        small = resize(pixels, self.size, self.size)
+        planes = np.ascontiguousarray(small.transpose(2, 0, 1), np.float32)
+        planes *= 1 / (255 * std)
+        planes -= mean / std
+        return planes[None]
 
 
 def fingerprint(backbones: Sequence[Backbone]) -> str:

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.vision.pictures import resize
+from owl_ros.vision.pictures import shrink
 
 _SIDE = 96  # Blur that is invisible at about the network's size does it no harm.
 _LEAST_CONTRAST = 16  # Grey levels
+_BLACK, _NEARLY_WHITE = np.zeros(3), np.full(3, 244.5)
 _FINE, _COARSE = 0.8, 3.0  # Smoothing, in pixels
 _DIRECTIONS = np.array([[1, 0], [0, 1], [0.707, 0.707], [0.707, -0.707]], np.float32)
 
@@ -15,7 +16,7 @@ _DIRECTIONS = np.array([[1, 0], [0, 1], [0.707, 0.707], [0.707, -0.707]], np.flo
 def miniature(pixels: Array) -> Array:
     """Small enough for sensor noise to average out."""
     height, width = pixels.shape[:2]
-    return resize(pixels, min(width, _SIDE), min(height, _SIDE)).astype(np.float32)
+    return shrink(pixels, min(width, _SIDE), min(height, _SIDE)).astype(np.float32)
 
 
 def sharpness(small: Array) -> float:
@@ -26,11 +27,12 @@ def sharpness(small: Array) -> float:
     """
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     fine = cv2.GaussianBlur(grey, (0, 0), _FINE)
-    darkest, dark, brightest = np.quantile(fine, [0.002, 0.05, 0.998])
-    clipped = (small.max(axis=2) >= 245).mean()  # A thing on white paper is clipped, but has darks.
+    darkest, dark, brightest = _quantiles(fine.ravel(), 0.002, 0.05, 0.998)
+    clipped = 1 - cv2.inRange(small, _BLACK, _NEARLY_WHITE).mean() / 255
+    # A thing on white paper is clipped, but has darks.
     if brightest - darkest < _LEAST_CONTRAST or clipped > 0.88 or (clipped > 0.25 and dark > 130):
         return 0.0
-    noise = np.median(np.abs(grey - fine))
+    noise = _quantiles(np.abs(grey - fine).ravel(), 0.5)
     strong = np.sqrt(np.maximum(_edges(fine) ** 2 - (6 * noise) ** 2, 1e-6))
     weak = _edges(cv2.GaussianBlur(grey, (0, 0), _COARSE))
     return float(np.clip((1 - weak / strong).min(), 0.01, 1))
@@ -39,4 +41,10 @@ def sharpness(small: Array) -> float:
 def _edges(grey: Array) -> Array:
     """The strength of the strongest edges in each direction."""
     slopes = np.stack([cv2.Sobel(grey, -1, 1, 0).ravel(), cv2.Sobel(grey, -1, 0, 1).ravel()])
-    return np.quantile(np.abs(_DIRECTIONS @ slopes), 0.995, axis=1)
+    return _quantiles(np.abs(_DIRECTIONS @ slopes), 0.995)[:, 0]
+
+
+def _quantiles(values: Array, *shares: float) -> Array:
+    """Along the last axis, without `np.quantile`'s interpolation, which doubles the time."""
+    ranks = np.round(np.multiply(shares, values.shape[-1] - 1)).astype(int)
+    return np.stack([np.partition(values, rank)[..., rank] for rank in ranks], axis=-1)

@@ -28,9 +28,8 @@ def shrink(pixels: Array, width: int, height: int) -> Array:
     """Nearly as `resize`, in a fraction of the time: halving is OpenCV's one fast average."""
     while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
         rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
-        even = pixels[: 2 * rows, : 2 * columns]
-        pixels = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
-    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+        pixels = resize(pixels[: 2 * rows, : 2 * columns], columns, rows)
+    return resize(pixels, width, height)
 
 
 def jpeg(pixels: Array, quality: int = 90) -> bytes:
@@ -41,7 +40,7 @@ def jpeg(pixels: Array, quality: int = 90) -> bytes:
 def thumbnail(pixels: Array, side: int = THUMBNAIL_SIDE) -> bytes:
     height, width = pixels.shape[:2]
     scale = min(1, side / max(width, height))
-    return jpeg(resize(pixels, max(1, round(width * scale)), max(1, round(height * scale))), 80)
+    return jpeg(shrink(pixels, max(1, round(width * scale)), max(1, round(height * scale))), 80)
 
 
 def annotate(pixels: Array, boxes: Array, kinds: Array, captions: Iterable[str]) -> Array:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from owl_ros.learning.learners import LEARNERS
 from owl_ros.learning.memory import Status
 from owl_ros.pipeline.desk import FileDesk
 from owl_ros.pipeline.offline import label_frames
@@ -39,7 +38,12 @@ def test_the_state_opens_whole(saved):
         (30005, "Küche 杯", Status.ACTIVE, 5),
     ]
     gear, kettle = memory.classes[30000], memory.classes[30005]
-    assert (gear.named, gear.taught, kettle.taught, memory.successor(30002)) == (True, False, True, 30001)
+    assert (gear.named, gear.taught, kettle.taught, memory.successor(30002)) == (
+        True,
+        False,
+        True,
+        30001,
+    )
     view = gear.exemplars[1]
     assert (view.stamp, view.robot, view.camera) == (101 * 10**9, "r2", "/cam")
     assert np.allclose(view.embedding, embedding("gear", 1)) and view.thumbnail[:2] == b"\xff\xd8"
@@ -47,7 +51,9 @@ def test_the_state_opens_whole(saved):
     assert memory.frames[0].boxes.tolist() == [[0.25, 0.25, 0.5, 0.5]]
 
 
-@pytest.mark.parametrize("learner", ["adaptive", "fevm", "lc-evm", "ncm", "nno", "gmm", "cbcl", "scail"])
+@pytest.mark.parametrize(
+    "learner", ["adaptive", "fevm", "lc-evm", "ncm", "nno", "gmm", "cbcl", "scail"]
+)
 def test_the_profile_labels_with_the_state_and_each_of_its_learners(saved, learner):
     values = {"profile": str(saved / "profile"), "state": str(saved / "state.db")}
     shown = frames([picture(name) for name in ("cup", "apple", "gear", "hinge", "kettle")])
