@@ -11,7 +11,7 @@ from rclpy.executors import ExternalShutdownException
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
-from owl_ros.bench.rig import CAMERA, LABELS
+from owl_ros.bench.rig import BASELINE
 from owl_ros.msg import LabelArray
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.training.eager import eager_network
@@ -22,14 +22,14 @@ def main(name: str, device: str, threads: str) -> None:
     network = eager_network(open_profile(name), device, int(threads))
     rclpy.init(args=[])
     node = rclpy.create_node("baseline")
-    labels = node.create_publisher(LabelArray, LABELS, 10)
+    labels = node.create_publisher(LabelArray, BASELINE[1], 10)
 
     def on_image(image: Image) -> None:
         network(decode_message(image))
         labels.publish(LabelArray(header=image.header, computed_at=image.header.stamp))
 
     qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-    node.create_subscription(Image, CAMERA, on_image, qos)
+    node.create_subscription(Image, BASELINE[0], on_image, qos)
     with suppress(KeyboardInterrupt, ExternalShutdownException):
         rclpy.spin(node)
 

@@ -1,6 +1,7 @@
 """A camera and a listener around the processes that are measured."""
 
 import os
+import struct
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -10,18 +11,20 @@ from pathlib import Path
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from owl_ros.arrays import Array
 from owl_ros.errors import OwlError
 from owl_ros.msg import LabelArray
-from owl_ros.nodes.conversions import from_time, to_image, to_time
+from owl_ros.nodes.conversions import from_time, to_image
 from owl_ros.nodes.dds import dds_environment
 
-CAMERA, LABELS = "/camera/image_raw", "/owl/labels"
-_LAST_LABELS = 0.5  # Seconds
+AGENT = ("/camera/image_raw", "/owl/labels")  # Its topics
+BASELINE = ("/baseline/image", "/baseline/labels")
+_PATIENCE = 120  # Seconds
+_DRAIN, _DRAINED_PASSES = 0.3, 3  # Seconds, and passes of the network, until all is quiet again
 
 
 @dataclass(frozen=True)
@@ -36,20 +39,22 @@ class Take:
 
 
 class Rig:
-    def __init__(self) -> None:
+    def __init__(self, network_seconds: float = 1.0, topics: tuple[str, str] = AGENT) -> None:
+        self._drain = _DRAIN + _DRAINED_PASSES * network_seconds
         os.environ.update(dds_environment())
         self._context = rclpy.Context()
         self._context.init(args=[])
-        self._node = node = rclpy.create_node("rig", context=self._context)
-        self._camera = node.create_publisher(Image, CAMERA, 1)
+        self._node = node = rclpy.create_node("rig", context=self._context, enable_rosout=False)
+        self._camera = node.create_publisher(Image, topics[0], 1)
         self._heard: list[tuple[int, bytes]] = []  # Read only afterwards, to spare the cores
         node.create_subscription(
             LabelArray,
-            LABELS,
+            topics[1],
             lambda data: self._heard.append((time.time_ns(), data)),
             100,
             raw=True,
         )
+        self._film: Sequence[Array] = ()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._listen, daemon=True)
         self._thread.start()
@@ -66,7 +71,10 @@ class Rig:
 
         `pids` gives the processes, and raises if they have ended.
         """
-        images = [to_image(pixels, Header()) for pixels in frames]
+        if frames is not self._film:
+            self._film = frames
+            self._images = [serialize_message(to_image(pixels, Header())) for pixels in frames]
+        images = self._images
         self._heard.clear()
         sent: dict[int, int] = {}
         due, start, used = time.monotonic(), float("inf"), 0.0
@@ -75,16 +83,20 @@ class Rig:
             due = max(due + 1 / rate, now := time.monotonic())
             if now >= start + seconds:
                 break
+            if not self._heard and index > _PATIENCE * rate:
+                raise OwlError(f"no label has come in {_PATIENCE} s")
             if not sent:
                 start = min(start, now + warm_up) if self._heard else start
                 used = _cpu_seconds(pids()) if now >= start or not index % 30 else used
-            image = images[index % len(images)]
-            image.header.stamp = to_time(stamp := time.time_ns())
+            image, stamp = memoryview(images[index % len(images)]), time.time_ns()
             if now >= start:
                 sent[stamp] = index % len(images)
-            self._camera.publish(image)
+            # Serialised beforehand, to cost no more than a real driver. The stamp comes first.
+            self._camera.publish(
+                b"".join([image[:4], struct.pack("=iI", *divmod(stamp, 10**9)), image[12:]])
+            )
         used, end = _cpu_seconds(pids()) - used, time.time_ns()
-        time.sleep(_LAST_LABELS)
+        time.sleep(self._drain)
         heard = [(at, deserialize_message(data, LabelArray)) for at, data in list(self._heard)]
         labels = [pair for pair in heard if from_time(pair[1].header.stamp) in sent]
         if len(arrivals := [at for at, _ in heard if min(sent) <= at <= end]) < 2 or not labels:
@@ -101,7 +113,7 @@ class Rig:
         executor = SingleThreadedExecutor(context=self._context)
         executor.add_node(self._node)
         while not self._stop.is_set():
-            executor.spin_once(timeout_sec=0.1)
+            executor.spin_once(timeout_sec=0.5)
 
 
 def _cpu_seconds(pids: Sequence[int]) -> float:

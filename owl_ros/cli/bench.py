@@ -20,6 +20,7 @@ _RUNS = {
     "baseline": "Baseline",
     "baseline_still": "Baseline, still scene",
 }
+_STOLEN = 0.05
 _OURS = ("source", "image_topic", "namespace", "role", "state", "params_file", "key_frames")
 
 
@@ -78,7 +79,10 @@ def _ratios(figures: dict[str, Any]) -> Iterator[str]:
         f"\nWith a moving camera, {moving['labelled']:.1%} of the frames get labels, of which "
         f"{moving['non_empty']:.1%} are not empty."
     )
-    yield f"The oldest carried result is {moving['oldest_ms'] / network:.1f} network times old."
+    yield (
+        f"Its carried results are at most {moving['oldest_ms'] / network:.1f} network times old, "
+        f"and 99% at most {moving['age_p99_ms'] / network:.1f}."
+    )
     yield f"With key frames off, the agent has {rate * network / 1000:.0%} of the bare loop's rate."
     if "baseline" in runs:
         yield f"That is {rate / runs['baseline']['labels_per_second']:.2f} times the baseline's."
@@ -89,3 +93,5 @@ def _ratios(figures: dict[str, Any]) -> Iterator[str]:
         f"takes {figures['classify_ms']:.2f} ms, {figures['classify_ms'] / network:.1%} of the "
         "network's time."
     )
+    if (stolen := figures["stolen_cores"]) > _STOLEN:
+        yield f"This virtual machine's host took {stolen:.2f} cores meanwhile, so run it again."

@@ -41,7 +41,9 @@ class Camera:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         offered = [_TYPES[p.topic_type] for p in publishers if p.topic_type in _TYPES]
         self.has_publisher = bool(offered)
-        if self._subscription and (not offered or self._subscription.msg_type in offered):
+        if self._subscription:
+            if offered and self._subscription.msg_type not in offered:
+                self.close()  # The executor must let go of it before the topic can change type.
             return
         guess = CompressedImage if self.topic.endswith("/compressed") else Image
         message_type = offered[0] if offered else guess
@@ -50,7 +52,6 @@ class Camera:
             self._heard = time.monotonic()
             self._on_frame(self.topic, message_type, data)
 
-        self.close()
         self._subscription = self._node.create_subscription(
             message_type, self.topic, take, self._qos, raw=True
         )
@@ -80,3 +81,4 @@ class Camera:
     def close(self) -> None:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
+            self._subscription = None

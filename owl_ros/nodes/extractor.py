@@ -175,6 +175,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             image = deserialize_message(data, message_type)
             shot = Shot(camera, stamp_of(image), decode_message(image), image.header)
             shot.urgent = self._tempo.periods_per_pass(camera) > 1
+            shot.pass_seconds = self._tempo.best_seconds
             if self._dispatcher.is_busy and not (shot.urgent or self._dispatcher.carries):
                 shot.inputs = self._extractor.prepare(shot.pixels)  # It will be next.
             self._dispatcher.offer(shot)

@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 SUPERVISOR = "OWL_SUPERVISOR"  # The pid of `owl run`, which its nodes must not outlive
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_AT_CAMERA_RATE = ("extractor", "classifier")
 
 
 def main(executable: str) -> int:
@@ -73,18 +75,25 @@ def _autostart(nodes: list[Any]) -> bool:
     return all(step() == TransitionCallbackReturn.SUCCESS for step in steps)
 
 
-def _spin(nodes: list[Any]) -> int:
+def _executor(is_busy: bool) -> Any:
+    """The events executor takes a third of the time for each message, but runs no coroutine."""
     from rclpy.executors import SingleThreadedExecutor
 
+    if is_busy and find_spec("rclpy.experimental"):  # Humble has none.
+        return import_module("rclpy.experimental").EventsExecutor()
+    return SingleThreadedExecutor()
+
+
+def _spin(nodes: list[Any]) -> int:
     signals: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    executor = SingleThreadedExecutor()  # Jazzy's EventsExecutor is faster, but runs no coroutines.
+    executor = _executor(all(node.name in _AT_CAMERA_RATE for node in nodes))
     for node in nodes:
         executor.add_node(node)
     supervisor = os.environ.get(SUPERVISOR)
     while not signals and supervisor in (None, str(os.getppid())):
-        executor.spin_once(timeout_sec=0.1)
+        executor.spin_once(timeout_sec=0.25)
         for node in nodes:
             if node.exit_code is not None:
                 return node.exit_code

@@ -1,5 +1,6 @@
 """Answers each camera's frames: with the network's result where it can, else with a carried one."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from owl_ros.vision.regions import Regions
 # Seconds between key frames, in frames and in objects mode, unless a setting says otherwise
 _STEPPED_GAPS = (0.1, 0.5)  # In a changing scene, where the network's speed must not decide
 _STILL_GAPS = (1.5, 10.0)  # A track of whole frames ends after 2 s.
+_MOST_PASSES = 3  # For which a changing scene gets a carried result, and one for each other camera
 
 
 @dataclass(eq=False)
@@ -24,6 +26,7 @@ class Shot:
     pixels: Array
     header: Any = None
     urgent: bool = False  # The network is too slow for it to wait for.
+    pass_seconds: float = math.inf  # The network's time lately, at its best
     inputs: Sequence[Array] = ()  # If they have been prepared ahead
     answered: bool = field(default=False, init=False)
     key: Key | None = field(default=None, init=False)
@@ -125,12 +128,19 @@ class Dispatcher:
         awaits_own = (shot.key or shot.camera in self._queue) and (self._stepped or not shot.urgent)
         if shot.answered or awaits_own or not self.carries or not all(s.answered for s in ahead):
             return
-        if (regions := self._carriers[shot.camera].carry()) is not None:
+        carrier = self._carriers[shot.camera]
+        if self._running and carrier.staleness() > self._stalest(shot):
+            return  # The network is overdue. Its result, or the next frame, is about to come.
+        if (regions := carrier.carry()) is not None:
             shot.answered = True
             self._answer(shot, regions, False)
         elif not shot.key and not ahead:  # The result that it counted on has been forgotten.
             self._queue[shot.camera] = None
             self._dispatch()
+
+    def _stalest(self, shot: Shot) -> float:
+        turns = math.ceil(len(self._carriers) / self._extractor.sessions[0].batch)
+        return (_MOST_PASSES + turns - 1) * shot.pass_seconds + self._gaps()[0]
 
     def _gaps(self) -> tuple[float, float]:
         settings, mode = self._extractor.settings, self._finds_objects

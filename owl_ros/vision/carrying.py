@@ -33,6 +33,7 @@ class Key:
     since_last: Warp | None  # How the picture moved since the key frame before, if that is known
     warp: Warp | None  # And from it to the newest frame. None once the scene has been cut.
     regions: Regions | None = None
+    stood_until: int = 0  # The stamp of the last frame that looked the same
 
 
 class Carrier:
@@ -54,6 +55,9 @@ class Carrier:
         self._cells = cells = cv2.resize(small, _CELLS, interpolation=cv2.INTER_AREA)
         follows_on = 0 < stamp - self._stamp <= _MAX_GAP and pixels.shape[:2] == self._size
         self._stamp, self._size = stamp, pixels.shape[:2]
+        for key in {self._started, self._landed}:
+            if key and not _differ(key.cells, cells):
+                key.stood_until = stamp
         if follows_on and not _differ(self._moved, cells):
             return
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
@@ -76,7 +80,7 @@ class Carrier:
         if not (key := self._started) or not key.warp:
             return True
         age = (self._stamp - key.stamp + 10**6) / 1e9  # Or rounded stamps would cost a frame.
-        if _differ(key.cells, self._cells):
+        if key.stood_until != self._stamp:
             return age >= min(least_gap, most_gap)
         settling = max(least_gap, _SETTLING_GAP / 1e9) if self._settled < _SETTLING else most_gap
         return age >= min(settling, most_gap)
@@ -84,13 +88,18 @@ class Carrier:
     def start(self) -> Key:
         """The newest frame goes to the network."""
         last = self._started
-        is_same = last and last.warp and not _differ(last.cells, self._cells)
+        is_same = last and last.warp and last.stood_until == self._stamp
         self._settled = self._settled + 1 if is_same else 0
         self._started = Key(self._stamp, self._cells, last.warp if last else None, Warp())
+        self._started.stood_until = self._stamp
         return self._started
 
     def land(self, key: Key, regions: Regions) -> None:
         key.regions, self._landed = regions, key
+
+    def staleness(self) -> float:
+        """Seconds for which the scene has differed from the newest result's."""
+        return (self._stamp - self._landed.stood_until) / 1e9 if self._landed else 0.0
 
     def carry(self) -> Regions | None:
         """The newest result where it now is, if it is of this scene. It has no pictures."""

@@ -8,7 +8,7 @@ from owl_ros.arrays import Array, unit
 from owl_ros.vision.clarity import miniature, sharpness
 from owl_ros.vision.extractor import Extractor, Outputs
 from owl_ros.vision.flow import Warp
-from owl_ros.vision.pictures import thumbnail
+from owl_ros.vision.pictures import THUMBNAIL_SIDE, halved, thumbnail
 from owl_ros.vision.regions import Regions
 from owl_ros.vision.tracking import FrameTracker, Glance
 
@@ -33,6 +33,7 @@ class FrameExtractor(Extractor):
     ) -> Regions:
         height, width = pixels.shape[:2]
         embeddings, known_scores = _joined(outputs)
+        pixels = halved(pixels, THUMBNAIL_SIDE, THUMBNAIL_SIDE)  # Once, for both small pictures
         small = miniature(pixels)
         clear = sharpness(small) >= self.settings.min_sharpness
         glance = Glance.of(stamp, embeddings[0], small)

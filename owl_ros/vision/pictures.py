@@ -25,11 +25,16 @@ def resize(pixels: Array, width: int, height: int) -> Array:
 
 
 def shrink(pixels: Array, width: int, height: int) -> Array:
-    """Nearly as `resize`, in a fraction of the time: halving is OpenCV's one fast average."""
+    """Nearly as `resize`, in a fraction of the time."""
+    return resize(halved(pixels, width, height), width, height)
+
+
+def halved(pixels: Array, width: int, height: int) -> Array:
+    """For as long as it stays at least this large. Halving is OpenCV's one fast average."""
     while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
         rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
         pixels = resize(pixels[: 2 * rows, : 2 * columns], columns, rows)
-    return resize(pixels, width, height)
+    return pixels
 
 
 def jpeg(pixels: Array, quality: int = 90) -> bytes:

@@ -81,7 +81,7 @@ def providers(route: Route, cache: Path) -> list[Any]:
     return [(PROVIDERS["tensorrt"], options), PROVIDERS["cuda"]]  # For what TensorRT cannot run
 
 
-def halved(graph: Path, cache: Path) -> Path:
+def in_fp16(graph: Path, cache: Path) -> Path:
     """The graph in fp16, since CUDA has no switch for that. Its inputs and outputs stay fp32."""
     if not (out := cache / "fp16.onnx").exists():
         import onnx

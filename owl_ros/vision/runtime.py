@@ -17,7 +17,7 @@ from owl_ros.vision.routes import (
     Route,
     cache_key,
     gpu_platform,
-    halved,
+    in_fp16,
     providers,
     routes,
     trivial_graph,
@@ -123,7 +123,7 @@ class Session:
             cache.mkdir(parents=True, exist_ok=True)
             try:
                 converts = route.precision == "fp16" and route.device != "tensorrt"
-                return self._open(halved(graph, cache) if converts else graph, sample, cache)
+                return self._open(in_fp16(graph, cache) if converts else graph, sample, cache)
             except Exception:
                 shutil.rmtree(cache, ignore_errors=True)  # A power cut may have left half a file.
                 raise

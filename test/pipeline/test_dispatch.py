@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import cv2
@@ -35,7 +36,8 @@ def room(pan=0, zoom=1.0, **props):
 class Rig:
     """A network that takes a whole number of frames for each pass."""
 
-    def __init__(self, profile, delay, **values):
+    def __init__(self, profile, delay, usual=math.inf, **values):
+        self._usual = usual / 30
         self.extractor = open_extractor(profile, ExtractorSettings.parse(values))
         self.extractor.queries = Queries(stage.CLASSES, (), 0.05) if profile.detector else Queries()
         self.dispatcher = Dispatcher(self.extractor, False, self._start, self._answer)
@@ -52,7 +54,9 @@ class Rig:
                 self.dispatcher.finish(self.extractor.infer(inputs))
             for camera, pixels in enumerate(frames):
                 stamp = self._index * 10**9 // 30
-                self.dispatcher.offer(Shot(str(camera), stamp, pixels, urgent=self._delay > 1))
+                self.dispatcher.offer(
+                    Shot(str(camera), stamp, pixels, None, self._delay > 1, self._usual)
+                )
         return self
 
     def _start(self, shots):
@@ -111,6 +115,12 @@ def test_nothing_is_carried_across_a_cut(stage_profile):
     after = [r for r in rig.labelled if index(r.stamp) >= 12]
     assert after and min(index(r.computed_at) for r in after) >= 12
     assert [r.stamp for r in rig.labelled] == sorted({r.stamp for r in rig.labelled})
+
+
+def test_a_changing_scene_gets_no_result_that_is_over_three_passes_old(profile):
+    rig = Rig(profile, delay=8, usual=4).play([picture("cup", view) for view in range(60)])
+
+    assert max(index(r.stamp) - index(r.computed_at) for r in rig.labelled) in (11, 12)
 
 
 def test_a_network_that_keeps_up_answers_each_changed_frame_itself(profile):
