@@ -1,4 +1,4 @@
-"""How old labels are when a 30 Hz camera outruns the model.
+"""How old labels are when a 30 Hz camera outruns the model, with key frames off.
 
     python benchmarks/label_age.py VIDEO [NAME:=VALUE ...]
 
@@ -7,6 +7,7 @@ The age is the time from `computed_at` to the label's arrival, over a minute fro
 
 import argparse
 import json
+import os
 import threading
 import time
 from contextlib import closing
@@ -22,6 +23,7 @@ from std_msgs.msg import Header
 from owl_ros.msg import LabelArray
 from owl_ros.nodes.audience import overhear
 from owl_ros.nodes.conversions import from_time, to_image, to_time
+from owl_ros.nodes.dds import dds_environment
 from owl_ros.nodes.isolation import isolate_dds
 from owl_ros.sources import open_source
 
@@ -54,6 +56,7 @@ def main() -> None:
     parser.add_argument("arguments", nargs="*", metavar="NAME:=VALUE")
     options = parser.parse_args()
     isolate_dds()
+    os.environ.update(dds_environment())
     rclpy.init(args=[])
 
     frames = [frame.pixels for frame in islice(open_source(options.video, print), 10 * RATE)]
@@ -62,7 +65,7 @@ def main() -> None:
     thread.start()
     try:
         with TemporaryDirectory() as folder:
-            ages = label_ages({**arguments, "state": f"{folder}/state.db"})
+            ages = label_ages({"key_frames": "false", **arguments, "state": f"{folder}/state.db"})
     finally:
         stop.set()
         thread.join()

@@ -12,6 +12,7 @@ from owl_ros.learning.examples import MOST_EXAMPLES, Examples, Labelled, balance
 from owl_ros.learning.fitting import Fitting
 from owl_ros.learning.learners import LEARNERS, Calibration
 from owl_ros.learning.variant import Variant
+from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 from owl_ros.sources.dataset import read_dataset
 from owl_ros.sources.folder import Picture
 from owl_ros.storage.profile import Profile, replacing
@@ -57,6 +58,8 @@ def _check_classes(dataset: Path, train: Sequence[Picture], base: Profile | None
     names = {picture.truth for picture in train}
     if not names:
         raise DataError(f"{dataset} has no train folder with class folders")
+    if (count := len(names.union(base.examples.names if base else ()))) > FIRST_DISCOVERED_ID:
+        raise DataError(f"that makes {count} known classes, and the limit is {FIRST_DISCOVERED_ID}")
     if base is None and len(names) < 2:
         raise DataError(
             f"{dataset} has only the class {min(names)!r}, and a class is fitted against the "

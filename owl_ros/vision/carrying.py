@@ -56,7 +56,7 @@ class Carrier:
         follows_on = 0 < stamp - self._stamp <= _MAX_GAP and pixels.shape[:2] == self._size
         self._stamp, self._size = stamp, pixels.shape[:2]
         for key in {self._started, self._landed}:
-            if key and not _differ(key.cells, cells):
+            if key and key.warp and not _differ(key.cells, cells):
                 key.stood_until = stamp
         if follows_on and not _differ(self._moved, cells):
             return

@@ -1,11 +1,14 @@
 """Several hosts, in network namespaces. Making those needs root, iproute2 and nftables."""
 
+import shutil
+import subprocess
 from contextlib import closing
 
 import pytest
 from PIL import Image
 
 from support import network as hosts
+from support.command import OWL
 from support.fleet import Fleet
 from support.ros import eventually
 from support.things import picture
@@ -66,6 +69,21 @@ def test_the_shipped_dds_configurations_keep_to_loopback_when_told_to(network, p
     host.run("""nft 'add table ip t; add chain ip t c {type filter hook output priority 0;};
         add rule ip t c oifname != "lo" counter'""")
 
-    assert host.start(hosts.OWL, "run", *replay, environment=local).wait() == 0
+    assert host.start(OWL, "run", *replay, environment=local).wait() == 0
 
     host.run("nft list chain ip t c | grep 'counter packets 0 '")
+
+
+def test_the_nodes_run_a_copied_profile_without_torch_or_a_network(
+    network, built_in_folder, photo, tmp_path
+):
+    copied = shutil.copytree(built_in_folder, tmp_path / "copied")
+    (missing := tmp_path / "missing").mkdir()
+    for name in ("torch", "torchvision", "timm", "transformers", "huggingface_hub"):
+        (missing / f"{name}.py").write_text("raise ImportError")
+    bare = {"PYTHONPATH": str(missing), "HF_HOME": str(missing)}
+    replay = (f"profile:={copied}", f"source:={photo('cup')}", "lock_step:=true")
+
+    agent = network.add().start(OWL, "run", *replay, environment=bare, stdout=subprocess.PIPE)
+
+    assert b"of which 1 were labelled" in agent.communicate()[0]

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from owl_ros.errors import SettingError
+from owl_ros.nodes.dds import VARIABLE
 from owl_ros.nodes.plan import make_plan
 
 SHIPPED = Path(__file__).parents[2] / "config/agent.yaml"
@@ -125,3 +126,19 @@ def test_the_shipped_params_file_changes_nothing():
 def test_a_bad_params_file_is_refused_with_the_cause(from_file, text, cause):
     with pytest.raises(SettingError, match=cause):
         from_file(text)
+
+
+@pytest.mark.parametrize(
+    ("role", "files"),
+    [
+        ("all", ["fastdds"] * 3),
+        ("robot", ["fastdds", "fastdds_fleet"]),
+        ("manager", ["fastdds_fleet"]),
+    ],
+)
+def test_each_process_gets_a_dds_configuration_unless_the_user_has_one(role, files, monkeypatch):
+    environments = [process.environment for process in make_plan({"role": role}).processes]
+    monkeypatch.setenv(VARIABLE, "own.xml")
+
+    assert [Path(environment[VARIABLE]).stem for environment in environments] == files
+    assert not any(VARIABLE in p.environment for p in make_plan({"role": role}).processes)

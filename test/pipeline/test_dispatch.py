@@ -123,6 +123,15 @@ def test_a_changing_scene_gets_no_result_that_is_over_three_passes_old(profile):
     assert max(index(r.stamp) - index(r.computed_at) for r in rig.labelled) in (11, 12)
 
 
+def test_key_frames_can_be_turned_on_between_two_frames(profile):
+    rig = Rig(profile, delay=4, key_frames=False).play([picture("cup")] * 6)
+
+    rig.extractor.settings = ExtractorSettings()
+    rig.dispatcher.forget()
+
+    assert [r.is_carried for r in rig.play([picture("cup")] * 20).labelled[-9:]] == [True] * 9
+
+
 def test_a_network_that_keeps_up_answers_each_changed_frame_itself(profile):
     rig = Rig(profile, delay=1).play([picture("cup", view) for view in range(10)])
 
