@@ -3,6 +3,7 @@
 import difflib
 import shlex
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
@@ -47,10 +48,17 @@ def _nodes(context: LaunchContext) -> list[Node]:
         plan.prepare()
     except KeyboardInterrupt:
         return []
-    return [_node(plan, process, Restarts()) for process in plan.processes]
+    configurations, environment = dict(given), dict(context.environment)
+
+    def restore(later: LaunchContext) -> None:
+        """A restart is outside the including file's groups, with their namespace and remappings."""
+        later.launch_configurations.update(configurations)
+        later.environment.update(environment)
+
+    return [_node(plan, process, Restarts(), restore) for process in plan.processes]
 
 
-def _node(plan: Plan, process: Process, restarts: Restarts) -> Node:
+def _node(plan: Plan, process: Process, restarts: Restarts, restore: Callable) -> Node:
     """Not with `respawn`, which would also restart a finished replay and a refused start."""
 
     def on_exit(event: Any, context: LaunchContext) -> list[Any]:
@@ -65,7 +73,8 @@ def _node(plan: Plan, process: Process, restarts: Restarts) -> Node:
         if not again:  # Raising is the one way to make `ros2 launch` itself fail.
             raise OwlError(why)
         get_logger("owl_ros").warning(why)
-        return [TimerAction(period=DELAY, actions=[_node(plan, process, restarts)])]
+        anew = [OpaqueFunction(function=restore), _node(plan, process, restarts, restore)]
+        return [TimerAction(period=DELAY, actions=[GroupAction(anew)])]
 
     return Node(
         package="owl_ros",

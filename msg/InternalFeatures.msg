@@ -1,6 +1,7 @@
 # Private: extractor to classifier. One frame's regions, as parallel row-major arrays.
 uint16 protocol
 string fingerprint
+uint64 instance  # Of the extractor, whose track ids count from 1 again when it restarts
 
 std_msgs/Header header
 builtin_interfaces/Time computed_at

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from owl_ros.arrays import unit
+from owl_ros.arrays import Array, unit
 from owl_ros.learning.memory import MAX_EXEMPLARS, Sighting, points_of
 
 T = TypeVar("T")
@@ -53,3 +53,16 @@ class Recent(Generic[T]):
                 self._values.popitem(last=False)
         self._values.move_to_end(key)
         return self._values[key]
+
+
+class Numbering:
+    """A tracker that restarts counts from 1 again. Its tracks must not pass for the old ones."""
+
+    def __init__(self) -> None:
+        self._highest = 0
+        self._offsets = Recent(lambda: self._highest, most=16)
+
+    def of(self, tracker: Hashable, track_ids: Array) -> Array:
+        shifted = (track_ids.astype(np.int64) + self._offsets.hear(tracker) - 1) % (2**32 - 1) + 1
+        self._highest = int(shifted.max(initial=self._highest))
+        return shifted.astype(np.uint32)

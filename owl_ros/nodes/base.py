@@ -53,7 +53,8 @@ class AgentNode(LifecycleNode, Generic[S]):
         self._warning_lock = threading.Lock()
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # Runs on while /clock is paused.
         self._declare_settings()
-        self._last_status, self._instance = None, secrets.randbits(64)
+        self._last_status = None
+        self.instance = secrets.randbits(64)  # Tells this process from one before a restart
         self._status = self.create_publisher(InternalStatus, topics.STATUS, topics.latched(10))
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_timer(1.0, self._publish_diagnostics, clock=self._steady)
@@ -130,7 +131,7 @@ class AgentNode(LifecycleNode, Generic[S]):
     def report(self, **fields: Any) -> None:
         """Tells replay how far this node has got, if that is news."""
         status = InternalStatus(
-            protocol=topics.PROTOCOL, node=self.name, instance=self._instance, **fields
+            protocol=topics.PROTOCOL, node=self.name, instance=self.instance, **fields
         )
         if status != self._last_status:
             self._last_status = status

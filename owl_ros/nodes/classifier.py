@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from owl_ros.errors import OwlError, RequestError
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.memory import Evidence
 from owl_ros.learning.model import Snapshot
+from owl_ros.learning.tracks import Numbering
 from owl_ros.msg import (
     InternalEvidence,
     InternalFeatures,
@@ -78,7 +80,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._outbox = Outbox(self, self._profile.fingerprint)
         depth = topics.FEATURES_DEPTH * len(self._overlays)
         self.subscribe(InternalFeatures, topics.FEATURES, self._on_features, depth)
-        self._recall, self._marked = Recall(), Markers()
+        self._recall, self._marked, self._numbering = Recall(), Markers(), Numbering()
         self._last: dict[tuple[str, str], InternalFeatures] = {}  # By robot and camera
         wanted = self.settings.at_manager(topics.WANTED)
         self.subscribe(InternalWanted, wanted, self._on_wanted, 10)
@@ -113,6 +115,9 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
 
     def _on_features(self, message: InternalFeatures) -> None:
         regions = conversions.from_features(message, self._profile)
+        regions = replace(
+            regions, track_ids=self._numbering.of(message.instance, regions.track_ids)
+        )
         verdicts = self._labeller.label(regions)
         if not message.late:
             self._publish(message, regions, verdicts)

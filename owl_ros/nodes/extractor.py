@@ -190,7 +190,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         watched = not late and self.count_subscribers(self._overlays[shot.camera])
         picture = jpeg(shot.pixels) if watched else b""
         features = to_features(regions, shot.header, self._robot, picture, self._profile)
-        features.late = late
+        features.late, features.instance = late, self.instance
         self._features.publish(features)
         self._extracted += not late
         self._keys += not regions.is_carried

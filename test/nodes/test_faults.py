@@ -32,6 +32,16 @@ def test_each_node_is_restarted_and_the_agent_goes_on_learning(start, probe):
     assert agent.stop() == 0
 
 
+def test_a_restarted_extractor_continues_no_track(start, probe):
+    agent, camera = start(), probe.camera(TOPIC)
+    before = [agent.show(camera, picture("cup", view)).labels[0] for view in range(10)][-1]
+
+    agent.kill("extractor")
+
+    [after] = agent.show(camera, picture("bolt")).labels
+    assert (after.name, after.track_id) == ("bolt", before.track_id + 1)
+
+
 def test_evidence_waits_for_a_manager_that_is_not_there_yet(start, probe):
     robot = start(role="robot", manager_namespace="late", use_composition="true")
     camera = probe.camera(TOPIC)

@@ -51,8 +51,14 @@ def test_a_refusal_makes_it_fail(start, arguments, cause):
     assert cause in agent.log
 
 
-def test_it_restarts_a_node_that_crashes(start, probe):
-    agent, camera = start(command=LAUNCH), probe.camera("/camera/image_raw")
+def test_it_restarts_a_node_that_crashes_with_the_including_files_remapping(start, probe, tmp_path):
+    (including := tmp_path / "robot.launch.xml").write_text(
+        """<launch><group>
+          <set_remap from="/camera/image_raw" to="/front"/>
+          <include file="$(find-pkg-share owl_ros)/launch/agent.launch.py"/>
+        </group></launch>"""
+    )
+    agent, camera = start(command=("ros2", "launch", including)), probe.camera("/front")
     for _ in range(2):
         agent.show(camera, picture("cup"))
         agent.kill("extractor")
