@@ -15,7 +15,7 @@ from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, Kind
 
 MAX_EXEMPLARS = 100
 SHOWN_THUMBNAILS = 8
-MAX_ENDED = 5000  # Ids of retired and forgotten classes that stay listed
+MAX_ENDED = 1000  # Ids of retired and forgotten classes that stay listed
 
 
 class Status(IntEnum):
@@ -257,8 +257,6 @@ class Memory:
 
     def prune(self) -> None:
         """Drops the oldest ids that have ended and lead nowhere, or years of them would pile up."""
-        if len(self.classes) <= MAX_ENDED:
-            return
         ended = sorted(
             i
             for i, record in self.classes.items()
