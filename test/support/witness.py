@@ -4,9 +4,11 @@ import json
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import rclpy
+from rclpy.executors import ExternalShutdownException
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
@@ -39,4 +41,5 @@ def tell(message):
 threading.Thread(target=read, daemon=True).start()
 node.create_timer(0.1, film)
 node.create_subscription(LabelArray, "labels", tell, 10)
-rclpy.spin(node)
+with suppress(KeyboardInterrupt, ExternalShutdownException):
+    rclpy.spin(node)
