@@ -34,6 +34,7 @@ def test_label_prints_one_json_line_for_each_frame(profile, tmp_path):
         "index": 0,
         "source": "0_cup.png",
         "stamp": 0.0,
+        "computed_at": 0.0,
         "labels": [found | {"box": [0, 0, 32, 32], "suggested_name": ""}],
     }
     assert (second["index"], second["stamp"]) == (1, pytest.approx(1 / 30))
