@@ -64,7 +64,8 @@ class Camera:
         if self.has_publisher:
             return (
                 f"{self.topic} has a publisher, but no frame has come for {silence:.0f} s. If it "
-                "is sending, try the other image_reliability, or its compressed topic."
+                "is sending, try the other image_reliability or its compressed topic, or start its "
+                "driver with owl_ros's config/fastdds.xml."
             )
         cameras = [
             name

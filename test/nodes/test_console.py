@@ -191,10 +191,9 @@ def test_a_port_in_use_is_refused_by_name(start):
 def test_an_operator_accepts_a_suggested_name_and_teaches_by_clicking_a_box(
     console, probe, page, stage_profile
 ):
-    agent, camera = (
-        console(profile=stage_profile.folder, use_composition="true"),
-        probe.camera(TOPIC),
-    )
+    # The probe has Fast DDS's default buffers, so a busy machine would lose every 640×480 frame.
+    settings = {"use_composition": "true", "image_reliability": "reliable"}
+    agent, camera = console(profile=stage_profile.folder, **settings), probe.camera(TOPIC)
     page.goto(agent.url)
     props = {"gear": (20, 20, 120, 120), "table": (200, 160, 400, 280), "cup": (240, 200, 80, 80)}
 
