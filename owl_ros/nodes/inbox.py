@@ -39,7 +39,6 @@ class Inbox:
         self._lock = threading.Lock()
         self._has_news = False
         self._receipts = node.publisher(InternalReceipts, topics.RECEIPTS, 1)
-        node.every(0.2, self.acknowledge)
 
     def admit(self, parcel: InternalParcel) -> None:
         now = time.monotonic()

@@ -56,11 +56,12 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
     def activate(self) -> None:
         self._inbox = Inbox(self, self._profile)
-        self._worker = self.worker(MAX_SENDERS + 1)
+        self._worker = self.worker(MAX_SENDERS + 2)
         self._cameras = Cameras(self, self._profile)
         Services(self, self._profile, self._keeper, self._cameras, self._operate)
         self.subscribe(InternalParcel, topics.EVIDENCE, self._on_parcel, MAX_SENDERS)
         self.every(_REFRESH, lambda: self._worker.submit(self._refresh, key="refresh"))
+        self.every(0.2, self._send_what_waits)
         self._guard(self._keeper.save)
         self._publish_model()
         self._report()
@@ -175,6 +176,11 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._discovered = len(self._keeper.memory.discovered())
         self._model.publish(self._snapshot)
         self._publish_classes()
+
+    def _send_what_waits(self) -> None:
+        self._inbox.acknowledge()
+        if self._model.waiting:
+            self._worker.submit(self._model.flush, key="model")
 
     def _publish_classes(self) -> None:
         self._listed = dict(self._keeper.memory.classes)

@@ -6,6 +6,7 @@ a few rows, and a robot that joins late, or has missed any number of patches, ne
 
 import array
 import secrets
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,33 +21,48 @@ from owl_ros.nodes.conversions import check_sender
 from owl_ros.storage.profile import Profile
 
 MAX_BYTES = 4 * MAX_MODEL_BYTES  # Named classes never retire, so they may pass the manager's cap.
+_BANDWIDTH = 20e6 / 8  # Bytes a second, for all the robots beyond the first
 
 
 class ModelSender:
+    """DDS sends each robot its own copy, so in a fleet a model may have to wait its turn."""
+
     def __init__(self, node: Any, profile: Profile) -> None:
         self.bytes_sent = 0
+        self.waiting: Snapshot | None = None
         self._fingerprint = profile.fingerprint
         self._bases = node.publisher(InternalModel, topics.MODEL_BASE, topics.latched())
         self._patches = node.publisher(InternalModel, topics.MODEL, topics.latched())
-        self._credit = 0  # A new base is due when patches have cost as much as the last one.
+        self._base: Base | None = None
+        self._credit = 0  # A new base is due when patches would cost more than the last one.
+        self._free_at = 0.0
 
     def publish(self, snapshot: Snapshot) -> None:
-        if self._credit <= 0:
-            self._base, self._number = Base(snapshot), secrets.randbits(64)
-            self._credit = self._send(self._bases, snapshot)
-        self._credit -= self._send(self._patches, self._base.patch_for(snapshot))
+        """It takes the place of one that waits."""
+        self.waiting = snapshot
+        self.flush()
 
-    def _send(self, publisher: Any, snapshot: Snapshot) -> int:
-        data = array.array("B", snapshot.to_bytes())
+    def flush(self) -> None:
+        if not (snapshot := self.waiting) or time.monotonic() < self._free_at:
+            return
+        self.waiting, self._free_at = None, time.monotonic()
+        if not self._base or len(patch := self._base.patch_for(snapshot).to_bytes()) > self._credit:
+            self._base, self._number = Base(snapshot), secrets.randbits(64)
+            self._credit = self._send(self._bases, snapshot.to_bytes())
+            patch = self._base.patch_for(snapshot).to_bytes()
+        self._credit -= self._send(self._patches, patch)
+
+    def _send(self, publisher: Any, data: bytes) -> int:
         publisher.publish(
             InternalModel(
                 protocol=topics.PROTOCOL,
                 fingerprint=self._fingerprint,
                 base=self._number,
-                snapshot=data,
+                snapshot=array.array("B", data),
             )
         )
         self.bytes_sent += len(data)
+        self._free_at += len(data) * max(publisher.get_subscription_count() - 1, 0) / _BANDWIDTH
         return len(data)
 
 

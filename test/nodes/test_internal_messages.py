@@ -18,7 +18,7 @@ from owl_ros.learning.memory import Evidence, Sighting
 from owl_ros.learning.model import Snapshot
 from owl_ros.learning.patching import Base
 from owl_ros.msg import InternalEvidence, InternalParcel
-from owl_ros.nodes import conversions, topics
+from owl_ros.nodes import conversions, models, topics
 from owl_ros.nodes.inbox import MAX_BYTES, Inbox, read_frame
 from owl_ros.nodes.outbox import Outbox
 from owl_ros.pipeline.keeper import Keeper
@@ -197,3 +197,24 @@ def test_a_parcel_over_the_limit_is_refused_by_name(profile):
 
     with pytest.raises(DataError, match="r2 sent over 8 MB"):
         Inbox(Wire(), profile).admit(parcel)
+
+
+@pytest.mark.parametrize(("robots", "at_once"), [(1, [1, 2, 3]), (50, [1])])
+def test_a_fleets_models_wait_their_turn_and_the_newest_goes(profile, monkeypatch, robots, at_once):
+    clock, sent = SimpleNamespace(monotonic=lambda: 0.0), {topics.MODEL: [], topics.MODEL_BASE: []}
+    monkeypatch.setattr(models, "time", clock)
+
+    def publisher(_, topic, qos):
+        return SimpleNamespace(publish=sent[topic].append, get_subscription_count=lambda: robots)
+
+    def versions():
+        return [models.read_model(message, profile).version for message in sent[topics.MODEL]]
+
+    sender = models.ModelSender(SimpleNamespace(publisher=publisher), profile)
+    for version in (1, 2, 3):
+        sender.publish(Snapshot("ncm", {0: "cup"}, version=version))
+    assert versions() == at_once
+
+    clock.monotonic = lambda: 1.0
+    sender.flush()
+    assert versions() == sorted({*at_once, 3}) and not sender.waiting
