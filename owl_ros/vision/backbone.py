@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from owl_ros.arrays import Array
-from owl_ros.vision.pictures import resize
+from owl_ros.vision.pictures import squeeze
 
 
 class Backbone(BaseModel):
@@ -30,7 +30,7 @@ class Backbone(BaseModel):
     def preprocess(self, pixels: Array) -> Array:
         """A batch of one."""
         mean, std = (np.array(v, np.float32)[:, None, None] for v in (self.mean, self.std))
-        small = resize(pixels, self.size, self.size)
+        small = squeeze(pixels, self.size)
         planes = np.ascontiguousarray(small.transpose(2, 0, 1), np.float32)
         planes *= 1 / (255 * std)
         planes -= mean / std

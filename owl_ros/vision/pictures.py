@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from owl_ros.arrays import Array
 
 THUMBNAIL_SIDE = 96
+_SHORT_STEP = 2.2  # As from 1080p, halved twice, to 224 px
 Colour = tuple[int, int, int]
 
 # By kind: unknown, known, discovered. From Okabe and Ito's palette, for colour-blind readers too.
@@ -27,6 +28,17 @@ def resize(pixels: Array, width: int, height: int) -> Array:
 def shrink(pixels: Array, width: int, height: int) -> Array:
     """Nearly as `resize`, in a fraction of the time."""
     return resize(halved(pixels, width, height), width, height)
+
+
+def squeeze(pixels: Array, side: int) -> Array:
+    """A square, as from `resize`. Averaging by a fraction would be 4% of a small network's time.
+
+    A frame that can be halved has been averaged by that, so the last short step only interpolates.
+    """
+    small = halved(pixels, side, side)
+    if small is pixels or max(small.shape[:2]) > _SHORT_STEP * side:
+        return resize(small, side, side)
+    return cv2.resize(small, (side, side), interpolation=cv2.INTER_LINEAR)
 
 
 def halved(pixels: Array, width: int, height: int) -> Array:

@@ -10,7 +10,7 @@ from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import fingerprint
 from owl_ros.vision.decoding import decode_compressed, read_picture
-from owl_ros.vision.pictures import resize
+from owl_ros.vision.pictures import resize, squeeze
 from owl_ros.vision.runtime import Session
 from support.things import embedding, picture, turning
 
@@ -111,3 +111,14 @@ def test_a_graph_that_does_not_load_is_named(tmp_path):
 
     with pytest.raises(DeviceError, match=r"bad\.onnx cannot run on cpu"):
         Session(tmp_path / "bad.onnx", np.zeros(1), "cpu", 1, tmp_path)
+
+
+@pytest.mark.parametrize("size", [(300, 200), (640, 480), (1920, 1080), (6000, 500)])
+def test_a_frame_of_any_shape_reaches_the_network_without_aliasing(size):
+    stripes = np.zeros((size[1], size[0], 3), np.uint8)
+    stripes[:, np.arange(size[0]) % 4 < 2] = 200  # Finer than the square can show
+
+    square = squeeze(stripes, 64)
+
+    assert square.shape == (64, 64, 3)
+    assert abs(square - 100.0).max() <= 16
