@@ -2,7 +2,7 @@
 
     python benchmarks/carrying.py VIDEO CACHE [--start SECONDS] [NAME:=VALUE ...]
 
-A handheld camera films 20 seconds of the video. The boxes are the running nodes', at 30 Hz.
+A handheld camera films 10 seconds of the video. The boxes are the running nodes', at 30 Hz.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from owl_ros.pipeline.offline import label_frames
 from owl_ros.sources import Frame
 from owl_ros.vision.boxes import iou
 
-SECONDS = 20
+SECONDS = scenes.PERIOD
 
 
 def main() -> None:

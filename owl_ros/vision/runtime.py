@@ -68,7 +68,7 @@ class Session:
         self._ort = onnxruntime
         self._session: Any = None
         self._binding: Any = None
-        self.fed: Any = None  # With a `batch`, the one input that the graph is ever given
+        self._fed: Any = None  # With a `batch`, the one input that the graph is ever given
         # Given a count, ONNX Runtime also stops pinning threads to cores that may not be ours.
         self.threads = threads or min(allowed_cores(), _MOST_THREADS)
         self.absent: dict[str, str] = {}  # Why each faster device does not start
@@ -107,13 +107,13 @@ class Session:
         count = len(rows)
         if count < self.batch:
             rows = rows[np.minimum(np.arange(self.batch), count - 1)]
-        self.fed.update_inplace(np.ascontiguousarray(rows))
+        self._fed.update_inplace(np.ascontiguousarray(rows))
         self._session.run_with_iobinding(self._binding)
         return [output[:count] for output in self._binding.copy_outputs_to_cpu()]
 
     def _start(self, graph: Path, sample: Array, cache: Path) -> dict[str, Array]:
         """The first run is the warm-up, in which a GPU builds its engine or picks its kernels."""
-        self._session = self._binding = self.fed = None  # Frees the route before this one.
+        self._session = self._binding = self._fed = None  # Frees the route before this one.
         route, platform = self.route, [self._ort.__version__]
         if route.device != "cpu":
             self._probe()
@@ -160,9 +160,9 @@ class Session:
             self.batch = fed.shape[0] if isinstance(fed.shape[0], int) else self.batch
             place, shape = "cpu" if self.device == "cpu" else "cuda", sample.shape[1:]
             rows = np.zeros((self.batch, *shape), sample.dtype)
-            self.fed = ort.OrtValue.ortvalue_from_numpy(rows, place)
+            self._fed = ort.OrtValue.ortvalue_from_numpy(rows, place)
             self._binding = session.io_binding()
-            self._binding.bind_ortvalue_input(self._input, self.fed)
+            self._binding.bind_ortvalue_input(self._input, self._fed)
             for name in self._outputs:
                 self._binding.bind_output(name, place)
         return self.run(sample)
