@@ -1,4 +1,7 @@
-"""Films the picture that standard input names last, and prints each label as JSON."""
+"""Films the picture that standard input names last, and prints each label as JSON.
+
+A label's picture is the one that the network saw. That of a carried label may be the one before.
+"""
 
 import json
 import sys
@@ -13,12 +16,12 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from owl_ros.msg import LabelArray
-from owl_ros.nodes.conversions import to_image, to_time
+from owl_ros.nodes.conversions import from_time, to_image, to_time
 from owl_ros.vision.decoding import read_picture
 
 rclpy.init(args=[])
 node = rclpy.create_node("witness", namespace=sys.argv[1])
-camera, shown = node.create_publisher(Image, "image", 1), {}
+camera, shown, filmed = node.create_publisher(Image, "image", 1), {}, {}
 
 
 def read():
@@ -28,13 +31,14 @@ def read():
 
 def film():
     if shown:
-        name, pixels = shown["now"]
-        camera.publish(to_image(pixels, Header(stamp=to_time(time.time_ns()), frame_id=name)))
+        stamp = time.time_ns()
+        filmed[stamp], pixels = shown["now"]
+        camera.publish(to_image(pixels, Header(stamp=to_time(stamp))))
 
 
 def tell(message):
     [label] = message.labels
-    facts = {"picture": message.header.frame_id, "version": message.model_version}
+    facts = {"picture": filmed[from_time(message.computed_at)], "version": message.model_version}
     print(json.dumps({**facts, "class_id": label.class_id, "name": label.name}), flush=True)
 
 
