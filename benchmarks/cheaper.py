@@ -31,6 +31,8 @@ from owl_ros.training import export
 from owl_ros.training.eager import weights_of
 from owl_ros.vision.decoding import read_picture
 
+_WEIGHTS = {"per_channel": True, "reduce_range": True}  # With all 8 bits, AVX2's sums saturate.
+
 
 class Pictures(quantization.CalibrationDataReader):
     def __init__(self, profile: Profile, files: list[Path]) -> None:
@@ -40,17 +42,17 @@ class Pictures(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def calibrated(method: str, count: int, kinds=None):
+def calibrated(method: str, count: int):
     def make(profile: Profile, graph: Path, files: list[Path]):
         quantization.quant_pre_process(graph, graph, skip_symbolic_shape=True)
         quantization.quantize_static(
             graph,
             graph,
             Pictures(profile, files[:count]),
-            op_types_to_quantize=kinds or ["Conv", "Add", "Relu", "MaxPool"],
-            per_channel=True,
+            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
             activation_type=quantization.QuantType.QUInt8,
             calibrate_method=quantization.CalibrationMethod[method],
+            **_WEIGHTS,
         )
         return profile.backbones[0]
 
@@ -65,7 +67,7 @@ def dynamic(skipped: str = "none"):
             n.name for n in onnx.load(graph).graph.node if skipped in n.name or "head" in n.name
         ]
         options = {"op_types_to_quantize": ["MatMul"], "nodes_to_exclude": nodes}
-        quantization.quantize_dynamic(graph, graph, per_channel=True, **options)
+        quantization.quantize_dynamic(graph, graph, **_WEIGHTS, **options)
         return profile.backbones[0]
 
     return make
