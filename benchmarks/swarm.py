@@ -61,7 +61,7 @@ class Robot(Node):
     publisher, subscribe, every = Node.create_publisher, Node.create_subscription, Node.create_timer
 
     def begin(self) -> None:
-        self._started = time.monotonic()
+        self._started, self.waits = time.monotonic(), []
 
     def _film(self) -> None:
         """All the frames that are due, so that a busy simulator sends no fewer."""
@@ -107,10 +107,7 @@ def simulate(options: argparse.Namespace) -> None:
     for robot in robots:
         robot.begin()
     time.sleep(options.seconds)
-    quarters = zip(
-        *(np.array_split(robot.waits[-int(4 * options.seconds) :], 4) for robot in robots),
-        strict=True,
-    )
+    quarters = zip(*(np.array_split(robot.waits[:], 4) for robot in robots), strict=True)
     figures = {
         "frames sent": sum(robot.sent for robot in robots),
         "learned from": sum(
