@@ -56,7 +56,8 @@ def test_three_robots_agree_and_one_that_was_cut_off_catches_up_through_packet_l
 
     # Nobody is looking at the idler. Its class can come only from the evidence that has waited.
     fleet.has_version(hinge["version"])
-    eventually(lambda: (tmp_path / "manager/log").read_text().count("discovered class") == 3)
+    third = f"discovered class {hinge['class_id'] + 1}"
+    eventually(lambda: third in (tmp_path / "manager/log").read_text())
     for name, class_id in (("hinge", hinge["class_id"]), ("idler", hinge["class_id"] + 1)):
         assert {fleet.discovered(n, photo(name))["class_id"] for n in range(3)} == {class_id}
 
