@@ -1,8 +1,11 @@
 import os
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ import pytest
 from owl_ros.errors import DataError, StateError
 from owl_ros.learning.memory import ClassRecord, Sighting
 from owl_ros.learning.model import Snapshot
+from owl_ros.pipeline.profiles import open_profile
 from owl_ros.storage import model_cache
 from owl_ros.storage.state import StateFile, list_classes
 from support.things import KNOWN, embedding
@@ -80,25 +84,29 @@ def test_there_is_one_writer_and_any_number_of_readers(path, profile):
     StateFile(path, profile).close()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_kill_in_the_middle_of_a_save_leaves_the_last_one(path, profile):
-    before = path.read_bytes()
-
-    class Fatal(Sighting):
+def die_in_a_save(path, profile):
+    class Fatal:
         @property
         def __conform__(self):
             os.kill(os.getpid(), signal.SIGKILL)
 
-    if not (child := os.fork()):
-        try:
-            state = StateFile(path, profile)
-            state.memory.classes[30001] = ClassRecord(30001, "half", exemplars=tuple(sightings(3)))
-            # So much that SQLite writes to the file before the row that ends the process
-            state.memory.residuals = [*sightings(3000), Sighting(embedding("x"), robot=Fatal(0))]
-            state.save()
-        finally:
-            os._exit(1)
-    assert os.waitpid(child, 0)[1] == signal.SIGKILL
+    state = StateFile(path, profile)
+    state.memory.classes[30001] = ClassRecord(30001, "half", exemplars=tuple(sightings(3)))
+    # So much that SQLite writes to the file before the row that ends the process
+    state.memory.residuals = [*sightings(3000), Sighting(embedding("x"), robot=Fatal())]
+    state.save()
+
+
+def test_a_kill_in_the_middle_of_a_save_leaves_the_last_one(path, profile):
+    before = path.read_bytes()
+
+    # Not a fork: it would hang on freeing an earlier test's network, whose threads it lacks.
+    child = subprocess.run(
+        [sys.executable, __file__, path, profile.folder],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+
+    assert child.returncode == -signal.SIGKILL
     assert path.read_bytes() != before
 
     with closing(StateFile(path, profile)) as state:
@@ -116,3 +124,7 @@ def test_a_cached_model_is_read_only_for_its_own_embedding_space(tmp_path):
     os.truncate(tmp_path / "m", 50)
     with pytest.raises(DataError, match="damaged"):
         model_cache.read(tmp_path / "m", "aa")
+
+
+if __name__ == "__main__":
+    die_in_a_save(Path(sys.argv[1]), open_profile(sys.argv[2]))
