@@ -81,6 +81,7 @@ def test_the_classes_are_set_while_it_runs(start_objects, probe):
         return {(label.class_id, label.name, label.suggested_name) for label in shown.labels}
 
     assert labels() == {(0, "gear", ""), (-1, "unknown", "key")}
+    eventually(lambda: int(agent.health("manager").get("frames", 0)))  # Labels come first.
     assert "2 objects" in call(TeachClass, "teach_class", name="which").message
     changed = call(SetClasses, "set_classes", names=["Küche 杯", "key", "Key"])
     assert list(changed.class_ids) == [1, 2, 2]
