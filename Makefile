@@ -13,6 +13,8 @@ unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_CO
 install: .venv/.installed
 
 demo: install
+	@$(BIN)/owl demo --mode objects --out owl-demo-objects.jpg
+	@echo
 	@$(BIN)/owl demo
 
 # The nodes' tests mostly wait for DDS. The console's need Chromium, and skip without it.

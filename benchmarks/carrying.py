@@ -1,6 +1,6 @@
 """Objects mode's carried boxes, against those from running the network on every frame.
 
-    python benchmarks/carrying.py VIDEO CACHE [--start SECONDS] [NAME:=VALUE ...]
+    python -m benchmarks.carrying VIDEO CACHE [--start SECONDS] [NAME:=VALUE ...]
 
 A handheld camera films 10 seconds of the video. The boxes are the running nodes', at 30 Hz.
 """
@@ -12,8 +12,8 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from outputs import cache_in
 
+from benchmarks.outputs import cache_in
 from owl_ros.bench import contenders, scenes
 from owl_ros.bench.rig import Rig
 from owl_ros.cli.options import parse_assignments

@@ -1,7 +1,7 @@
 """Cheaper settings of the built-in networks: each one's time, and what it does to accuracy.
 
-    python benchmarks/cheaper.py frames IMAGENET_1K COCO
-    python benchmarks/cheaper.py objects IMAGENET_1K COCO
+    python -m benchmarks.cheaper frames IMAGENET_1K COCO
+    python -m benchmarks.cheaper objects IMAGENET_1K COCO
 
 int8 is calibrated on COCO's train pictures. Frames mode is scored on the odd-numbered ImageNet
 classes, and objects mode on the last 100 of COCO's train pictures.
@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
-from objects import KNOWN, VOC
 from onnxruntime import quantization
 
+from benchmarks.objects import KNOWN, VOC
 from owl_ros.arrays import unit
 from owl_ros.evaluation.detection import score
 from owl_ros.pipeline.profiles import open_extractor, open_profile

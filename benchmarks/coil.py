@@ -105,14 +105,16 @@ class Coil:
         calibration = LEARNERS[learner].calibrate(Fitting(examples, 0), Variant())
         return Profile(self._cache, self._backbones, examples, {learner: calibration})
 
-    def play(self, clips: Iterable[Clip], profile: Profile, every: int = 1, **values):
+    def play(
+        self, clips: Iterable[Clip], profile: Profile, every: int = 1, learning=True, **values
+    ):
         """As `owl label`. Gives each frame's clip and class id, and the memory at the end."""
         answers = []
         dispatcher = Dispatcher(
             self._extractor(values), True, lambda _: None, lambda *answer: answers.append(answer[1])
         )
         labeller = Labeller(profile, ClassifierSettings.parse({"never_learn": ""}), print)
-        keeper, labels = Keeper(profile, ManagerSettings.parse({}), None), []
+        keeper, labels = Keeper(profile, ManagerSettings(learning=learning), None), []
         frames = ((n, *pair) for n, clip in enumerate(clips) for pair in self.embed(clip))
         for index, (number, pixels, row) in enumerate(frames):
             if index % every:

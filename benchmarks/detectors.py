@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from owl_ros.evaluation.detection import SCORE_FLOOR, Found, Scores, Truth, score
+from owl_ros.evaluation.detection import Scores, score
+from owl_ros.evaluation.matching import SCORE_FLOOR, Found, Truth
 from owl_ros.sources.boxed import read_scenes
 from owl_ros.storage.profile import sha256
 from owl_ros.terminal import warn

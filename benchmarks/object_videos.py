@@ -1,6 +1,6 @@
 """Objects mode on a video: its classes, its tracks, and a sheet of every stored thumbnail.
 
-python benchmarks/object_videos.py VIDEO CACHE SHEET.png [NAME:=VALUE ...]
+python -m benchmarks.object_videos VIDEO CACHE SHEET.png [NAME:=VALUE ...]
 """
 
 import argparse
@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from outputs import cache_in, label
 from PIL import Image, ImageOps
 
+from benchmarks.outputs import cache_in, label
 from owl_ros.storage.state import StateFile
 
 SIDE, COLUMNS = 72, 24

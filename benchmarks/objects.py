@@ -1,6 +1,6 @@
 """Objects mode on COCO with VOC's classes known, against plain OWL-ViT.
 
-    python benchmarks/objects.py COCO CACHE [--validate]
+    python -m benchmarks.objects COCO CACHE [--validate]
 
 COCO holds train.json, test.json and their folders. With --validate, the last third of the train
 pictures takes the place of the test pictures.
@@ -12,13 +12,15 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-from outputs import cache_in, label
 from scipy.special import expit
 
-from owl_ros.evaluation.detection import SCORE_FLOOR, Found, Truth, score
+from benchmarks.outputs import cache_in
+from owl_ros.evaluation.detection import score
+from owl_ros.evaluation.matching import SCORE_FLOOR, Found, Truth
 from owl_ros.learning import Kind
 from owl_ros.learning.memory import Status
 from owl_ros.pipeline.profiles import open_extractor, open_profile
+from owl_ros.pipeline.trial import label_scenes
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.boxed import Scene, read_scenes
 from owl_ros.storage.state import list_classes
@@ -41,7 +43,7 @@ def plain_owlvit(scenes: list[Scene]) -> list[Found]:
     profile = open_profile(PROFILE)
     extractor = open_extractor(profile, ExtractorSettings())
     unsaved = profile.detector.text.model_copy(update={"words": "none"})
-    with patch.object(text, "_PROMPTS", ["a photo of a {}"]):
+    with patch.object(text.TextFiles, "prompts", ["a photo of a {}"]):
         queries = text.Text(profile.folder, unsaved).embed(KNOWN)
     found = []
     for scene in scenes:
@@ -57,20 +59,9 @@ def plain_owlvit(scenes: list[Scene]) -> list[Found]:
     return found
 
 
-def agent(scenes: list[Scene], *arguments: object) -> list[Found]:
-    with TemporaryDirectory() as folder:
-        for number, scene in enumerate(scenes):
-            Path(folder, f"{number}.jpg").symlink_to(scene.path.resolve())
-        lines = label(Path(folder), "--classes", VOC, *arguments)
-    return [
-        Found(
-            np.array([each["box"] for each in labels]).reshape(-1, 4),
-            np.array([each["class_id"] for each in labels], int),
-            [each["name"] for each in labels],
-            np.array([e["score" if e["kind"] == "known" else "objectness"] for e in labels]),
-        )
-        for labels in (line["labels"] for line in lines)
-    ]
+def agent(scenes: list[Scene], **settings: str) -> list[Found]:
+    values = {"mode": "objects", "classes": VOC, **settings}
+    return [found for _, found, _ in label_scenes(scenes, values, print)]
 
 
 def without_words_for(names: set[str]) -> list[words.Entry]:
@@ -109,9 +100,9 @@ def main() -> None:
 
     with TemporaryDirectory() as folder:
         state = Path(folder, "state.db")
-        agent(train, "--state", state)
+        agent(train, state=str(state))
         for learning in ("false", "true"):
-            found = agent(test, "--state", state, f"learning:={learning}")
+            found = agent(test, state=str(state), learning=learning)
             in_use = [r for r in list_classes(state) if r.status is Status.ACTIVE]
             count = sum(record.kind is Kind.DISCOVERED for record in in_use)
             report(f"After the train pictures, learning {learning}", found, f" of {count}")

@@ -1,7 +1,8 @@
-"""`owl label` in this process, with a slow network's outputs kept on disk."""
+"""`owl label` in this process, with the slow networks' outputs kept on disk."""
 
 import hashlib
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,24 +10,38 @@ from typer.testing import CliRunner
 
 from owl_ros.cli import app
 from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.objects.embedding import CropEmbedder
 
 
-def cache_in(folder: Path) -> None:
-    """For one profile, at 1.2 MB a frame. The rest of the agent runs as it is."""
-    run = Extractor.run
+def cache_in(folder: Path, crops: bool = True) -> None:
+    """For one detector, at 1.2 MB a frame, and one embedder. All else runs as it is."""
+    run, embed = Extractor.run, CropEmbedder.embed
     folder.mkdir(parents=True, exist_ok=True)
 
-    def cached(extractor: Extractor, pixels: np.ndarray) -> list[dict]:
-        file = folder / f"{hashlib.sha1(pixels.tobytes()).hexdigest()}.npz"
-        if not file.exists():
-            np.savez(partial := file.with_suffix(".partial.npz"), **run(extractor, pixels)[0])
-            partial.rename(file)
+    def file_for(pixels: np.ndarray) -> Path:
+        return folder / f"{hashlib.sha1(pixels.tobytes()).hexdigest()}.npz"
+
+    def keep(file: Path, **arrays: np.ndarray) -> None:
+        np.savez(partial := file.with_suffix(f".{os.getpid()}.npz"), **arrays)
+        partial.rename(file)
+
+    def cached_run(extractor: Extractor, pixels: np.ndarray) -> list[dict]:
+        if not (file := file_for(pixels)).exists():
+            keep(file, **run(extractor, pixels)[0])
         return [dict(np.load(file))]
 
-    Extractor.run = cached
+    def cached_embed(embedder: CropEmbedder, crops: list[np.ndarray]) -> np.ndarray:
+        files = [file_for(crop).with_suffix(".crop.npz") for crop in crops]
+        if new := [row for row, file in enumerate(files) if not file.exists()]:
+            for row, embedding in zip(new, embed(embedder, [crops[r] for r in new]), strict=True):
+                keep(files[row], embedding=embedding)
+        return np.stack([np.load(file)["embedding"] for file in files])
+
+    Extractor.run, CropEmbedder.embed = cached_run, cached_embed if crops else embed
 
 
 def label(source: Path, *arguments: object) -> list[dict]:
     command = ["label", source, "--mode", "objects", "--json", *arguments]
     result = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    assert not result.exit_code, result.stderr
     return [json.loads(line) for line in result.stdout.splitlines()]

@@ -59,7 +59,7 @@
     track_similarity: 0.83  # 0.0 to 1.0
     # Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.
     min_sharpness: 0.38  # 0.0 to 1.0
-    # objects: the score that a box of no known class needs. 0: the profile's.
+    # objects: the raw score that a box of no known class needs. 0: min_score decides.
     min_objectness: 0.0  # 0.0 to 1.0
     # Seconds by which a depth image's stamp may differ from the colour image's.
     depth_tolerance: 0.05  # 0.0 to 10.0
@@ -67,8 +67,10 @@
     pause_file: ""
 
     # ---- Classifier ----
-    # Score that a known verdict needs. 0: the profile's.
+    # The network's raw score that a known verdict needs. 0: the profile's choice.
     known_threshold: 0.0  # 0.0 to 1.0
+    # objects: the score that a label needs, as 0.5 or 0.5,person=0.3. Empty: the profile's.
+    min_score: ""
     # Where the newest model is kept for a start without the manager. Empty: by the state.
     model_cache: ""
 

@@ -2,3 +2,4 @@
 string[] classes
 string[] never_learn
 float64 threshold
+float64 min_score

@@ -44,6 +44,26 @@ def _ros_name(name: str) -> str:
     return name
 
 
+def parse_min_score(text: str) -> dict[str, float]:
+    """`0.5,person=0.3` as a score for each name. The general one has the empty name."""
+    scores = {}
+    for entry in _split(text):
+        name, _, number = entry.replace(":", "=").rpartition("=")
+        try:
+            scores[name.strip(" =")] = score = float(number)
+        except ValueError:
+            score = -1
+        if not 0 <= score <= 1:
+            raise ValueError("it should be a score from 0 to 1, or a list like 0.5,person=0.3")
+    return scores
+
+
+def _min_score(value: Any) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
+    parse_min_score(text)
+    return text
+
+
 Namespace = Annotated[str, AfterValidator(lambda n: n if n in ("", "/") else _ros_name(n))]
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]  # A list, or one text with commas
 Topics = Annotated[tuple[Annotated[str, AfterValidator(_ros_name)], ...], BeforeValidator(_split)]
@@ -110,7 +130,7 @@ def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
 
 
 BY_NAME_ONLY = ("classes", "vocabulary")
-OBJECTS_ONLY = (*BY_NAME_ONLY, "min_objectness", "keep_frames")
+OBJECTS_ONLY = (*BY_NAME_ONLY, "min_objectness", "min_score", "keep_frames")
 PAPER_ONLY = ("cluster_at", "min_clusters", "min_cluster_size", "quality_gate")
 
 
@@ -287,7 +307,7 @@ class ExtractorSettings(_Vocabulary, _Pictures, _LockStep, _Robot, DepthSettings
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     min_objectness: float = setting(
-        0.0, "objects: the score that a box of no known class needs. 0: the profile's.",
+        0.0, "objects: the raw score that a box of no known class needs. 0: min_score decides.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     depth_tolerance: float = setting(
@@ -303,7 +323,13 @@ class ClassifierSettings(
     _NeverLearn, _Robot, _ManagerNamespace, _Learner, _Classes, _Cameras, ProfileSettings
 ):
     known_threshold: float = setting(
-        0.0, "Score that a known verdict needs. 0: the profile's.", live=True, ge=0.0, le=1.0
+        0.0, "The network's raw score that a known verdict needs. 0: the profile's choice.",
+        live=True, ge=0.0, le=1.0,
+    )  # fmt: skip
+    min_score: Annotated[str, BeforeValidator(_min_score)] = setting(
+        "",
+        "objects: the score that a label needs, as 0.5 or 0.5,person=0.3. Empty: the profile's.",
+        live=True,
     )
     model_cache: str = setting(
         "", "Where the newest model is kept for a start without the manager. Empty: by the state."

@@ -37,6 +37,11 @@ def stage_profile(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def calibrated_profile(tmp_path_factory):
+    return stage.make_calibrated_profile(tmp_path_factory.mktemp("calibrated"))
+
+
+@pytest.fixture(scope="session")
 def tiny_backbone(tmp_path_factory):
     return shapes.make_backbone(tmp_path_factory.mktemp("dinov2"))
 
@@ -74,10 +79,23 @@ def owlvit_folder(tmp_path_factory):
     return build_once("objects", tmp_path_factory)
 
 
+@pytest.fixture(scope="session")
+def released_owlvit_folder(tmp_path_factory):
+    return build_once("objects-v1", tmp_path_factory)
+
+
+@pytest.fixture
+def built_in_objects(owlvit_folder, ros_home):
+    """The real objects profile, already built in this test's ROS_HOME."""
+    (ros_home / "owl_ros/profiles").mkdir(parents=True, exist_ok=True)
+    (ros_home / "owl_ros/profiles/objects-v2").symlink_to(owlvit_folder)
+    return open_profile("objects")
+
+
 @pytest.fixture
 def built_in(built_in_folder, ros_home):
     """The real ResNet-50 profile, already built in this test's ROS_HOME."""
-    (ros_home / "owl_ros/profiles").mkdir(parents=True)
+    (ros_home / "owl_ros/profiles").mkdir(parents=True, exist_ok=True)
     (ros_home / "owl_ros/profiles/frames").symlink_to(built_in_folder)
     return open_profile("frames")
 

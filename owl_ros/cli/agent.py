@@ -28,8 +28,10 @@ def run(
 
 def demo(
     out: Annotated[Path, Option(help="Where the picture goes.")] = Path("owl-demo.jpg"),
+    mode: Annotated[str, Option(help="frames, on photos, or objects, on a video.")] = "frames",
 ) -> None:
-    """Watch the agent meet new things in bundled photos, and know them after a restart."""
+    """Watch the agent meet new things in bundled pictures, and know them after a restart."""
     from owl_ros.demo.tour import run_demo
+    from owl_ros.settings import ProfileSettings
 
-    run_demo(out)
+    run_demo(out, ProfileSettings.parse({"mode": mode}).mode)

@@ -13,7 +13,7 @@ from typer import Argument, Option, Typer
 
 from owl_ros.cli.options import Json, choices
 from owl_ros.errors import RequestError
-from owl_ros.terminal import console, note
+from owl_ros.terminal import console, fail, note
 
 if TYPE_CHECKING:
     from owl_ros.learning.memory import ClassRecord
@@ -161,6 +161,37 @@ def import_(
     data = exchange.read(file.expanduser())
     with _desk(state, namespace, profile) as desk:
         _show(desk.adopt(data), as_json)
+
+
+@app.command()
+def migrate(
+    state: State = None,
+    namespace: Namespace = "owl",
+    profile: Annotated[
+        str, Option(help="The profile to move to, of the same mode. [default: the newest built-in]")
+    ] = "",
+    as_json: Json = False,
+) -> None:
+    """Carry a stopped agent's memory over to another profile. The old file stays as it is."""
+    from owl_ros.cli.target import file_to_migrate
+    from owl_ros.pipeline import migration
+
+    old = file_to_migrate(state, namespace)
+    try:
+        done = migration.migrate(old, profile)
+    except KeyboardInterrupt:
+        fail(f"the migration was interrupted. {old} is whole and still in use: run this again.")
+        raise
+    again = [{**_row(record), "why": why} for record, why in done.teach_again]
+    if as_json:
+        print(json.dumps({"state": str(done.state), "classes": done.classes, "teach_again": again}))
+        return
+    start = f"with profile:={profile}" if profile else "as before"
+    console().print(
+        f"Carried {done.classes} classes over to {done.state}. Start {start} to use it."
+    )
+    for row in again:
+        console().print(f'Teach class {row["class_id"]} "{row["name"]}" again: {row["why"]}.')
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`owl evaluate --mode objects`."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +10,7 @@ from owl_ros.cli.options import require
 from owl_ros.settings import ManagerSettings
 from owl_ros.terminal import console, note, progress, warn
 
-_SAMPLES, _WIDTH = 12, 520
+_WORST, _SAMPLES, _CONFUSIONS, _WIDTH = 12, 6, 15, 520
 
 
 def evaluate_objects(
@@ -18,10 +19,13 @@ def evaluate_objects(
     require("jinja2")
 
     from owl_ros.arrays import evenly
-    from owl_ros.evaluation.detection import Found, Truth, score
+    from owl_ros.evaluation import mistakes
+    from owl_ros.evaluation.detection import score
+    from owl_ros.evaluation.matching import Found, Matching, Truth
     from owl_ros.evaluation.pages import render
     from owl_ros.pipeline.profiles import first_classes, profile_for
     from owl_ros.pipeline.trial import label_scenes
+    from owl_ros.pipeline.upgrade import resolve
     from owl_ros.sources.boxed import read_scenes
     from owl_ros.vision.objects.words import plain
     from owl_ros.vision.pictures import jpeg
@@ -32,7 +36,7 @@ def evaluate_objects(
         notes.append(text)
         warn(text)
 
-    settings = ManagerSettings.pick(values)
+    settings = ManagerSettings.pick(resolve(values, None, lambda _: None))
     split, scenes = read_scenes(source, split, tell)
     known = first_classes(profile_for(settings), settings.classes)
     present = {plain(thing.name): thing.name for scene in scenes for thing in scene.things}
@@ -44,20 +48,33 @@ def evaluate_objects(
 
     pairs: list[tuple[Truth, Found]] = []
     samples, shown = [], evenly(len(scenes), _SAMPLES)
+    worst: list[tuple[int, str, bytes]] = []  # Errors, file name and picture
+    confused = Counter[tuple[str, str]]()
     results = label_scenes(scenes, values, tell)
     for truth, found, result in progress(results, f"Labelling ({split})", len(scenes)):
+        title = Path(result.frame.name).name
         if len(pairs) in shown:
-            samples.append((Path(result.frame.name).name, jpeg(result.drawn(_WIDTH))))
+            samples.append((title, jpeg(result.drawn(_WIDTH))))
+        matching = Matching.of(truth, found, set(map(plain, known)))
+        confused += mistakes.confusions(matching)
+        if (errors := mistakes.error_count(matching)) > (len(worst) == _WORST and worst[-1][0]):
+            picture = jpeg(mistakes.draw_mistakes(result.frame.pixels, matching, _WIDTH))
+            worst = sorted([*worst, (errors, title, picture)], key=lambda w: -w[0])[:_WORST]
         pairs.append((truth, found))
     scores = score(pairs, known)
 
-    text = json.dumps({"notes": notes, "split": split, "unknown": unknown, **asdict(scores)})
+    confusions = [
+        {"truth": there, "label": said, "count": count}
+        for (there, said), count in confused.most_common(_CONFUSIONS)
+    ]
+    facts = {"notes": notes, "split": split, "unknown": unknown, "confusions": confusions}
+    text = json.dumps({**facts, **asdict(scores)})
     (out / "results.json").write_text(text + "\n")
-    facts = {"name": source.resolve().name, "split": split, "unknown": unknown, "notes": notes}
-    page = render("detection.html", **facts, scores=scores, samples=samples)
+    name = source.resolve().name
+    page = render("detection.html", **facts, name=name, scores=scores, samples=samples, worst=worst)
     (out / "report.html").write_text(page, "utf-8", errors="replace")
     if as_json:
         print(text)
     for name, value, meaning in () if as_json else scores.summary():
-        console().print(f"{name:16}{value:>7}  {meaning}")
+        console().print(f"{name:17}{value:>7}  {meaning}")
     note(f"The report is in {out / 'report.html'}")

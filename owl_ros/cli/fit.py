@@ -37,16 +37,29 @@ def fit(
     train_backbone: Annotated[
         bool, Option("--train-backbone", help="objects: train it too. That is for a GPU.")
     ] = False,
+    embedder: Annotated[
+        bool,
+        Option(
+            "--embedder", help="objects: form new classes with the built-in profile's embedder."
+        ),
+    ] = False,
     detector: Annotated[str, Option(help="Paper's learners: softmax, energy or evm.")] = "softmax",
     classifier: Annotated[str, Option(help="Paper's learners: linear or evm.")] = "linear",
     gate: Annotated[str, Option(help="Paper's learners: svm5, svm1 or none.")] = "svm5",
 ) -> None:
     """Make a profile that knows your own classes."""
+    from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, OBJECTS_V2
+
     ExtractorSettings.parse({"mode": mode or "frames", "device": device})
     if base:
-        given = {"backbone": backbones, "size": size, "anchors": anchors}
+        given: dict[str, object] = {
+            "backbone": backbones,
+            "size": size,
+            "anchors": anchors,
+            "embedder": embedder,
+        }
         _refuse("--from keeps that profile's network", **given, train_backbone=train_backbone)
-    if base == "objects":
+    if base in (OBJECTS, OBJECTS_V1, OBJECTS_V2):
         raise SettingError(
             "the built-in objects profile finds classes by name: give them with classes:=. "
             "To train a detector instead, use --mode objects without --from."
@@ -65,12 +78,11 @@ def fit(
     if "objects" in (mode, start and start.mode):
         chosen = {"anchors": anchors, "epochs": epochs, "seed": seed}
         profile = _detector(
-            dataset, out, backbones or [], size, start, device, train_backbone, chosen
+            dataset, out, backbones or [], size, start, device, train_backbone, embedder, chosen
         )
     else:
-        _refuse(
-            "this fits frames mode", anchors=anchors, epochs=epochs, train_backbone=train_backbone
-        )
+        given = {"anchors": anchors, "epochs": epochs, "embedder": embedder}
+        _refuse("this fits frames mode", **given, train_backbone=train_backbone)
         from owl_ros.training.fit import fit
 
         profile = fit(dataset, out, backbones or (), size, start, device, seed, variant)
@@ -86,6 +98,7 @@ def _detector(
     base: "Profile | None",
     device: str,
     train_backbone: bool,
+    embedder: bool,
     chosen: dict[str, Any],
 ) -> "Profile":
     from owl_ros.training import hub
@@ -103,7 +116,7 @@ def _detector(
 
     if base:
         return extend(dataset, out, base, design, device)
-    return fit(dataset, out, design, "".join(backbones), size, device, train_backbone)
+    return fit(dataset, out, design, "".join(backbones), size, device, train_backbone, embedder)
 
 
 def _refuse(why: str, **options: object) -> None:

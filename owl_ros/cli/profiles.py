@@ -57,7 +57,7 @@ def embedding_profile(name: str, backbones: Sequence[str], size: int | None) -> 
 
 @app.command()
 def build(
-    name: Annotated[str, Argument(help="A built-in profile: frames or objects.")],
+    name: Annotated[str, Argument(help="A built-in profile: frames, objects or objects-v1.")],
     out: Annotated[
         Path | None, Option(help="A folder to copy to a robot. [default: under $ROS_HOME]")
     ] = None,

@@ -1,6 +1,7 @@
 """Which agent `owl classes` means: a running one, or the file of a stopped one."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,9 +9,13 @@ from owl_ros.errors import StateError
 from owl_ros.learning.memory import ClassRecord
 from owl_ros.nodes.remote import connect
 from owl_ros.pipeline.desk import Desk, FileDesk
+from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import LaunchSettings
 from owl_ros.storage import locations
-from owl_ros.storage.state import is_in_use, list_classes, read_heading
+from owl_ros.storage.built_in import OBJECTS_V1, RECIPES
+from owl_ros.storage.state import heading_if_readable, is_in_use, list_classes, read_heading
+
+_V1 = RECIPES[OBJECTS_V1].fingerprint
 
 
 @contextmanager
@@ -31,7 +36,15 @@ def open_desk(state: Path | None, namespace: str, profile: str = "") -> Iterator
             remote.state_uuid = heading.uuid
             yield remote
     else:
-        yield FileDesk(path, profile or heading.profile)
+        chosen = resolve({"profile": profile, "state": str(path)}, None, lambda _: None)
+        yield FileDesk(Path(chosen["state"]), chosen["profile"] or heading.profile)
+
+
+def file_to_migrate(state: Path | None, namespace: str) -> Path:
+    """The given file, or the namespace's. Of several, that of objects-v1 is meant."""
+    LaunchSettings.parse({"namespace": namespace})
+    old = locations.state_file(namespace, _V1)
+    return state.expanduser() if state else old if old.exists() else _default_file(namespace)
 
 
 def read_classes(state: Path | None, namespace: str) -> tuple[list[ClassRecord], str]:
@@ -48,7 +61,8 @@ def _plain_file(state: Path | None, namespace: str) -> Path | None:
     """The file, where there is no doubt. An idle default file may hide an agent with another."""
     LaunchSettings.parse({"namespace": namespace})
     if state:
-        return state.expanduser()
+        path = state.expanduser()
+        return _current([*filter(Path.exists, [path]), *locations.migrations_of(path)]) or path
     return next(filter(is_in_use, _default_files(namespace)), None)
 
 
@@ -57,7 +71,10 @@ def _default_files(namespace: str) -> list[Path]:
 
 
 def _default_file(namespace: str) -> Path:
-    files = _default_files(namespace)
+    memories = defaultdict(list)
+    for file in _default_files(namespace):
+        memories[heading.uuid if (heading := heading_if_readable(file)) else str(file)].append(file)
+    files = [file for file in map(_current, memories.values()) if file]
     if not files:
         raise StateError(
             f"no agent runs in the namespace {namespace}, and there is no state file in "
@@ -67,3 +84,14 @@ def _default_file(namespace: str) -> Path:
         listing = ", ".join(map(str, files))
         raise StateError(f"there is a state file for each network. Pick with --state: {listing}")
     return files[0]
+
+
+def _current(files: Sequence[Path]) -> Path | None:
+    """Of a memory's file and its migrations: the one in use, or else the one that is used now."""
+
+    def rank(file: Path) -> tuple[bool, bool, float]:
+        heading = heading_if_readable(file)
+        is_old = not heading or heading.space.fingerprint == _V1
+        return is_in_use(file), not is_old, file.stat().st_mtime
+
+    return max(files, key=rank) if len(files) > 1 else next(iter(files), None)

@@ -1,6 +1,6 @@
 """The picture that the demo leaves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -19,11 +19,18 @@ _THUMBNAIL, _THUMBNAILS = (186, 140), 4  # A class is as wide as three tiles.
 
 def poster(first: Sequence[Seen], discoveries: Sequence[Discovery], again: Sequence[Seen]) -> Array:
     """A row for each step of the story."""
-    rows = [
-        _row("1. At first sight", _verdicts(first)),
-        _row("2. The classes that it formed by itself", [_founders(d) for d in discoveries]),
-        _row("3. After a restart, on views that it has never seen", _verdicts(again)),
-    ]
+    return stack_rows(
+        {
+            "1. At first sight": _verdicts(first),
+            "2. The classes that it formed by itself": [_founders(d) for d in discoveries],
+            "3. After a restart, on views that it has never seen": _verdicts(again),
+        }
+    )
+
+
+def stack_rows(tiles: Mapping[str, Sequence[Array]]) -> Array:
+    """One picture, with a row of tiles under each heading."""
+    rows = [_row(*pair) for pair in tiles.items()]
     width = max(row.shape[1] for row in rows)
     return np.vstack([*(_widen(row, width) for row in rows), _paper(_GAP, width)])
 

@@ -6,6 +6,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from owl_ros.arrays import Array
+from owl_ros.demo.desk import run_desk
 from owl_ros.demo.poster import poster
 from owl_ros.demo.views import views
 from owl_ros.demo.visit import Discovery, Seen, visit
@@ -24,10 +26,19 @@ KNOWN_THRESHOLD = 0.7
 _out = console()
 
 
-def run_demo(out: Path) -> None:
+def run_demo(out: Path, mode: str = "frames") -> None:
     if out.suffix.lower() not in (".jpg", ".jpeg") or not out.parent.is_dir():
         raise OwlError(f"--out {out} must name a .jpg file in a folder that exists")
     isolate_dds()
+    picture = run_desk() if mode == "objects" else _run_photos()
+    try:
+        out.write_bytes(jpeg(picture))
+    except OSError as error:
+        raise OwlError(f"{out} cannot be written: {describe(error)}") from None
+    _out.print(f"\nThe picture is in {out}")
+
+
+def _run_photos() -> Array:
     make_plan({}).prepare()  # Or its progress bar would land in the middle of a table.
     rng = np.random.default_rng(3)
     _out.print("The real nodes, over DDS on loopback, on a film of six photos. ImageNet is known.")
@@ -46,16 +57,11 @@ def run_demo(out: Path) -> None:
         _out.print("\nAfter a restart, on new views, with learning off.", style="bold")
         again = list(_narrate(visit(views(SECOND_VISIT, rng), arguments | {"learning": False})))
 
-    picture = poster(
+    return poster(
         [news for news in first if isinstance(news, Seen)],
         [news for news in first if isinstance(news, Discovery)],
         [news for news in again if isinstance(news, Seen)],
     )
-    try:
-        out.write_bytes(jpeg(picture))
-    except OSError as error:
-        raise OwlError(f"{out} cannot be written: {describe(error)}") from None
-    _out.print(f"\nThe picture is in {out}")
 
 
 def _narrate(story: Iterable[Seen | Discovery]) -> Iterator[Seen | Discovery]:

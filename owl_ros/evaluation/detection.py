@@ -1,67 +1,27 @@
 """Open-world detection's metrics, as ORE (Joseph et al.) defines them, all at IoU 0.5."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from owl_ros.arrays import Array
+from owl_ros.evaluation.matching import LARGE, Found, Matching, Truth
 from owl_ros.learning.metrics import b_cubed
-from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
-from owl_ros.sources.boxed import Scene
-from owl_ros.vision.boxes import inside, iou
+from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.vision.objects.words import plain
 
-IOU = 0.5
-SCORE_FLOOR = 0.05
-MOST_DETECTIONS = 50  # In one picture
-LARGE = 32  # Pixels: the side of a square of the same area
 _WI_RECALL = 0.8
+_SCORE_BINS = (0.0, 0.3, 0.5, 0.7, 0.9, 1.0)
 
 
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """One picture's objects, as parallel arrays."""
+@dataclass(frozen=True)
+class Share:
+    """How many known labels of one sort there are, and the share of them that is right."""
 
-    boxes: Array
-    names: Array  # In their plain spelling
-    ignored: Array
-    crowd: Array
-
-    @classmethod
-    def of(cls, scene: Scene, width: int, height: int) -> "Truth":
-        things = scene.things
-        boxes = np.array([thing.box for thing in things], float).reshape(-1, 4)
-        return cls(
-            boxes * ([width, height] * 2 if scene.relative else 1),
-            np.array([plain(thing.name) for thing in things], str),
-            np.array([thing.difficult or thing.crowd for thing in things], bool),
-            np.array([thing.crowd for thing in things], bool),
-        )
-
-    @property
-    def large(self) -> Array:
-        return self.boxes[:, 2:].prod(axis=1) >= LARGE**2
-
-
-@dataclass(frozen=True, eq=False)
-class Found:
-    """One picture's labels, as parallel arrays."""
-
-    boxes: Array
-    class_id: Array
-    names: Sequence[str]
-    score: Array  # For a box that is not known: its objectness
-
-    @property
-    def known(self) -> Array:
-        return (self.class_id != UNKNOWN_ID) & (self.class_id < FIRST_DISCOVERED_ID)
-
-    def counted(self) -> Array:
-        """The rows that count, best first."""
-        order = np.argsort(-self.score, kind="stable")
-        return order[(self.score >= SCORE_FLOOR)[order] | ~self.known[order]][:MOST_DETECTIONS]
+    labels: int
+    precision: float | None
 
 
 @dataclass(frozen=True)
@@ -71,9 +31,14 @@ class Scores:
     pictures: int
     map: float | None
     ap: dict[str, float]
+    precision: dict[str, Share]  # By known class
+    recall_large: dict[str, float | None]
+    precision_by_score: dict[str, Share]
+    known_precision: float | None
     known_recall_large: float | None
     a_ose: int
     wi: float | None
+    u_precision: float | None  # A lower bound, where the data set does not label every object
     u_recall: float | None
     u_recall_large: float | None
     unknown_boxes: float  # A picture, with the discovered ones
@@ -84,10 +49,17 @@ class Scores:
         """Each figure's name, value and meaning."""
         large = f"of {LARGE}×{LARGE} pixels or more"
         figures = [
-            ("mAP", self.map, "{:.1%}", "Of the known classes, all-point at IoU 0.5"),
+            ("mAP", self.map, "{:.1%}", "Of the known classes, down to a low score, at IoU 0.5"),
+            ("Known precision", self.known_precision, "{:.3f}", "Known labels that are right"),
             ("Known recall", self.known_recall_large, "{:.3f}", f"Of known objects {large}"),
             ("A-OSE", self.a_ose, "{}", "Known labels on unknown objects"),
             ("WI", self.wi, "{:.4f}", "Their share of the known labels, at a recall of 0.8"),
+            (
+                "U-Precision",
+                self.u_precision,
+                "{:.3f}",
+                "Other labels on a labelled unknown object",
+            ),
             ("U-Recall", self.u_recall, "{:.3f}", "Unknown objects found as unknown or discovered"),
             ("U-Recall, large", self.u_recall_large, "{:.3f}", f"Those {large}"),
             ("Unknown boxes", self.unknown_boxes, "{:.1f}", "In a picture, with discovered ones"),
@@ -98,55 +70,76 @@ class Scores:
 
 
 def score(pictures: Sequence[tuple[Truth, Found]], known: Sequence[str]) -> Scores:
+    """mAP and WI are of the ranking, if there is one. All else is of the published labels."""
     names = {plain(name): name for name in known}
-    ranked = defaultdict(list)  # By class: each detection's score, if right, if an open-set error
-    recalled, groups, errors = [], [], 0  # Of each object: is it known, large, found?
-    for truth, found in pictures:
-        counted, hit = found.counted(), np.zeros(len(truth.boxes), bool)
-        is_known = np.isin(truth.names, list(names))
-        strangers = truth.boxes[~is_known & ~truth.ignored]
-        is_error = iou(found.boxes, strangers).max(axis=1, initial=0) > IOU
-        errors += int((is_error & found.known)[counted].sum())
-        said = np.where(found.known, [plain(name) for name in found.names], "")
-        for name in set(said[counted].tolist()):
-            rows = counted[said[counted] == name]
-            matches = _match(found.boxes[rows], truth, truth.names == name if name else ~is_known)
-            for row, column in zip(rows, matches, strict=True):
-                if column >= 0 and truth.ignored[column]:
-                    continue
-                ranked[name].append((found.score[row], column >= 0, is_error[row]))
-                if column >= 0:
-                    hit[column] = True
-                    groups += [] if name else [(truth.names[column], found.class_id[row])]
-        recalled.append(np.stack([is_known, truth.large, hit])[:, ~truth.ignored])
+    matchings = [Matching.of(truth, found, names) for truth, found in pictures]
+    ranked = [
+        Matching.of(m.truth, m.found.ranking, names) if m.found.ranking else m for m in matchings
+    ]
 
-    is_known, large, hit = np.hstack(recalled)
-    every = np.concatenate([truth.names[~truth.ignored] for truth, _ in pictures])
-    curves = {n: _Curve(ranked[n], count) for n in names if (count := int((every == n).sum()))}
+    def each_object(values: Callable[[Matching], Array]) -> Array:
+        return np.concatenate([values(m)[~m.truth.ignored] for m in matchings])
+
+    kinds, large = each_object(lambda m: m.truth.names), each_object(lambda m: m.truth.large)
+    is_known, hit = each_object(lambda m: m.is_known), each_object(lambda m: m.is_found)
+    said, right, scores, _ = _labels(matchings)
+    ranked_said, *ranking = _labels(ranked)
+    curves = {
+        name: _Curve(count, *(column[ranked_said == name] for column in ranking))
+        for name in names
+        if (count := int((kinds == name).sum()))
+    }
     ap = {names[name]: curve.average_precision() for name, curve in curves.items()}
     cut = np.concatenate([[], *(curve.errors_until(_WI_RECALL) for curve in curves.values())])
-    classes = {class_id for _, class_id in groups} - {UNKNOWN_ID}
+    groups = [
+        (m.truth.names[thing], m.found.class_id[row])
+        for m in matchings
+        for row, name, thing in zip(m.rows, m.said, m.objects, strict=True)
+        if thing >= 0 and not name
+    ]
+    bins = np.digitize(scores, _SCORE_BINS[1:-1])
     return Scores(
         pictures=len(pictures),
         map=_mean(list(ap.values())),
         ap=ap,
+        precision={names[name]: _share(right[said == name]) for name in curves},
+        recall_large={names[name]: _mean(hit[(kinds == name) & large]) for name in curves},
+        precision_by_score={
+            f"{low:g} to {high:g}": _share(right[(said != "") & (bins == number)])
+            for number, (low, high) in enumerate(pairwise(_SCORE_BINS))
+        },
+        known_precision=_mean(right[said != ""]),
         known_recall_large=_mean(hit[is_known & large]),
-        a_ose=errors,
+        a_ose=sum(int(m.on_unknown_objects()[m.found.counted()].sum()) for m in matchings),
         wi=_mean(cut),
+        u_precision=_mean(right[said == ""]),
         u_recall=_mean(hit[~is_known]),
         u_recall_large=_mean(hit[~is_known & large]),
         unknown_boxes=sum(int((~found.known).sum()) for _, found in pictures) / len(pictures),
         b_cubed=b_cubed(*map(np.array, zip(*groups, strict=True))) if groups else None,
-        discovered_classes=len(classes),
+        discovered_classes=len({class_id for _, class_id in groups} - {UNKNOWN_ID}),
     )
+
+
+def _labels(matchings: Sequence[Matching]) -> list[Array]:
+    """Of all the labels: the class, whether it is right, the score, whether it is on an unknown."""
+    columns = [
+        (m.said, m.is_right, m.found.score[m.rows], m.on_unknown_objects()[m.rows])
+        for m in matchings
+    ]
+    return [np.concatenate(column) for column in zip(*columns, strict=True)]
+
+
+def _share(right: Array) -> Share:
+    return Share(len(right), _mean(right))
 
 
 class _Curve:
     """One class's detections, best first."""
 
-    def __init__(self, detections: Iterable[tuple[float, bool, bool]], objects: int) -> None:
-        ordered = np.array(sorted(detections, key=lambda d: -d[0])).reshape(-1, 3)
-        right, self._errors = ordered[:, 1].cumsum(), ordered[:, 2]
+    def __init__(self, objects: int, is_right: Array, scores: Array, is_error: Array) -> None:
+        order = np.argsort(-scores, kind="stable")
+        right, self._errors = is_right[order].cumsum(), is_error[order]
         self.recall, self.precision = right / objects, right / np.arange(1, len(right) + 1)
 
     def average_precision(self) -> float:
@@ -157,18 +150,6 @@ class _Curve:
     def errors_until(self, recall: float) -> Array:
         """Which are open-set errors, down to the first with the recall that is nearest to this."""
         return self._errors[: np.abs(self.recall - recall).argmin() + 1 if self.recall.size else 0]
-
-
-def _match(boxes: Array, truth: Truth, eligible: Array) -> list[int]:
-    """Each box, best first, takes the free object that fits best, or −1. Ignored ones go last."""
-    overlaps = np.where(truth.crowd, inside(boxes, truth.boxes), iou(boxes, truth.boxes))
-    free, matches = eligible.copy(), []
-    for overlap in overlaps:
-        fits = free & (overlap >= IOU)
-        matches.append(int(np.argmax(fits * (overlap + ~truth.ignored))) if fits.any() else -1)
-        if fits.any() and not truth.ignored[matches[-1]]:
-            free[matches[-1]] = False
-    return matches
 
 
 def _mean(values: Sequence[float] | Array) -> float | None:

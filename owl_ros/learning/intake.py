@@ -10,6 +10,7 @@ from owl_ros.learning.tracks import MAX_GAP, Views
 from owl_ros.learning.verdicts import UNKNOWN_ID
 
 _LEAST_FRAMES = 8  # Fewer may be photos that happen to look alike.
+_LATEST = 4
 _SILENCE = 300  # Sightings of other things, for each camera, that end a track, if no stamp does
 
 
@@ -20,9 +21,13 @@ class Track:
     heard: int = 0  # The intake's count at its last frame
     frames: int = 0
     views: Views = field(default_factory=Views)
+    latest: list[Sighting] = field(default_factory=list)  # Its last frames, new views or not
     fresh: list[Sighting] = field(default_factory=list)  # Views that no class has been offered
     uncounted: int = 0  # Frames that no class has been credited with
     class_id: int = UNKNOWN_ID
+    # For each class that it has shown, the (sides, d) whitened means before it added to them
+    anchors: dict[int, Array] = field(default_factory=dict)
+    given: set[Sighting] = field(default_factory=set)  # Its views among a class's exemplars
     closed: bool = False  # No more of it is kept.
 
     def settle(self, class_id: int) -> None:
@@ -33,9 +38,11 @@ class Track:
         self.first, self.class_id = replace(views[0], track_id=0), UNKNOWN_ID
         self.views, self.fresh = Views(tuple(views)), views
         self.frames = self.uncounted = len(views)
+        self.anchors, self.given = {}, set()
 
     def close(self) -> None:
         self.views, self.fresh, self.uncounted, self.closed = Views(), [], 0, True
+        self.latest, self.given = [], set()
 
 
 class Intake:
@@ -62,6 +69,7 @@ class Intake:
         if track.closed:
             return track, False
         track.frames += 1
+        track.latest = [*track.latest, sighting][-_LATEST:]
         track.uncounted += 1
         if adds := track.views.add(sighting):
             track.fresh = [*track.fresh, sighting][-MAX_EXEMPLARS:]
@@ -96,12 +104,16 @@ class Intake:
         return [*self._ended, *self._open.values()]
 
     def _has_ended(self, track: Track) -> bool:
-        """A short one ends as soon as it has missed a few frames, so that photos hardly wait."""
+        """Time alone ends no track, since key frames may be far apart: it must miss a few too.
+
+        A short one ends as soon as it has missed those, so that photos hardly wait.
+        """
         stamps = self._stamps[track.first.robot, track.first.camera]
+        is_stale = track.frames < _LEAST_FRAMES or stamps[-1] - track.stamp > MAX_GAP
         return (
-            not 0 <= stamps[-1] - track.stamp <= MAX_GAP
+            stamps[-1] < track.stamp
             or self._heard - track.heard > _SILENCE * len(self._stamps)
-            or (track.frames < _LEAST_FRAMES and track.stamp not in stamps)
+            or (is_stale and track.stamp not in stamps)
         )
 
     def _has_news(self, track: Track) -> bool:

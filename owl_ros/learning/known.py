@@ -34,7 +34,7 @@ def classify(
 ) -> tuple[Array, Array]:
     """Each point's best known class, and its score. A network's own head comes first."""
     if head_scores is not None:
-        scores = added.extend(head_scores, arrays, points) if arrays else head_scores
+        scores = added.extend(head_scores, arrays, points) if "floor" in arrays else head_scores
         return scores.argmax(axis=1), scores.max(axis=1)
     position, raw = _raw(arrays, variant, points)
     if variant.detector == "softmax":

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-import numpy as np
-
 from owl_ros.arrays import Array, Arrays
 from owl_ros.learning.editing import Editor, lookalike
 from owl_ros.learning.following import Following, looks_known
@@ -20,7 +18,8 @@ from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.settings import DiscoverySettings
 
 MAX_MODEL_BYTES = 32 * 2**20
-Suggest = Callable[[Array, Sequence[str]], list[str]]  # A name for each point, but no known one
+# A name for each class, but none of the known names
+Suggest = Callable[[Sequence[ClassRecord], Sequence[str]], list[str]]
 
 
 class NoveltyManager:
@@ -201,8 +200,7 @@ class NoveltyManager:
         }
         self._learned = self.learner.learn_records(self._learned, self._points, changed)
         if self._suggest and fresh:
-            means = np.stack([points.mean(axis=0) for points in fresh.values()])
-            for i, name in zip(fresh, self._suggest(means, self._known_names), strict=True):
+            for i, name in zip(fresh, self._suggest(changed, self._known_names), strict=True):
                 self.memory.classes[i] = replace(self.memory.classes[i], suggested_name=name)
 
     def _refit(self) -> None:

@@ -14,6 +14,7 @@ from owl_ros.errors import DataError, describe
 from owl_ros.learning.learners import Learner
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, UNKNOWN_NAME, Verdicts
 
+Threshold = float | tuple[float, ...]
 _Names = list[tuple[Annotated[int, Field(ge=0, lt=2**31)], str]]
 _HEADER = TypeAdapter(tuple[str, _Names, str, Annotated[int, Field(ge=0, lt=2**63)], _Names])
 
@@ -69,13 +70,17 @@ class Model:
         return UNKNOWN_NAME if class_id == UNKNOWN_ID else self.snapshot.names[class_id]
 
     def classify(
-        self, embeddings: Array, known_scores: Array | None = None, threshold: float = 0.0
+        self, embeddings: Array, known_scores: Array | None = None, threshold: Threshold = 0.0
     ) -> Verdicts:
         """A row that is not finite, or is all zeros, is unknown with a score of 0.
 
         `known_scores` are those of the network's own head, if it has one. A `threshold` other
-        than 0 replaces the calibrated score that a known verdict needs.
+        than 0 replaces the calibrated score that a known verdict needs. With a head, there may be
+        one for each class.
         """
+        if isinstance(threshold, tuple):
+            assert known_scores is not None
+            known_scores, threshold = known_scores * (known_scores >= threshold), min(threshold)
         count = len(embeddings)
         verdicts = Verdicts(np.full(count, UNKNOWN_ID), np.zeros(count), np.ones(count))
         good = usable(embeddings)

@@ -56,6 +56,9 @@ class Revising(Management):
         groups: dict[int, list[Sighting]] = defaultdict(list)
         for class_id, sighting in zip(result.labels.tolist(), sightings, strict=True):
             groups[class_id].append(sighting)
+        for label in groups.keys() - memory.classes.keys() - {UNKNOWN_ID}:
+            if len({(s.robot, s.camera, s.stamp) for s in groups[label]}) < learner.least_frames:
+                groups[UNKNOWN_ID] += groups.pop(label)  # One photo of a full shelf is no class.
         memory.residuals = groups.pop(UNKNOWN_ID, [])
         return _record(memory, reopened, groups, result.merged, memory.room(settings.max_classes))
 

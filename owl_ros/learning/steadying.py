@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from owl_ros.arrays import Array, usable
-from owl_ros.learning.model import Model
+from owl_ros.learning.model import Model, Threshold
 from owl_ros.learning.tracks import MAX_GAP, Recent
 from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
 
-_FRAMES = 30  # Or those of the last two seconds, where the network is slow
+_FRAMES = 30  # Or those of the last two seconds, where the network is slow, but at least two
 _PATIENCE = 5  # Frames for which another label must lead, before it is given
 
 
@@ -24,7 +24,9 @@ class _Window:
     row: Array | None = None  # The last mean
 
     def mean(self, stamp: int, row: Array) -> Array:
-        while self.frames and not 0 <= stamp - self.frames[0][0] <= MAX_GAP:
+        if self.frames and stamp < self.frames[-1][0]:
+            self.frames.clear()
+        while len(self.frames) > 1 and stamp - self.frames[0][0] > MAX_GAP:
             self.frames.popleft()
         self.frames.append((stamp, row.copy()))
         self.row = np.mean([row for _, row in self.frames], axis=0)
@@ -56,7 +58,7 @@ class Steadier:
         embeddings: Array,
         track_ids: Array,
         known_scores: Array | None = None,
-        threshold: float = 0.0,
+        threshold: Threshold = 0.0,
         camera: str = "",
         stamp: int = 0,
         carried: bool = False,

@@ -56,6 +56,9 @@ class Verdicts:
     def kind(self) -> Array:
         return np.array([Kind.of(class_id) for class_id in self.class_id], np.uint8)
 
+    def select(self, rows: Array) -> "Verdicts":
+        return Verdicts(self.class_id[rows], self.score[rows], self.novelty[rows])
+
     def row(self, index: int) -> tuple[int, float, float]:
         return int(self.class_id[index]), float(self.score[index]), float(self.novelty[index])
 

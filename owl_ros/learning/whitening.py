@@ -9,7 +9,7 @@ from owl_ros.arrays import Array, Arrays, unit
 SHRINKAGE = 0.3  # Towards a sphere: new classes vary in ways that the known ones do not.
 
 
-def fit(classes: Sequence[Array]) -> Arrays:
+def fit(classes: Sequence[Array], shrinkage: float = SHRINKAGE) -> Arrays:
     """From each class's unit-length points: their centre, and their within-class covariance."""
     width = classes[0].shape[1]
     scatter = np.zeros((width, width))
@@ -19,7 +19,7 @@ def fit(classes: Sequence[Array]) -> Arrays:
     variances, axes = np.linalg.eigh(scatter)
     relative = variances / variances.mean() if variances.mean() > 1e-9 else np.ones(width)
     centre = sum(points.sum(axis=0) for points in classes) / sum(map(len, classes))
-    whitening = axes / np.sqrt((1 - SHRINKAGE) * relative + SHRINKAGE)
+    whitening = axes / np.sqrt((1 - shrinkage) * relative + shrinkage)
     return {"centre": np.asarray(centre, np.float32), "whitening": whitening.astype(np.float32)}
 
 

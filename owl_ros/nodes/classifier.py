@@ -31,6 +31,7 @@ from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.lessons import Recall
 from owl_ros.pipeline.profiles import check_settings, profile_for
+from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ClassifierSettings
 from owl_ros.storage import locations, model_cache
 from owl_ros.vision.decoding import decode_compressed
@@ -47,7 +48,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
     def configure(self) -> None:
         settings = self.settings
         self._heard_from = time.monotonic() + _FINDING_LISTENERS
-        self._profile = profile_for(settings)
+        self._profile = profile_for(resolved(settings, self.get_namespace()))
         self._labeller = Labeller(self._profile, settings, self.warn)
         state = locations.state_file(self.get_namespace(), self._profile.fingerprint)
         self._cache = Path(settings.model_cache or locations.model_cache(state)).expanduser()
@@ -120,7 +121,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         )
         verdicts = self._labeller.label(regions)
         if not message.late:
-            self._publish(message, regions, verdicts)
+            self._publish(message, *self._labeller.select(regions, verdicts))
         if evidence := self._labeller.evidence(regions, verdicts, message.robot):
             self._outbox.put(conversions.to_evidence(evidence, message))
             self._recall.note(regions, self._labeller.withholds(regions, verdicts), message.robot)

@@ -116,7 +116,8 @@ def to_queries(queries: Queries) -> InternalQueries:
 
 
 def from_queries(message: InternalQueries) -> Queries:
-    return Queries(tuple(message.classes), tuple(message.never_learn), message.threshold)
+    names = tuple(message.classes), tuple(message.never_learn)
+    return Queries(*names, message.threshold, message.min_score)
 
 
 def to_label_array(

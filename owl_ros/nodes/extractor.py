@@ -20,6 +20,7 @@ from owl_ros.nodes.tempo import Tempo
 from owl_ros.nodes.worker import Job
 from owl_ros.pipeline.dispatch import Dispatcher, Shot
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
+from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ExtractorSettings
 from owl_ros.storage import locations
 from owl_ros.storage.pause import PauseFile
@@ -42,7 +43,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
 
     def configure(self) -> None:
         cv2.setNumThreads(0)  # The cores belong to the network.
-        self._profile = profile_for(self.settings)
+        self._profile = profile_for(resolved(self.settings, self.get_namespace()))
         self._extractor = open_extractor(self._profile, self.settings)
         self._robot = self.settings.robot or self.get_namespace().strip("/")
         state = locations.state_file(self.get_namespace(), self._profile.fingerprint)
@@ -203,7 +204,10 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def _infer(self, shots: Sequence[Shot]) -> None:
         started, outputs, extractor = time.monotonic(), None, self._extractor
         with self._dropping(shots[0].camera):
-            outputs = extractor.infer([s.inputs or extractor.prepare(s.pixels) for s in shots])
+            results = extractor.infer([s.inputs or extractor.prepare(s.pixels) for s in shots])
+            for shot, own in zip(shots, results, strict=True) if extractor.has_slow_regions else ():
+                self._dispatcher.find_regions(shot, own)
+            outputs = results
             self._tempo.note_pass(time.monotonic() - started)
         self._failures = 0 if outputs else self._failures + 1
         if self._failures == _MOST_FAILURES:  # A GPU that has faulted needs a new process.

@@ -21,6 +21,7 @@ from owl_ros.nodes.services import Services
 from owl_ros.nodes.worker import Job
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.profiles import profile_for
+from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import locations
 
@@ -34,9 +35,10 @@ class ManagerNode(AgentNode[ManagerSettings]):
     name = "manager"
 
     def configure(self) -> None:
-        self._profile = profile_for(self.settings)
+        chosen = resolved(self.settings, self.get_namespace(), self.get_logger().warning)
+        self._profile = profile_for(chosen)
         default = locations.state_file(self.get_namespace(), self._profile.fingerprint)
-        self._state = Path(self.settings.state or default).expanduser()
+        self._state = Path(chosen.state or default).expanduser()
         keeper = Keeper(self._profile, self.settings, self._state, self.get_namespace(), True)
         self._keeper = self.resources.enter_context(closing(keeper))
         if keeper.memory.paused:

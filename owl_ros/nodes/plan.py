@@ -16,6 +16,7 @@ from owl_ros.nodes.dds import dds_environment
 from owl_ros.nodes.installed import installed
 from owl_ros.nodes.params_file import read_params_file
 from owl_ros.pipeline.profiles import needs_building
+from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import (
     ARGUMENTS,
     NODES,
@@ -27,6 +28,7 @@ from owl_ros.settings import (
     ReplaySettings,
 )
 from owl_ros.storage import locations
+from owl_ros.terminal import warn
 
 _ROLES = {
     "all": ["extractor", "classifier", "manager"],
@@ -51,9 +53,12 @@ class Plan:
     namespace: str
     processes: Sequence[Process]
     profile: str
+    warnings: Sequence[str] = ()
 
     def prepare(self) -> None:
         """Builds a built-in profile, if need be: once, and where its progress bar can be seen."""
+        for warning in self.warnings:
+            warn(warning)
         if needs_building(self.profile):
             # In a process of its own, or torch's memory would stay for as long as the agent runs.
             build = [sys.executable, executable_path("owl"), "profile", "build", self.profile]
@@ -82,6 +87,8 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
         raise SettingError(
             f"{idle[0]} says how to serve the console, but there is no console:=true"
         )
+    warnings: list[str] = []
+    values = resolve(values, launch.namespace, warnings.append)
     values = _implied(values, launch) | values
     ExtractorSettings.pick(values).depth_topics()
     settings = {node: declared.pick(values) for node, declared in NODES.items()}
@@ -104,7 +111,7 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     processes = (
         [process("agent", nodes)] if launch.use_composition else [process(n, [n]) for n in nodes]
     )
-    return Plan(launch.namespace, processes, ExtractorSettings.pick(values).profile_name)
+    return Plan(launch.namespace, processes, ExtractorSettings.pick(values).profile_name, warnings)
 
 
 def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from owl_ros.nodes.conversions import to_jpegs
 from owl_ros.pipeline.desk import Receipt, export
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.lessons import Photo, photo_views
-from owl_ros.storage import exchange
+from owl_ros.pipeline.migration import unpack_export
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import Space
 from owl_ros.vision.objects.words import plain
@@ -124,7 +124,8 @@ class Services:
         return []
 
     def _import(self, request: Any, response: Any) -> list[Event]:
-        events = self._keeper.adopt(exchange.unpack(request.data.tobytes(), self._space))
+        records = unpack_export(request.data.tobytes(), self._space, self._profile)
+        events = self._keeper.adopt(records)
         response.class_ids = Receipt.of(events, self._keeper.memory).class_ids
         return events
 

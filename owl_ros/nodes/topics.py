@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-PROTOCOL = 1  # Of the messages under internal/
+PROTOCOL = 2  # Of the messages under internal/
 
 FEATURES = "internal/features"
 EVIDENCE = "internal/evidence"

@@ -12,9 +12,11 @@ from owl_ros.learning.memory import Change, Event, Memory, Status
 from owl_ros.learning.verdicts import Kind
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.lessons import Photo, photo_views
+from owl_ros.pipeline.migration import unpack_export
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import exchange, locations
+from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, RECIPES
 from owl_ros.storage.pause import PauseFile
 from owl_ros.storage.state import Space, StateFile, list_classes
 
@@ -86,8 +88,12 @@ class FileDesk:
 
     def adopt(self, data: bytes) -> Receipt:
         if not self._path.exists():
+            if self._profile == OBJECTS and exchange.is_from(data, RECIPES[OBJECTS_V1].fingerprint):
+                self._profile = OBJECTS_V1
             self._keeper().close()
-        return self._edit(lambda editor, space: editor.adopt(exchange.unpack(data, space)))
+        return self._edit(
+            lambda editor, space: editor.adopt(unpack_export(data, space, self._profile))
+        )
 
     def teach(self, lesson: Lesson) -> Receipt:
         if not lesson.photos:

@@ -30,6 +30,7 @@ class Shot:
     inputs: Sequence[Array] = ()  # If they have been prepared ahead
     answered: bool = field(default=False, init=False)
     key: Key | None = field(default=None, init=False)
+    regions: Regions | None = field(default=None, init=False)  # If they have been found ahead
 
 
 Answer = Callable[[Shot, Regions, bool], None]  # The last is whether the frame has had its labels.
@@ -85,6 +86,15 @@ class Dispatcher:
         self._dispatch()
         self._carry(shot)
 
+    def find_regions(self, shot: Shot, outputs: Outputs) -> Regions:
+        """A running shot's regions. The network's thread may call this before `finish`."""
+        assert shot.key
+        if shot.regions is None:
+            warp = shot.key.since_last if self.carries else None
+            arguments = (shot.pixels, outputs, shot.stamp, shot.camera, warp)
+            shot.regions = self._extractor.regions(*arguments)
+        return shot.regions
+
     def finish(self, outputs: Sequence[Outputs] | None) -> None:
         """With None if the pass failed."""
         shots, self._running = self._running, []
@@ -108,8 +118,7 @@ class Dispatcher:
 
     def _land(self, shot: Shot, outputs: Outputs) -> None:
         assert shot.key
-        warp = shot.key.since_last if self.carries else None
-        regions = self._extractor.regions(shot.pixels, outputs, shot.stamp, shot.camera, warp)
+        regions = self.find_regions(shot, outputs)
         self._carriers[shot.camera].land(shot.key, regions)
         late, shot.answered = shot.answered, True
         self._answer(shot, regions, late)

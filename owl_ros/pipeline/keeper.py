@@ -21,12 +21,11 @@ from owl_ros.learning.memory import (
 )
 from owl_ros.learning.model import Snapshot
 from owl_ros.pipeline.profiles import check_settings, checked_classes, first_classes
+from owl_ros.pipeline.suggestions import suggester
 from owl_ros.settings import PAPER_ONLY, ManagerSettings
 from owl_ros.storage import coco_export
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile
-from owl_ros.vision.objects.naming import Namer
-from owl_ros.vision.objects.words import read_vocabulary
 
 CHECKPOINT_EVERY = 250  # A robot's sightings. A crash loses at most these, and never a class.
 _ROOM = 2**20  # Bytes. With less, learning would stop again at once.
@@ -49,8 +48,8 @@ class Keeper:
     ) -> None:
         self._learner, self._profile = profile.learner(settings.learner), profile
         self.check(settings)
-        self._known, text = first_classes(profile, settings.classes), profile.text
-        self._suggest = Namer(text, read_vocabulary(settings.vocabulary)).suggest if text else None
+        self._known = first_classes(profile, settings.classes)
+        self._suggest = suggester(profile, settings.vocabulary)
         self.settings, self._state, self._namespace = settings, state, namespace
         self.fault = ""  # Why nothing can be saved
         self._file: StateFile | None = None

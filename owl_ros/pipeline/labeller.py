@@ -7,19 +7,20 @@ import numpy as np
 
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError, describe
-from owl_ros.learning import Verdicts
+from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.memory import Evidence, KeptFrame, Sighting
-from owl_ros.learning.model import Model, Snapshot
+from owl_ros.learning.model import Model, Snapshot, Threshold
 from owl_ros.learning.privacy import NeverLearn
 from owl_ros.learning.steadying import Steadier
-from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.pipeline.profiles import first_classes
+from owl_ros.pipeline.scoring import MinScores, as_probabilities
 from owl_ros.settings import ClassifierSettings
 from owl_ros.sources.frame import Warn
 from owl_ros.storage.profile import Profile
 from owl_ros.vision.regions import Queries, Regions
 
 _KEPT = 8
+_ANY_SCORE = 1e-6  # A threshold of 0 would mean the default.
 
 
 class Labeller:
@@ -28,7 +29,9 @@ class Labeller:
     def __init__(self, profile: Profile, settings: ClassifierSettings, warn: Warn) -> None:
         self._profile, self._warn = profile, warn
         self._never_learn = NeverLearn((), profile.examples)
-        self._steadier, self._steadied = Steadier(), Queries().classes
+        self._steadier, self._steadied = Steadier(), Queries()
+        self._default_score = profile.confidence.min_score if profile.confidence else 0.0
+        self._unmatched: list[str] = []
         self._models: deque[Model] = deque(maxlen=_KEPT)  # The newest for each list of classes
         self._uncounted = 0
         self.configure(settings)
@@ -37,6 +40,7 @@ class Labeller:
 
     def configure(self, settings: ClassifierSettings) -> None:
         self._threshold = settings.known_threshold
+        self._min_scores = MinScores(settings.min_score, self._default_score)
         if settings.never_learn != self._never_learn.names:
             self._never_learn = never_learn(self._profile, settings.never_learn)
             for name in self._never_learn.unrecognised:
@@ -47,7 +51,9 @@ class Labeller:
 
     @property
     def threshold(self) -> float:
-        """The score that a known verdict needs."""
+        """The score that a known verdict needs, on the scale of the labels."""
+        if self._default_score:
+            return 0.0 if self._threshold else self._min_scores.lowest
         calibration = self._profile.calibrations[self.model.snapshot.learner]
         return self._threshold or calibration.constants["threshold"]
 
@@ -58,7 +64,11 @@ class Labeller:
         if not profile.detector:
             return Queries()
         classes = self.model.snapshot.known_names if profile.text else profile.examples.names
-        return Queries(classes, self._never_learn.names, self.threshold)
+        if not self._default_score:
+            return Queries(classes, self._never_learn.names, self.threshold)
+        lowest = max(self._min_scores.lowest, _ANY_SCORE)  # A higher one only hides labels.
+        lowest = lowest if lowest < self._default_score else 0.0
+        return Queries(classes, self._never_learn.names, self._threshold, lowest)
 
     @property
     def model(self) -> Model:
@@ -88,6 +98,10 @@ class Labeller:
         ):
             self._models.pop()
         self._models.append(model)
+        unmatched = self._min_scores.unmatched(snapshot.names.values()) * bool(snapshot.state_uuid)
+        if unmatched and unmatched != self._unmatched:
+            self._warn(f"min_score names {unmatched[0]!r}, and no class is called that")
+        self._unmatched = unmatched
 
     def model_for(self, regions: Regions) -> Model:
         """A frame that was under way when the classes changed is labelled with the old ones."""
@@ -99,27 +113,50 @@ class Labeller:
         raise DataError("the extractor looked for other classes than the model has")
 
     def label(self, regions: Regions) -> Verdicts:
-        if regions.queries.classes != self._steadied:
-            self._steadier, self._steadied = Steadier(), regions.queries.classes
-        return self._steadier.classify(
+        """A verdict for every region. `select` picks those to publish."""
+        scale = Queries(regions.queries.classes, (), self._threshold * bool(self._default_score))
+        if scale != self._steadied:
+            self._steadier, self._steadied = Steadier(), scale
+        verdicts = self._steadier.classify(
             self.model_for(regions),
             regions.embeddings,
             regions.track_ids,
             regions.known_scores,
-            self._threshold,
+            self._known_thresholds(regions.queries),
             regions.camera,
             regions.computed_at,
             regions.is_carried,
         )
+        if self._default_score:
+            return as_probabilities(verdicts, regions.objectness, self._default_score)
+        return verdicts
+
+    def select(self, regions: Regions, verdicts: Verdicts) -> tuple[Regions, Verdicts]:
+        """Those that reach `min_score`. The extractor has applied the default already."""
+        if not self._min_scores:
+            return regions, verdicts
+        shown = self._min_scores.passes(self.names(regions, verdicts), verdicts)
+        return regions.select(shown), verdicts.select(shown)
+
+    def _known_thresholds(self, queries: Queries) -> Threshold:
+        """A high `min_score` must not raise them, or known objects would be learned as new."""
+        if not self._default_score:
+            return self._threshold
+        if queries.threshold:  # The extractor has zeroed what is below that raw score.
+            return _ANY_SCORE
+        if not queries.min_score:
+            return self._default_score
+        wanted = [self._min_scores.of(name, Kind.KNOWN) for name in queries.classes]
+        return tuple(np.clip(wanted, _ANY_SCORE, self._default_score).tolist())
 
     def names(self, regions: Regions, verdicts: Verdicts) -> list[str]:
         return list(map(self.model_for(regions).name, verdicts.class_id))
 
     def suggested_names(self, regions: Regions, verdicts: Verdicts) -> list[str]:
-        """A discovered thing has its class's, and a known one has none."""
+        """A discovered thing has its class's, or else its own. A known one has none."""
         by_class = self.model_for(regions).snapshot.suggested_names
         return [
-            own if class_id == UNKNOWN_ID else by_class.get(class_id, "")
+            "" if Kind.of(class_id) is Kind.KNOWN else by_class.get(class_id, own)
             for class_id, own in zip(verdicts.class_id, regions.suggested_names, strict=True)
         ]
 

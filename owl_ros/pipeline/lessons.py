@@ -81,6 +81,11 @@ def read_photos(paths: Sequence[Path]) -> list[Photo]:
     return [Photo(text(file), file.read_bytes()) for file in files]
 
 
+def subject_queries(profile: Profile, banned: Sequence[str] = ()) -> Queries:
+    """What a detector is asked, to find the one object that a picture is known to show."""
+    return Queries(profile.examples.names, tuple(banned), _FAINT)
+
+
 def photo_views(
     photos: Sequence[Photo], profile: Profile, banned: Sequence[str], robot: str = ""
 ) -> list[Sighting]:
@@ -88,7 +93,7 @@ def photo_views(
     check_photos([len(photo.data) for photo in photos])
     extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
     if profile.detector:  # Whatever the known classes are, the subject is the same.
-        extractor.queries = Queries(profile.examples.names, tuple(banned), _FAINT)
+        extractor.queries = subject_queries(profile, banned)
     guard, views = never_learn(profile, banned), []
     for photo in photos:
         try:

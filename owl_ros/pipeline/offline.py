@@ -19,6 +19,7 @@ from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
+from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings, refuse_unknown
 from owl_ros.sources import open_source
 from owl_ros.sources.frame import Frame, Warn
@@ -72,6 +73,7 @@ def label_source(
 def label_frames(
     frames: Iterable[Frame], values: Mapping[str, Any], warn: Warn
 ) -> Generator[LabelledFrame, None, None]:
+    values = resolve(values, None, warn)
     extracting = ExtractorSettings.pick(values)
     labelling, keeping = ClassifierSettings.pick(values), ManagerSettings.pick(values)
     profile = profile_for(extracting)
@@ -90,12 +92,13 @@ def label_frames(
         for frame in frames:
             regions = place(extract(frame), frame)
             verdicts = labeller.label(regions)
-            names = labeller.names(regions, verdicts), labeller.suggested_names(regions, verdicts)
+            shown = labeller.select(regions, verdicts)
+            names = labeller.names(*shown), labeller.suggested_names(*shown)
             evidence = labeller.evidence(regions, verdicts, extracting.robot)
             events = keeper.take(evidence) if evidence else []
             if keeper.snapshot is not labeller.model.snapshot:
                 labeller.apply(keeper.snapshot)
-            yield LabelledFrame(frame, regions, verdicts, *names, events)
+            yield LabelledFrame(frame, *shown, *names, events)
 
 
 class _Stepper:

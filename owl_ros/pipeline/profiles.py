@@ -14,9 +14,10 @@ from owl_ros.storage.profile import Profile
 from owl_ros.training.built_in import build
 from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.frames import FrameExtractor
-from owl_ros.vision.objects.owlvit import OwlVitExtractor
+from owl_ros.vision.objects.extractor import ObjectExtractor
+from owl_ros.vision.objects.owlvit import OpenVocabulary
 from owl_ros.vision.objects.trained import TrainedExtractor
-from owl_ros.vision.objects.words import plain
+from owl_ros.vision.objects.words import plain, read_vocabulary
 
 MAX_CLASSES = 1000
 
@@ -78,36 +79,46 @@ def open_profile(name: str) -> Profile:
                 f"the profile {name} is not a folder, nor a built-in ({', '.join(RECIPES)})"
             )
         return Profile.load(folder)
-    folder = locations.built_in_profile(name)
+    folder = _folder(name)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with (folder.parent / f".{name}.lock").open("w") as lock:
+        with (folder.parent / f".{folder.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # Nodes that start together build it once.
             if not folder.exists():
                 build(name, folder)
     # An upgrade's constants apply at once, on a robot that could not build the profile again.
     profile, recipe = Profile.load(folder), RECIPES[name]
-    constants = {"min_objectness": recipe.min_objectness}
+    constants = {"min_objectness": recipe.min_objectness, "confidence": recipe.confidence()}
     detector = profile.detector and profile.detector.model_copy(update=constants)
     return replace(profile, calibrations=recipe.calibrations(), detector=detector)
 
 
 def build_profile(name: str, out: Path | None) -> Path:
     """Builds a built-in anew, which also mends a damaged one. Gives its folder."""
-    folder = out.expanduser() if out else locations.built_in_profile(name)
+    folder = out.expanduser() if out else _folder(name)
     build(name, folder)
     return folder
 
 
 def needs_building(name: str) -> bool:
-    return name in RECIPES and not locations.built_in_profile(name).exists()
+    return name in RECIPES and not _folder(name).exists()
+
+
+def _folder(name: str) -> Path:
+    return locations.built_in_profile(RECIPES[name].folder if name in RECIPES else name)
 
 
 def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
     cache = locations.engine_cache(profile.fingerprint)
     networks = (profile.folder, profile.backbones, settings, cache)
-    if profile.detector and profile.text:
-        return OwlVitExtractor(*networks, profile.detector.min_objectness, profile.text)
-    if profile.detector and profile.trained:
-        return TrainedExtractor(*networks, profile.detector.min_objectness, profile.trained.graph)
-    return FrameExtractor(*networks)
+    if not (detector := profile.detector):
+        return FrameExtractor(*networks)
+    if trained := detector.trained:
+        return TrainedExtractor(
+            *networks, detector.min_objectness, trained.graph, detector.embedder
+        )
+    assert profile.text
+    vocabulary, confidence = read_vocabulary(settings.vocabulary), detector.confidence
+    head = OpenVocabulary(profile.text, vocabulary, detector.min_objectness, confidence)
+    min_score = confidence.min_score if confidence else 0.0
+    return ObjectExtractor(*networks, head, detector.embedder, min_score)

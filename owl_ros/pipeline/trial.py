@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from owl_ros.evaluation.detection import Found, Truth
+from owl_ros.evaluation.matching import Found, Truth
 from owl_ros.learning import Kind
 from owl_ros.pipeline.offline import LabelledFrame, label_frames
 from owl_ros.sources.boxed import Scene
 from owl_ros.sources.folder import Picture, Pictures
 from owl_ros.sources.frame import Warn
+from owl_ros.vision.regions import Regions
 
 
 def label_scenes(
@@ -25,4 +26,13 @@ def label_scenes(
             regions, verdicts = result.regions, result.verdicts
             truth = Truth.of(scenes[int(result.frame.truth)], *regions.image_size)
             score = np.where(verdicts.kind == Kind.KNOWN, verdicts.score, regions.objectness)
-            yield truth, Found(regions.boxes, verdicts.class_id, result.names, score), result
+            found = Found(regions.boxes, verdicts.class_id, result.names, score, _ranking(regions))
+            yield truth, found, result
+
+
+def _ranking(regions: Regions) -> Found | None:
+    if not (ranking := regions.ranking):
+        return None
+    names = [regions.queries.classes[position] for position in ranking.classes]
+    boxes = ranking.boxes * (regions.image_size * 2)
+    return Found(boxes, ranking.classes, names, ranking.scores, floor=0)

@@ -42,6 +42,10 @@ class _Version(BaseModel):
     owl_ros_classes: int  # The format
 
 
+class _Origin(BaseModel):
+    fingerprint: str
+
+
 class _Document(BaseModel):
     owl_ros_classes: Literal[1]
     fingerprint: str
@@ -87,6 +91,14 @@ def _pack(record: ClassRecord) -> _Class:
         sightings=record.sightings,
         exemplars=exemplars,
     )
+
+
+def is_from(data: bytes, fingerprint: str) -> bool:
+    """Whether an export was made with this profile. `unpack` checks the rest."""
+    try:
+        return _Origin.model_validate_json(data.decode("utf-8-sig")).fingerprint == fingerprint
+    except ValueError:
+        return False
 
 
 def check_size(size: int) -> None:

@@ -1,6 +1,7 @@
 """Where files go when the user names no place."""
 
 import os
+import re
 from pathlib import Path
 
 
@@ -22,6 +23,27 @@ def state_folder(namespace: str) -> Path:
 
 def state_file(namespace: str, fingerprint: str) -> Path:
     return state_folder(namespace) / f"{fingerprint}.db"
+
+
+def migrated_state(state: Path, fingerprint: str) -> Path:
+    """Where a memory goes for the profile with this fingerprint: beside it, as NAME.FINGERPRINT.db.
+
+    A default state file, which has its fingerprint for a name, goes to that profile's default.
+    """
+    stem = re.sub(r"(^|\.)[0-9a-f]{16}$", "", state.stem)
+    return state.with_name(
+        f"{stem}.{fingerprint}{state.suffix or '.db'}".removeprefix("." * (not stem))
+    )
+
+
+def migrations_of(state: Path) -> list[Path]:
+    """The files beside it that are named as its migrations would be."""
+    return [
+        other
+        for other in sorted(state.parent.glob("*"))
+        if re.search(r"\.[0-9a-f]{16}$", other.stem)
+        and other == migrated_state(state, other.stem[-16:])
+    ]
 
 
 def pause_file(state: Path) -> Path:

@@ -9,14 +9,23 @@ from owl_ros.learning.model import Snapshot
 
 def read(path: Path, fingerprint: str) -> Snapshot | None:
     try:
-        owner, _, data = path.read_bytes().partition(b"\n")
+        first_line, _, data = path.read_bytes().partition(b"\n")
     except FileNotFoundError:
         return None
     except OSError as error:
         raise DataError(str(error)) from None
-    if owner != fingerprint.encode():
+    if first_line != fingerprint.encode():
         raise DataError("it is not a model of this embedding space")
     return Snapshot.from_bytes(data)
+
+
+def owner(path: Path) -> str:
+    """The fingerprint of the model in a file. Empty if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return file.readline(100).strip().decode(errors="replace")
+    except OSError:
+        return ""
 
 
 def write(path: Path, fingerprint: str, snapshot: Snapshot) -> None:

@@ -22,10 +22,12 @@ from owl_ros.learning.gate import Gate
 from owl_ros.learning.learners import LEARNERS, Calibration, Learner, learner_type
 from owl_ros.learning.variant import Variant
 from owl_ros.vision import reference
-from owl_ros.vision.backbone import Backbone, describe_space, fingerprint
+from owl_ros.vision.backbone import Backbone, Embedder, describe_space, fingerprint
+from owl_ros.vision.objects.confidence import Confidence
+from owl_ros.vision.objects.naming import NamerFiles
 from owl_ros.vision.objects.text import Text, TextFiles
 
-FORMAT = 1
+FORMAT = 2  # Format 1 lacks a detector's `embedder`, `confidence` and `namer`.
 MANIFEST = "profile.json"
 _EXAMPLES = "examples.npz"
 
@@ -55,13 +57,25 @@ class Trained(BaseModel):
 
 
 class Detector(BaseModel):
-    """What a profile for `objects` mode has besides: a text tower, or a trained head."""
+    """What a profile for `objects` mode has besides its backbone.
+
+    Attributes:
+        text: The text tower of an open-vocabulary detector, or else
+        trained: the head of a trained one.
+        min_objectness: The raw score that a box of no known class needs.
+        embedder: Embeds each object's crop. Without it, classes form in the detector's features.
+        confidence: Turns raw scores into probabilities. Without it, labels have the raw scores.
+        namer: Suggests a name for each class. Without it, the text tower does.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     text: TextFiles | None = None
     trained: Trained | None = None
     min_objectness: float = Field(gt=0, le=1)
+    embedder: Embedder | None = None
+    confidence: Confidence | None = None
+    namer: NamerFiles | None = None
 
     @model_validator(mode="after")
     def _has_one(self) -> "Detector":
@@ -71,15 +85,18 @@ class Detector(BaseModel):
 
     @property
     def files(self) -> list[str]:
+        files = [self.embedder.graph] if self.embedder else []
         if trained := self.trained:
-            return [trained.graph, trained.weights, trained.exemplars]
-        return [self.text.graph, self.text.tokenizer, self.text.words] if self.text else []
+            files += [trained.graph, trained.weights, trained.exemplars]
+        for text in filter(None, (self.text, self.namer)):
+            files += [text.graph, text.tokenizer, text.words]
+        return [*files, self.namer.image.graph] if self.namer else files
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal[1]
+    format: Literal[1, 2]
     mode: Literal["frames", "objects"]
     fingerprint: str
     backbones: list[Backbone] = Field(min_length=1)
@@ -114,16 +131,29 @@ class Profile:
         return self.detector.trained if self.detector else None
 
     @property
+    def embedder(self) -> Embedder | None:
+        return self.detector.embedder if self.detector else None
+
+    @property
+    def confidence(self) -> Confidence | None:
+        return self.detector.confidence if self.detector else None
+
+    @property
+    def embedding_networks(self) -> Sequence[Backbone]:
+        """Those that classes are learned from. They alone decide the fingerprint."""
+        return [self.embedder] if self.embedder else self.backbones
+
+    @property
     def fingerprint(self) -> str:
-        return fingerprint(self.backbones)
+        return fingerprint(self.embedding_networks)
 
     @property
     def space(self) -> str:
-        return describe_space(self.backbones)
+        return describe_space(self.embedding_networks)
 
     @property
     def width(self) -> int:
-        return sum(backbone.width for backbone in self.backbones)
+        return sum(backbone.width for backbone in self.embedding_networks)
 
     @property
     def learners(self) -> list[str]:
@@ -150,11 +180,14 @@ class Profile:
         }
         for name, arrays in archives.items():
             np.savez(self.folder / name, **arrays)
-        reference.Reference.compute(self.folder, self.backbones).save(self.folder)
+        networks = [*self.backbones, *filter(None, [self.embedder])]
+        reference.Reference.compute(self.folder, networks).save(self.folder)
         files = [*(backbone.graph for backbone in self.backbones), *archives, reference.FILE]
         files += self.detector.files if self.detector else []
+        detector = self.detector
+        is_new = detector and (detector.embedder or detector.confidence or detector.namer)
         manifest = Manifest(
-            format=1,
+            format=2 if is_new else 1,
             mode=self.mode,
             fingerprint=self.fingerprint,
             backbones=list(self.backbones),
@@ -167,7 +200,8 @@ class Profile:
             head_classes=self.head_classes,
             classes=list(self.examples.names),
         )
-        (self.folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
+        text = manifest.model_dump_json(indent=1, exclude_none=True)
+        (self.folder / MANIFEST).write_text(text + "\n", "utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Profile":
@@ -199,12 +233,14 @@ class Profile:
                 raise ValueError(f"{name} is missing")
             if sha256(folder / name) != manifest.sha256.get(name):
                 raise ValueError(f"{name} does not match its checksum in {MANIFEST}")
-        if manifest.fingerprint != fingerprint(manifest.backbones):
+        embedder = manifest.detector and manifest.detector.embedder
+        if manifest.fingerprint != fingerprint([embedder] if embedder else manifest.backbones):
             raise ValueError(f"the backbones in {MANIFEST} do not match its fingerprint")
         if not learners:
             raise ValueError(f"it has none of the learners {', '.join(LEARNERS)}")
         for name, entry in learners.items():
-            if set(entry.constants) != set(LEARNERS[name].constants):
+            given = set(entry.constants) - set(LEARNERS[name].optional_constants)
+            if given != set(LEARNERS[name].constants):
                 raise ValueError(f"{name} needs the constants {LEARNERS[name].constants}")
 
         rows = arrays(_EXAMPLES)
@@ -219,6 +255,25 @@ class Profile:
             manifest.head_classes,
             manifest.detector,
         )
+
+
+def read_fingerprint(folder: Path) -> str:
+    """A profile's fingerprint, without checking its files. Empty if it cannot be read."""
+    manifest = _manifest_if_readable(folder)
+    return manifest.fingerprint if manifest else ""
+
+
+def read_mode(folder: Path) -> str:
+    """As `read_fingerprint`, for its mode."""
+    manifest = _manifest_if_readable(folder)
+    return manifest.mode if manifest else ""
+
+
+def _manifest_if_readable(folder: Path) -> Manifest | None:
+    try:
+        return _read_manifest(folder)
+    except (OSError, ValueError):
+        return None
 
 
 def _read_manifest(folder: Path) -> Manifest:
@@ -263,10 +318,8 @@ def replacing(out: Path) -> Iterator[Path]:
 def _refuse_foreign_files(out: Path) -> None:
     if not out.exists():
         return
-    try:
-        own = {MANIFEST, *_read_manifest(out).sha256}
-    except (OSError, ValueError):
-        own = set()
+    manifest = _manifest_if_readable(out)
+    own = {MANIFEST, *manifest.sha256} if manifest else set()
     foreign = sorted({f.name for f in out.iterdir()} - own) if out.is_dir() else [out.name]
     if foreign:
         raise ProfileError(

@@ -50,9 +50,12 @@ class StateFile:
     """The one writer of a state file. Each `save` is all or nothing.
 
     With a profile, it makes the file if need be, and refuses one of another embedding space.
+    A new file gets `uuid`, or a new one.
     """
 
-    def __init__(self, path: Path, profile: Profile | None, namespace: str = "") -> None:
+    def __init__(
+        self, path: Path, profile: Profile | None, namespace: str = "", uuid: str = ""
+    ) -> None:
         self.path = path
         self._rows: dict[int, _Rows] = {}  # What the file holds, by class id
         self._frames: dict[KeptFrame, int] = {}
@@ -66,7 +69,7 @@ class StateFile:
             self._db.execute("PRAGMA secure_delete = ON")  # Deleted pixels are overwritten.
             self._db.execute("PRAGMA synchronous = EXTRA")  # A commit survives a power cut.
             if profile and _is_blank(self._db) and not path.stat().st_size:
-                self._create(profile)
+                self._create(profile, uuid or Memory().uuid)
             _check_format(self._db, path)
             self.heading = _read_heading(self._db)
             if profile:
@@ -152,7 +155,7 @@ class StateFile:
         )
         return cursor.lastrowid or 0
 
-    def _create(self, profile: Profile) -> None:
+    def _create(self, profile: Profile, uuid: str) -> None:
         schema = files("owl_ros.storage").joinpath("state.sql").read_text("utf-8")
         with _refusals(self.path, DiskError), self._db:
             self._db.executescript(
@@ -161,7 +164,7 @@ class StateFile:
             )
             self._db.execute(
                 "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '')",
-                (Memory().uuid, profile.fingerprint, profile.space, profile.width),
+                (uuid, profile.fingerprint, profile.space, profile.width),
             )
 
     def _check_space(self, profile: Profile) -> None:
@@ -170,7 +173,8 @@ class StateFile:
             raise StateError(
                 f"the state file {self.path} was learned with {space.words} ({space.fingerprint}), "
                 f"but this profile uses {profile.space} ({profile.fingerprint}). "
-                f"Start with the old profile, or pass another state path. {_UNCHANGED}"
+                "Start with the old profile, pass another state path, or carry it over with "
+                f"`owl classes migrate`. {_UNCHANGED}"
             )
 
     def _read(self) -> Memory:
@@ -228,6 +232,14 @@ def read_heading(path: Path) -> Heading:
     with _refusals(path), closing(_connect(path)) as db:
         _check_format(db, path)
         return _read_heading(db)
+
+
+def heading_if_readable(path: Path) -> Heading | None:
+    """None for a file that is missing or damaged. Whatever opens it says why."""
+    try:
+        return read_heading(path)
+    except StateError:
+        return None
 
 
 def is_in_use(path: Path) -> bool:

@@ -19,10 +19,14 @@ def build(name: str, out: Path) -> None:
             f"there is no built-in profile {name!r}. There are: {', '.join(RECIPES)}"
         )
     recipe = RECIPES[name]
-    note(f"Building the {name} profile from {recipe.model}. This is needed only once.")
+    parts = [part for part in (recipe, recipe.embedder, recipe.namer) if part]
+    models = ", ".join(part.model for part in parts)
+    note(f"Building the {name} profile from {models}. This is needed only once.")
     try:
-        extras = hub.CLIP_TOKENIZER if name == "objects" else ()
+        extras = hub.CLIP_TOKENIZER if recipe.min_objectness else ()
         weights = hub.fetch(recipe.model, recipe.revision, extras)
+        for part in parts[1:]:  # Before the slow exports
+            hub.fetch(part.model, part.revision)
     except ProfileError as error:
         raise ProfileError(
             f"the built-in profile {name} is not built yet, and {error} Or build it on another "
@@ -32,17 +36,24 @@ def build(name: str, out: Path) -> None:
 
     with replacing(out) as folder:
         graph = folder / "backbone.onnx"
-        if name == "objects":
-            from owl_ros.training import owlvit
+        if recipe.min_objectness:
+            from owl_ros.training import embedder, owlvit, siglip
 
             backbone, text = owlvit.export(recipe.model, weights, recipe.size, graph)
             names = words.CLASSES
-            detector = Detector(text=text, min_objectness=recipe.min_objectness)
+            detector = Detector(
+                text=text,
+                min_objectness=recipe.min_objectness,
+                embedder=embedder.write(recipe.embedder, folder) if recipe.embedder else None,
+                confidence=recipe.confidence(),
+                namer=siglip.write(recipe.namer, folder) if recipe.namer else None,
+            )
         else:
             from owl_ros.training import export
 
             backbone = export.export(recipe.model, weights, recipe.size, graph, head=True)
             names, detector = tuple(export.imagenet_names()), None
-        none = Labelled(np.zeros((0, backbone.width), np.float32), np.zeros(0, str))
+        width = (detector.embedder if detector and detector.embedder else backbone).width
+        none = Labelled(np.zeros((0, width), np.float32), np.zeros(0, str))
         examples = Examples(names, none, none)
         Profile(folder, [backbone], examples, recipe.calibrations(), len(names), detector).save()

@@ -37,14 +37,29 @@ class Backbone(BaseModel):
         return planes[None]
 
 
+class Embedder(Backbone):
+    """A backbone for objects' crops. Its graph appends a colour histogram to the network's output.
+
+    Attributes:
+        colour_weight: The histogram's length, where the network's output has length 1.
+    """
+
+    colour_weight: float = Field(gt=0)
+
+
 def fingerprint(backbones: Sequence[Backbone]) -> str:
     """Names the embedding space alone: no ONNX bytes, no classes and no thresholds."""
     space = [
         (b.weights_sha256, b.size, b.resize, b.mean, b.std, *["pooled"] * b.pooled)
+        + (("crops", b.colour_weight) if isinstance(b, Embedder) else ())
         for b in backbones
     ]
     return hashlib.sha256(json.dumps(space).encode()).hexdigest()[:16]
 
 
 def describe_space(backbones: Sequence[Backbone]) -> str:
-    return " + ".join(f"{b.name} at {b.size} px{', pooled in boxes' * b.pooled}" for b in backbones)
+    def describe(b: Backbone) -> str:
+        use = ", with colours, on crops" * isinstance(b, Embedder) + ", pooled in boxes" * b.pooled
+        return f"{b.name} at {b.size} px{use}"
+
+    return " + ".join(map(describe, backbones))

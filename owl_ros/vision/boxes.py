@@ -19,6 +19,11 @@ def around(centres: Array, sizes: Array) -> Array:
     return np.hstack([centres - sizes / 2, sizes])
 
 
+def margin(boxes: Array) -> Array:
+    """Each box's distance to the frame's nearest edge, for boxes in shares of its sides."""
+    return np.hstack([boxes[:, :2], 1 - _last(boxes)]).min(axis=1)
+
+
 def clip(boxes: Array, width: float, height: float) -> Array:
     first, last = (np.clip(p, 0, [width, height]) for p in (boxes[:, :2], _last(boxes)))
     return np.hstack([first, last - first]).astype(np.float32)

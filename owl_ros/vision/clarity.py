@@ -7,6 +7,8 @@ from owl_ros.arrays import Array
 from owl_ros.vision.pictures import shrink
 
 _SIDE = 96  # Blur that is invisible at about the network's size does it no harm.
+_CROP_SIDE, _LEAST_SIDE = 32, 12  # Pixels at which an object is measured, and which that takes
+_RIM = 0.08  # Of a crop's side
 _LEAST_CONTRAST = 16  # Grey levels
 _BLACK, _NEARLY_WHITE = np.zeros(3), np.full(3, 244.5)
 _FINE, _COARSE = 0.8, 3.0  # Smoothing, in pixels
@@ -36,6 +38,17 @@ def sharpness(small: Array) -> float:
     strong = np.sqrt(np.maximum(_edges(fine) ** 2 - (6 * noise) ** 2, 1e-6))
     weak = _edges(cv2.GaussianBlur(grey, (0, 0), _COARSE))
     return float(np.clip((1 - weak / strong).min(), 0.01, 1))
+
+
+def crop_sharpness(crop: Array) -> float:
+    """The sharpness of an object itself, for its size. It is 1 where the object is plain.
+
+    The rim of the crop is left out, since it may show a sharp background.
+    """
+    rows, columns = (int(_RIM * side) for side in crop.shape[:2])
+    inner = crop[rows : crop.shape[0] - rows, columns : crop.shape[1] - columns]
+    small = shrink(inner, *(min(side, _CROP_SIDE) for side in inner.shape[1::-1]))
+    return (min(small.shape[:2]) >= _LEAST_SIDE and sharpness(small.astype(np.float32))) or 1.0
 
 
 def _edges(grey: Array) -> Array:

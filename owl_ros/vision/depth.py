@@ -14,6 +14,8 @@ from owl_ros.vision.regions import Regions
 
 _KEPT = 90  # Depth images. A frame may wait for one pass of a slow network, and then take another.
 _LEAST_VALID = 0.05  # Of the middle of a box
+_RIM = 0.2  # The width of a box's rim, as a share of its side
+_NEAR = 0.2  # The quantile of a rim's depths that counts, so that a thin frame is enough
 
 
 class MissingDepth(ImageError):
@@ -88,7 +90,28 @@ def _place(box: Array, metres: Array, scale: Array, focal: Array, principal: Arr
     if valid.size <= _LEAST_VALID * core.size:
         return np.full(6, np.nan)
     z = float(np.quantile(valid, 0.5, method="lower"))  # Never half way to the wall behind
-    size = box[2:] * z / focal
     every = metres[window(box * scale)]
+    rim = _enclosing_depth(every)
+    if z - rim > (box[2:] * rim / focal).max() / 2:  # The middle shows what is behind a hole.
+        z = rim
+    size = box[2:] * z / focal
     near, far = np.quantile(every[np.abs(every - z) <= size.max() / 2], [0.05, 0.95])
     return np.array([*((middle - principal) * z / focal), z, *size, far - near])
+
+
+def _enclosing_depth(metres: Array) -> float:
+    """The nearest depth that a box has on two opposite sides, or infinity.
+
+    What stands in front of an object, and the table under it, are near on one side only.
+    """
+
+    def near(rim: Array) -> float:
+        known = np.where(np.isfinite(rim), rim, np.inf)
+        return float(np.quantile(known, _NEAR, method="lower"))
+
+    def both_sides(rows: Array) -> float:
+        rim, quarter = max(1, round(_RIM * len(rows))), rows.shape[1] // 4
+        middle = rows[:, quarter : rows.shape[1] - quarter]
+        return max(near(middle[:rim]), near(middle[-rim:]))
+
+    return min(both_sides(metres), both_sides(metres.T))

@@ -29,6 +29,7 @@ class Extractor(ABC):
     """
 
     embedding_axes = 2
+    has_slow_regions = False  # `regions` runs a network, and so belongs on the thread of `infer`.
 
     def __init__(
         self, folder: Path, backbones: Sequence[Backbone], settings: ExtractorSettings, cache: Path
@@ -37,8 +38,9 @@ class Extractor(ABC):
         self.queries = Queries()  # Set them between frames.
         self._backbones, self._folder, self._cache = backbones, folder, cache
         # While a profile is being made it has no reference yet, and nothing to check fp16 by.
-        reference = Reference.load(folder) if (folder / FILE).exists() else None
-        self.sessions = [self._open(number, reference) for number in range(len(backbones))]
+        self._reference = Reference.load(folder) if (folder / FILE).exists() else None
+        batches = settings.batch or 1, settings.batch or min(len(settings.image_topic), _MOST_BATCH)
+        self.sessions = [self._open(b, number, *batches) for number, b in enumerate(backbones)]
         for backbone, session in zip(backbones, self.sessions, strict=True):
             shape = session.shapes.get("embedding", ())
             if len(shape) != self.embedding_axes or shape[-1] != backbone.width:
@@ -89,8 +91,14 @@ class Extractor(ABC):
     def subject(self, pixels: Array) -> Regions:
         """The one region that a photo was taken of, if there is any."""
 
-    def _open(self, number: int, reference: Reference | None) -> Session:
-        backbone, settings = self._backbones[number], self.settings
+    def embed_crop(self, pixels: Array) -> Array | None:
+        """The embedding of a stored picture of one thing, or None if the network finds none."""
+        subject = self.subject(pixels)
+        return subject.embeddings[0] if subject else None
+
+    def _open(self, backbone: Backbone, number: int, batch: int, gpu_batch: int) -> Session:
+        """`number` is the network's place in the profile's reference."""
+        settings, reference = self.settings, self._reference
         return Session(
             self._folder / backbone.graph,
             backbone.preprocess(reference.photo if reference else _GREY),
@@ -98,7 +106,7 @@ class Extractor(ABC):
             settings.threads,
             self._cache,
             precision=settings.precision if reference else "fp32",
-            batch=settings.batch or 1,
-            gpu_batch=settings.batch or min(len(settings.image_topic), _MOST_BATCH),
+            batch=batch,
+            gpu_batch=gpu_batch,
             check=partial(reference.objection, number) if reference else lambda _: "",
         )

@@ -1,6 +1,6 @@
 """Resizing, JPEGs, and labels drawn on a frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import cv2
@@ -60,7 +60,13 @@ def thumbnail(pixels: Array, side: int = THUMBNAIL_SIDE) -> bytes:
     return jpeg(shrink(pixels, max(1, round(width * scale)), max(1, round(height * scale))), 80)
 
 
-def annotate(pixels: Array, boxes: Array, kinds: Array, captions: Iterable[str]) -> Array:
+def annotate(
+    pixels: Array,
+    boxes: Array,
+    kinds: Array,
+    captions: Iterable[str],
+    colours: Sequence[Colour] = COLOURS,
+) -> Array:
     """A copy with each box, and its caption above it, in its kind's colour."""
     canvas = np.array(pixels)
     height, width = canvas.shape[:2]
@@ -68,10 +74,10 @@ def annotate(pixels: Array, boxes: Array, kinds: Array, captions: Iterable[str])
     size = max(14, max(width, height) // 24) if whole else max(10, max(width, height) // 64)
     rounded = boxes.round().astype(int).tolist()
     for box, kind in zip(rounded, kinds, strict=True):
-        cv2.rectangle(canvas, box, COLOURS[kind], max(2, size // (4 if whole else 6)))
+        cv2.rectangle(canvas, box, colours[kind], max(2, size // (4 if whole else 6)))
     for (x, y, _, _), kind, caption in zip(rounded, kinds, captions, strict=True):
         x = min(x, width - round(_font(size).getlength(caption)) - size)
-        write(canvas, caption, x, y - size * 8 // 5, size, (0, 0, 0), COLOURS[kind])
+        write(canvas, caption, x, y - size * 8 // 5, size, (0, 0, 0), colours[kind])
     return canvas
 
 

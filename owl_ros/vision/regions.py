@@ -15,7 +15,23 @@ class Queries:
 
     classes: tuple[str, ...] = ()
     never_learn: tuple[str, ...] = ()
-    threshold: float = 0.0  # The score that a known box needs
+    threshold: float = 0.0  # The raw score that a known box needs. 0: `min_score` decides.
+    min_score: float = 0.0  # The lowest calibrated score that is wanted. 0: the profile's.
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Every box that may show a known class, however unlikely, as mAP needs them.
+
+    Attributes:
+        boxes: (n, 4) in shares of the frame's sides.
+        classes: (n,) positions in the queries' classes.
+        scores: (n,).
+    """
+
+    boxes: Array
+    classes: Array
+    scores: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +54,7 @@ class Regions:
     suggested_names: Sequence[str]
     thumbnails: Sequence[bytes]  # JPEGs, each empty if thumbnails are off
     whole_frame: bytes = b""  # With `keep_frames`, a JPEG in which `never_learn` regions are blank
+    ranking: Ranking | None = None  # From a calibrated detector. It is not sent to other nodes.
 
     def __len__(self) -> int:
         return len(self.boxes)

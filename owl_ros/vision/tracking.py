@@ -9,7 +9,7 @@ import numpy as np
 from owl_ros.arrays import Array, unit
 from owl_ros.vision.motion import align
 
-MAX_GAP = 2_000_000_000  # Nanoseconds
+MAX_GAP = 15 * 10**9  # Nanoseconds. Key frames may be far apart, so the pictures decide until then.
 _SIDE = 32
 _MOST_PAN = 0.5  # Of the frame. What was in its middle has then left it.
 _MOST_DRIFT = 0.6  # The least cosine to the track's mean, which stops a slow change of subject

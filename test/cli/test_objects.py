@@ -1,4 +1,5 @@
 import json
+import re
 
 import cv2
 import numpy as np
@@ -53,6 +54,31 @@ def test_evaluate_scores_a_data_set_and_keeps_its_names_as_text(stage_profile, t
     assert "gone.png" in scores["notes"][0]
     page = (tmp_path / "report/report.html").read_text()
     assert "&lt;script&gt;" in page and "<script>" not in page and "data:image/jpeg" in page
+
+
+def test_evaluate_shows_precision_the_worst_pictures_and_confusions(calibrated_profile, tmp_path):
+    things = {1: [(1, CUP)], 2: [(2, CUP), (1, (200, 300, 60, 60))], 3: [(2, CUP)]}
+    for number in things:
+        Image.fromarray(scene(cup=CUP)).save(tmp_path / f"{number}.png")
+    content = {
+        "images": [{"id": number, "file_name": f"{number}.png"} for number in things],
+        "categories": [{"id": 1, "name": "cup"}, {"id": 2, "name": "vase"}],
+        "annotations": [
+            {"image_id": number, "category_id": kind, "bbox": box}
+            for number, boxes in things.items()
+            for kind, box in boxes
+        ],
+    }
+    (tmp_path / "val.json").write_text(json.dumps(content))
+    options = ["--profile", calibrated_profile.folder, "--json", "--out", tmp_path / "report"]
+    strict = json.loads(owl("evaluate", tmp_path, "min_score:=0.99", *options).stdout)
+    scores = json.loads(owl("evaluate", tmp_path, *options).stdout)
+
+    assert (scores["known_precision"], scores["known_recall_large"]) == (pytest.approx(1 / 3), 0.5)
+    assert scores["confusions"] == [{"truth": "vase", "label": "cup", "count": 2}]
+    assert (strict["known_recall_large"], strict["map"]) == (0, scores["map"])
+    page = (tmp_path / "report/report.html").read_text()
+    assert re.findall("<figcaption>(.*)</", page) == ["2.png: 3 errors", "3.png: 2 errors"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from owl_ros.vision.decoding import read_picture
 from support.command import owl
 
@@ -33,3 +35,18 @@ def test_a_picture_that_cannot_be_written_is_refused_before_the_demo_runs(tmp_pa
     result = owl("demo", "--out", tmp_path / "missing/demo.jpg", code=2)
     assert "a folder that exists" in result.stderr
     assert not result.stdout
+
+
+@pytest.mark.timeout(900)
+def test_the_objects_demo_learns_a_desk_and_knows_it_after_a_restart(built_in_objects, tmp_path):
+    out = tmp_path / "demo.jpg"
+    first, again = owl("demo", "--mode", "objects", "--out", out).stdout.split("After a restart")
+
+    def discovered(visit):
+        return [int(count) for count in re.findall(r"^  \d+ +\d+ +(\d+)", visit, re.M)]
+
+    assert "keyboard" in first
+    assert discovered(first)[0] == 0 < discovered(first)[-1]
+    assert first.count("Discovered the class") >= 3
+    assert max(discovered(again)) >= 2 and "Discovered the class" not in again
+    assert read_picture(out).shape[1] > 1280

@@ -3,7 +3,8 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from owl_ros.evaluation.detection import Found, Truth, score
+from owl_ros.evaluation.detection import score
+from owl_ros.evaluation.matching import Found, Truth
 
 NAMES = ["cup", "mug"]
 

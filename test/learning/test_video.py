@@ -73,6 +73,20 @@ def test_a_track_that_slides_on_to_another_thing_does_not_join_their_classes(rob
     assert [robot.watch(film(name, 0, 0.1))[-1] for name in ("hinge", "gear")] == [30000, 30001]
 
 
+@pytest.mark.parametrize("start", NEW)
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_name_does_not_creep_along_a_track_that_blends_into_another_thing(robot, start, step):
+    other = NEW[(NEW.index(start) + step) % len(NEW)]
+    robot.watch(film(start, 0, 0.2, 90))
+    robot.manager.edit(lambda editor: editor.rename(30000, "mine"))
+    blend = np.linspace(embedding(start), embedding(other), 150)
+
+    labels = robot.watch(film(start, 0.2, 0), blend, film(other, 0, 0.2))
+
+    assert 30000 not in labels[-40:] + robot.watch(film(other, 0, 0.2))
+    assert set(robot.watch(film(start, 0, 0.2))) == {30000}
+
+
 @pytest.mark.parametrize(("learner", "classes"), [("adaptive", 1), ("fevm", 0)])
 def test_a_stare_stores_one_view_and_makes_at_most_one_class(profile, learner, classes):
     robot = Robot(profile.learner(learner), **(PAPER if learner == "fevm" else {}))

@@ -1,6 +1,7 @@
-"""Files of format 1 open, whole, in every later version. Never write these fixtures again."""
+"""Files of a released format open, whole, in every later version. Never rewrite the fixtures."""
 
 import shutil
+import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from owl_ros.pipeline.desk import FileDesk
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile, list_classes
-from support.stage import frames
+from support.stage import frames, scene
 from support.things import embedding, picture
 
 
@@ -67,3 +68,15 @@ def test_the_export_is_imported(saved):
     FileDesk(saved / "new.db", str(saved / "profile")).adopt((saved / "classes.json").read_bytes())
 
     assert [record.name for record in list_classes(saved / "new.db")[3:]] == ["gear", "Küche 杯"]
+
+
+def test_a_profile_of_format_2_labels_and_learns(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format2") / "profile.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    shown = frames([scene(cup=(500, 20, 80, 80), gear=(20, 20, 120, 120))] * 16)
+
+    *_, last = label_frames(shown, {"profile": str(tmp_path / "profile")}, pytest.fail)
+
+    assert Profile.load(tmp_path / "profile").fingerprint == "4ffdee805ec9a4c2"
+    assert sorted(last.names) == ["cup", "discovered_30000"]
+    assert last.verdicts.score == pytest.approx(0.88, abs=0.03)

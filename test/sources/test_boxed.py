@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from owl_ros.errors import DataError
-from owl_ros.evaluation.detection import Truth
+from owl_ros.evaluation.matching import Truth
 from owl_ros.sources.boxed import read_scenes
 
 XML = """<annotation><filename>old name.jpg</filename><object><name>cup</name>

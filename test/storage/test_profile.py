@@ -31,7 +31,7 @@ def copy(profile, tmp_path):
         (lambda folder: (folder / "profile.json").write_text("{"), "is not JSON"),
         (lambda folder: (folder / "blocks.onnx").unlink(), "blocks.onnx is missing"),
         (lambda folder: (folder / "fevm.npz").write_bytes(b"x"), "fevm.npz does not match"),
-        (edit(format=2), "newer than this owl_ros reads"),
+        (edit(format=3), "newer than this owl_ros reads"),
         (edit(fingerprint="0"), "do not match its fingerprint"),
         (edit(classes=["a", "b"]), "not those that it was fitted on"),
         (

@@ -3,6 +3,8 @@
 Two real but tiny ONNX networks stand in for OWL-ViT's. Each word is one axis of their space.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 from onnx.numpy_helper import from_array
@@ -18,8 +20,9 @@ from owl_ros.nodes.conversions import to_time
 from owl_ros.sources import Frame
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.storage.profile import Detector, Profile
-from owl_ros.vision.backbone import Backbone
+from owl_ros.vision.backbone import Backbone, Embedder
 from owl_ros.vision.objects import words
+from owl_ros.vision.objects.confidence import CUES, Confidence, Perceptron
 from owl_ros.vision.objects.text import Text, TextFiles
 
 CLASSES = ("cup", "table", "car")
@@ -73,6 +76,18 @@ image (float[1, 3, side, side] pixels) => (
     scale = Identity (scales)
 }
 """
+_EMBEDDER = """
+<ir_version: 8, opset_import: ["": 17]>
+crops (float[n, 3, 16, 16] pixels) => (float[n, 10] embedding) {
+    nearness = Conv (pixels, colours, offsets)
+    squares = ReduceSumSquare <axes = [1]> (pixels)
+    is_prop = Greater (nearness, squares)
+    mask = Cast <to = 1> (is_prop)
+    shares = ReduceMean <axes = [2, 3], keepdims = 0> (mask)
+    floor = Constant <value = float {0.001}> ()
+    embedding = Add (shares, floor)
+}
+"""
 
 
 def _save(text, path, **constants):
@@ -119,10 +134,29 @@ def make_profile(folder):
         graph="image.onnx",
     )
     none = Labelled(np.zeros((0, backbone.width), np.float32), np.zeros(0, str))
-    recipe = RECIPES["objects"]
+    recipe = RECIPES["objects-v1"]
     detector = Detector(text=files, min_objectness=recipe.min_objectness)
     examples = Examples(CLASSES, none, none)
     Profile(folder, [backbone], examples, recipe.calibrations(), len(CLASSES), detector).save()
+    return Profile.load(folder)
+
+
+def make_calibrated_profile(folder):
+    """As objects-v2 is made: an embedder of crops, here of their colours, and calibrated scores."""
+    plain = make_profile(folder)
+    colours = np.array([colour for colour, _ in PROPS.values()]) / 255
+    offsets = 0.02 - np.square(colours).sum(axis=1)
+    _save(_EMBEDDER, folder / "crops.onnx", colours=2 * colours[:, :, None, None], offsets=offsets)
+    about = {"name": "colours", "weights_sha256": "colours", "mean": (0, 0, 0), "std": (1, 1, 1)}
+    embedder = Embedder(**about, size=16, width=len(PROPS), graph="crops.onnx", colour_weight=1)
+    # The odds are ten times the raw score, so the props' 0.7 is a probability of 0.88.
+    by_score = Perceptron(hidden=[[1, *[0] * (len(CUES) - 1), 5]], output=[1, np.log(10) - 5])
+    confidence = Confidence(known=by_score, unknown=by_score, min_score=0.4)
+    detector = plain.detector.model_copy(update={"embedder": embedder, "confidence": confidence})
+    none = Labelled(np.zeros((0, embedder.width), np.float32), np.zeros(0, str))
+    learners = {name: c.calibration({}) for name, c in RECIPES["objects"].learners.items()}
+    examples = Examples(CLASSES, none, none)
+    replace(plain, examples=examples, calibrations=learners, detector=detector).save()
     return Profile.load(folder)
 
 

@@ -68,3 +68,16 @@ def test_without_valid_depth_there_is_no_position(place, nothing):
 def test_a_fault_is_named(place, messages, cause):
     with pytest.raises(ImageError, match=cause):
         place(*messages)
+
+
+def test_an_object_with_a_hole_is_not_placed_on_the_wall_behind_it(place):
+    metres = np.full((480, 640), 3.0)
+    metres[200:280, 400:440] = 2.0
+    metres[208:272, 404:436] = 3.0
+    assert place(calibration(), depth(metres, 0))[:3] == pytest.approx([0.4, 0, 2], abs=1e-3)
+
+
+def test_something_in_front_of_one_side_does_not_take_the_position(place):
+    metres = np.full((480, 640), 2.0)
+    metres[:, :410] = 1.0
+    assert place(calibration(), depth(metres, 0))[2] == 2

@@ -36,7 +36,8 @@ def test_the_frame_is_the_one_region(extractor):
         ("cup", 101, "/c", True),
         ("bolt", 101, "/c", False),
         ("cup", 99, "/c", False),
-        ("cup", 110, "/c", False),
+        ("cup", 110, "/c", True),
+        ("cup", 120, "/c", False),
         ("cup", 101, "/d", False),
     ],
 )

@@ -25,6 +25,7 @@ _FREEDOM = 2.0  # Of the softmax regression, which overfits sooner on whitened p
 _HANDICAP = 0.15  # Of `clear`. A track's class has the camera's own light and noise on its side.
 _SNUG = 0.8  # Of `clear`: how far inside its side's reach every exemplar should be
 _SURE_OF_TRACK = 0.8  # A mean of many frames scores higher than one frame, for new things too.
+_MATCH = 0.25  # How much closer than the halves of a typical class a run and a side must be
 _SCALES = [field.name for field in fields(Scales)]
 
 
@@ -44,6 +45,7 @@ class Adaptive(Learner):
 
     name = "adaptive"
     constants = ("threshold", "sure", "known_reach", "softness", *_SCALES)
+    optional_constants = ("match", "least_frames")
     incremental = False
     revises = True
 
@@ -84,13 +86,23 @@ class Adaptive(Learner):
         return Scales(*(self.calibration.constants[name] for name in _SCALES))
 
     @property
+    def match(self) -> float:
+        """The cosine from which a run of a track's views shows a class."""
+        return self.calibration.constants.get("match", 1 - (1 - _MATCH) * (1 - self.scales.merge))
+
+    @property
+    def least_frames(self) -> float:
+        """The frames that a class's first sightings must span, where a frame has many objects."""
+        return self.calibration.constants.get("least_frames", 0)
+
+    @property
     def known_means(self) -> Sequence[Array] | Array:
         return self.calibration.arrays.get("known", ())
 
     @cached_property
     def doubts(self) -> Doubts:
         arrays = self.calibration.arrays
-        if "whitening" not in arrays:
+        if "known" not in arrays:
             return Doubts.none(self.examples.train.x.shape[1])
         return Doubts(*(arrays[field.name] for field in fields(Doubts)))
 

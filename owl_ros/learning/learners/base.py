@@ -34,6 +34,7 @@ class Learner(ABC):
 
     name: ClassVar[str]
     constants: ClassVar[tuple[str, ...]]  # The keys of its Calibration.constants
+    optional_constants: ClassVar[tuple[str, ...]] = ()
     incremental: ClassVar[bool] = True  # What it learns may depend on the order of the rounds
     revises: ClassVar[bool] = False  # Its classes go on taking exemplars
 

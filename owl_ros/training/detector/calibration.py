@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from owl_ros.arrays import evenly, unit
-from owl_ros.evaluation.detection import SCORE_FLOOR
+from owl_ros.evaluation.matching import SCORE_FLOOR
 from owl_ros.learning.learners import Calibration
 from owl_ros.training.detector.geometry import corners
 from owl_ros.training.detector.grids import Grids

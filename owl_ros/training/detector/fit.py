@@ -12,9 +12,10 @@ import torch
 from owl_ros.errors import DataError, DeviceError
 from owl_ros.learning.examples import Examples, Labelled
 from owl_ros.sources.boxed import read_scenes
+from owl_ros.storage.built_in import OBJECTS, RECIPES
 from owl_ros.storage.profile import Detector, Profile, Trained, replacing, sha256
 from owl_ros.terminal import note, warn
-from owl_ros.training import hub
+from owl_ros.training import embedder, hub
 from owl_ros.training.detector import calibration, exemplars, growing, trunk
 from owl_ros.training.detector.descent import weights_of
 from owl_ros.training.detector.design import MAX_CLASSES, Design
@@ -36,14 +37,17 @@ def fit(
     size: int | None = None,
     device: str = "auto",
     train_backbone: bool = False,
+    with_embedder: bool = False,
 ) -> Profile:
-    """A new detector."""
+    """A new detector. `with_embedder` gives it the built-in objects profile's embedding space."""
     samples, name, work = _read(dataset, ()), backbone or DEFAULT_BACKBONE, _work_folder(out)
     with replacing(out) as folder:
         weights, graph = hub.fetch(name), folder / "backbone.onnx"
         network = trunk.load(name, weights, size or trunk.SIZE)
         note(f"Exporting {name}")
         space = trunk.write(network, name, sha256(weights / hub.WEIGHTS), graph)
+        recipe = RECIPES[OBJECTS].embedder if with_embedder else None
+        crops = embedder.write(recipe, folder) if recipe else None
         detector = growing.untrained(space.width, design).to(_torch_device(device))
         grids = Grids(space, graph, device, work / "features")
         stages = Stages(detector, grids, work / "checkpoints")
@@ -53,10 +57,12 @@ def fit(
             space = trunk.write(network, f"{name}, retrained", weights_of(network).hex(), graph)
             grids = Grids(space, graph, device, work / "features")
             grids.compute(kept)
-        none = Labelled(np.zeros((0, space.width), np.float32), np.zeros(0, str))
-        constants = {"adaptive": calibration.calibrate(grids, kept)}
+        none = Labelled(np.zeros((0, (crops or space).width), np.float32), np.zeros(0, str))
+        constants = RECIPES[OBJECTS].calibrations()
+        if not crops:
+            constants = {"adaptive": calibration.calibrate(grids, kept)}
         files = Trained(anchors=design.anchors)
-        about = Detector(trained=files, min_objectness=calibration.MIN_OBJECTNESS)
+        about = Detector(trained=files, min_objectness=calibration.MIN_OBJECTNESS, embedder=crops)
         profile = Profile(folder, [space], Examples((), none, none), constants, detector=about)
         _save(profile, files, detector, grids, kept)
     return _finish(out)
@@ -73,6 +79,8 @@ def extend(
         note(f"Known already, so their boxes are more examples: {_listed(again)}")
     with replacing(out) as folder:
         [space] = place_backbones((), None, base, folder)
+        if base.embedder:
+            shutil.copyfile(base.folder / base.embedder.graph, folder / base.embedder.graph)
         design = replace(design, anchors=files.anchors)
         detector = Network.load(base.folder / files.weights, old, design).to(_torch_device(device))
         grids = Grids(space, folder / space.graph, device, work / "features")

@@ -1,4 +1,4 @@
-"""The open-world decision on each of the network's boxes: known, unknown or background."""
+"""The decision on each of OWL-ViT's boxes, by raw scores: known, unknown or background."""
 
 from dataclasses import dataclass
 
@@ -9,68 +9,84 @@ from owl_ros.vision.boxes import area, inside, iou, suppress
 from owl_ros.vision.objects.lexicon import Answers
 
 MAX_OBJECTS = 50
-_SAME = 0.5  # The IoU from which two boxes are of one object
-_TWIN = 0.7  # And from which they add nothing to each other. A rider and a horse may reach _SAME.
+SAME = 0.5  # The IoU from which two boxes are of one object
+PRESENT = 0.05  # The score from which a person, or a `never_learn` class, may be there
+WHOLE_FRAME = 0.9
+_TWIN = 0.7  # The IoU from which two boxes add nothing. A rider and a horse may reach SAME.
 # A box echoes one that is this much surer, this close by cosine, and this far inside or around it.
 _ECHO, _AKIN, _WITHIN = 3.0, 0.45, 0.9
 _MOSTLY = 0.8  # The share of a box that is inside another, from which it may be a piece of that
 _LEAD = 0.85  # Of the best rival's score, which a class's family must reach
 _EXPLAINED = 0.7  # Of an unknown box's score. Its hundreds of words have more luck than these few.
-_WHOLE_FRAME = 0.9
 _SMALL = 0.15  # Of the frame's side. A smaller unknown object needs a score higher in proportion.
-_PRESENT = 0.05  # The score from which a person, or a `never_learn` class, may be there
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
-    rows: Array  # The boxes that show objects, known ones first
-    known_scores: Array  # For each of those and each class. 0 where a rival has won.
-    objectness: Array
-    private: Array  # The boxes that may show a `never_learn` class, whether reported or not
+class RawScores:
+    """What the words' scores add up to, for each of n boxes.
+
+    Attributes:
+        known: (n, classes). 0 where a word for another thing, or for scenery, has won.
+        other: (n,) as a thing of no known class.
+        sized: (n,) the same, lowered for small boxes. `min_objectness` is on this scale.
+        background: (n,) as scenery, a part of a larger object, or a person's body or clothing.
+        overlaps: (n, n) IoU.
+        shares: (n, n) the share of each row's box that lies in each column's.
+    """
+
+    known: Array
+    other: Array
+    sized: Array
+    background: Array
+    overlaps: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, boxes: Array, answers: Answers, is_listed: Array, least: float) -> "RawScores":
+        """A box with a score of `least` can have parts. `is_listed` is the lexicon's."""
+        overlaps, shares = iou(boxes, boxes), inside(boxes, boxes)
+        # The network often gives one object several boxes, so the rivals on all of them count.
+        rival, runner_up = (
+            ((overlaps > SAME) * scores).max(axis=1, initial=0, keepdims=True)
+            for scores in (answers.rival, answers.runner_up)
+        )
+        contest = np.maximum(np.where(is_listed, rival, runner_up), answers.scenery[:, None])
+        known = np.sqrt(answers.own * answers.family)  # Two classes of one family still differ.
+        known *= answers.family >= _LEAD * contest
+
+        worn = (shares[:, answers.person >= PRESENT] > _MOSTLY).any(axis=1)
+        other = np.maximum(answers.rival, answers.clothing * ~worn)
+        is_object = np.maximum(answers.family.max(axis=1), other) >= least
+        is_piece = ((shares > _MOSTLY) & (overlaps <= _TWIN) & is_object).any(axis=1)
+        background = np.max(
+            [answers.scenery, answers.body, answers.clothing * worn, answers.part * is_piece],
+            axis=0,
+        )
+        sized = other * np.minimum(np.sqrt(area(boxes)) / _SMALL, 1)
+        return cls(known, other, sized, background, overlaps, shares)
+
+    def known_rows(self, threshold: float) -> Array:
+        """The boxes of known objects, best first, after suppression within each class."""
+        best, score = self.known.argmax(axis=1), self.known.max(axis=1)
+        return best_of(score, score >= threshold, (self.overlaps > SAME) & (best[:, None] == best))
 
 
 def decide(
-    boxes: Array, points: Array, answers: Answers, threshold: float, min_objectness: float
-) -> Decision:
-    """`boxes` are in shares of the frame's sides."""
-    overlaps, shares = iou(boxes, boxes), inside(boxes, boxes)
-    same = overlaps > _SAME
-    # The network often gives one object several boxes, so the rivals on all of them count.
-    contest = np.maximum((same * answers.rival).max(axis=1, initial=0), answers.scenery)
-    scores = np.sqrt(answers.own * answers.family)  # Two classes of one family still differ.
-    scores *= answers.family >= _LEAD * contest[:, None]
-    best, score = scores.argmax(axis=1), scores.max(axis=1)
-    known = best_of(score, score >= threshold, same & (best[:, None] == best))
-
-    worn = (shares[:, answers.person >= _PRESENT] > _MOSTLY).any(axis=1)
-    other = np.maximum(answers.rival, answers.clothing * ~worn)
-    is_object = np.maximum(answers.family.max(axis=1), other) >= min_objectness
-    pieces = (
-        (shares > _MOSTLY) & (overlaps <= _TWIN) & is_object
-    )  # Each row's box, of each column's
-    explained = [
-        answers.scenery,
-        answers.body,
-        answers.clothing * worn,
-        answers.part * pieces.any(axis=1),
-    ]
+    boxes: Array, points: Array, raw: RawScores, threshold: float, min_objectness: float
+) -> Array:
+    """The rows that show objects, known ones first. `boxes` are in shares of the frame's sides."""
+    known, score, other = raw.known_rows(threshold), raw.known.max(axis=1), raw.other
     plausible = (
-        (other * np.minimum(np.sqrt(area(boxes)) / _SMALL, 1) >= min_objectness)
-        & (_EXPLAINED * other > np.max(explained, axis=0))
-        & (area(boxes) < _WHOLE_FRAME)
+        (raw.sized >= min_objectness)
+        & (_EXPLAINED * other > raw.background)
+        & (area(boxes) < WHOLE_FRAME)
         & (score < threshold)
-        & (overlaps[:, known] <= _TWIN).all(axis=1)
+        & (raw.overlaps[:, known] <= _TWIN).all(axis=1)
     )
-    nested = ((shares > _WITHIN) | (shares.T > _WITHIN)) & (points @ points.T > _AKIN)
+    nested = ((raw.shares > _WITHIN) | (raw.shares.T > _WITHIN)) & (points @ points.T > _AKIN)
     echoes = nested & (_ECHO * other[:, None] < other)
-    unknown = best_of(other, plausible, same | echoes)
-
-    objectness = np.maximum(score, other)
-    rows = np.concatenate([known, unknown])
-    if len(rows) > MAX_OBJECTS:
-        rows = rows[np.sort(np.argsort(-objectness[rows], kind="stable")[:MAX_OBJECTS])]
-    private = np.flatnonzero(answers.private >= _PRESENT)
-    return Decision(rows, scores[rows], objectness[rows], private)
+    rows = np.concatenate([known, best_of(other, plausible, (raw.overlaps > SAME) | echoes)])
+    return rows[np.sort(np.argsort(-np.maximum(score, other)[rows], kind="stable")[:MAX_OBJECTS])]
 
 
 def best_of(scores: Array, chosen: Array, rivals: Array) -> Array:

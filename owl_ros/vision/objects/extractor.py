@@ -1,40 +1,43 @@
-"""The objects of each frame, tracked, named and cut out."""
+"""The objects of each frame: detected, tracked, confirmed, embedded and cut out."""
 
-from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from owl_ros.arrays import Array
+from owl_ros.arrays import Array, Arrays
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.boxes import area, centre
-from owl_ros.vision.clarity import miniature, sharpness
+from owl_ros.vision.boxes import area, centre, window
+from owl_ros.vision.clarity import crop_sharpness, miniature, sharpness
 from owl_ros.vision.extractor import Extractor, Outputs
 from owl_ros.vision.flow import Warp
+from owl_ros.vision.objects import embedding
+from owl_ros.vision.objects.confirmation import confirm
+from owl_ros.vision.objects.detections import Detections
 from owl_ros.vision.objects.screen import Screen, arriving
-from owl_ros.vision.objects.tracking import ObjectTracker
-from owl_ros.vision.regions import Regions
+from owl_ros.vision.objects.tracking import ObjectTracker, Track
+from owl_ros.vision.regions import Queries, Regions
 
-_FAINTEST_SUBJECT = 0.02  # A photo is known to show something.
+_FAINTEST_SUBJECT = 0.02  # A raw score. A photo is known to show something.
 
 
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """Boxes are in shares of the frame's sides."""
+class Head(Protocol):
+    """Turns a detector's outputs for one frame into boxes."""
 
-    boxes: Array
-    embeddings: Array
-    known_scores: Array
-    objectness: Array
-    private_boxes: Array  # Wherever a `never_learn` class may be
+    def detect(self, outputs: Arrays, queries: Queries, min_objectness: float) -> Detections: ...
+
+    def suggest(self, points: Array, queries: Queries) -> list[str]: ...
 
 
 class ObjectExtractor(Extractor):
-    """What every detector shares. It needs `queries` before its first frame."""
+    """It needs `queries` before its first frame.
+
+    Without an `embedder`, regions have the detector's own embeddings. `min_score` is the default
+    of a calibrated detector, and 0 for one that selects its boxes by raw scores.
+    """
 
     embedding_axes = 3
 
@@ -44,72 +47,101 @@ class ObjectExtractor(Extractor):
         backbones: Sequence[Backbone],
         settings: ExtractorSettings,
         cache: Path,
-        min_objectness: float,
+        head: Head,
+        embedder: Backbone | None = None,
+        min_score: float = 0.0,
     ) -> None:
-        self._tracker, self._min_objectness = ObjectTracker(), min_objectness
-        self._screens: dict[str, Screen] = defaultdict(Screen)
         super().__init__(folder, backbones, settings, cache)
+        self._head, self._min_score, self._tracker = head, min_score, ObjectTracker()
+        self._screens: dict[str, Screen] = defaultdict(Screen)
+        self._embedder = None
+        if embedder:
+            session = self._open(embedder, len(backbones), 0, embedding.CONSTANTS.budget)
+            self.sessions.append(session)
+            self.has_slow_regions = True
+            self._embedder = embedding.CropEmbedder(embedder, session)
 
     def regions(
         self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
     ) -> Regions:
-        found = self._detect(outputs, self.settings.min_objectness or self._min_objectness)
+        queries, settings = self.queries, self.settings  # Another thread may replace them.
+        found = self._head.detect(outputs[0], queries, settings.min_objectness)
         if warp:
             self._tracker.move(camera, stamp, warp)
-        return self._regions(pixels, stamp, camera, found, self._tracker, self._screens[camera])
+        tracks, is_cut = self._tracker.follow(
+            camera, stamp, pixels, found.boxes, found.embeddings, settings.track_similarity
+        )
+        if self._min_score:
+            found, rows = confirm(
+                found, tracks, is_cut, queries, queries.min_score or self._min_score
+            )
+            found, tracks = found.select(rows), [tracks[row] for row in rows]
+        screen = self._screens[camera]
+        screen.update(stamp, found.private_boxes, is_cut)
+        return self._regions(pixels, stamp, camera, queries, found, tracks, screen, is_cut)
 
     def subject(self, pixels: Array) -> Regions:
         """The object that is surest, largest and nearest to the middle."""
-        found = self._detect(self.run(pixels), _FAINTEST_SUBJECT)
+        found = self._head.detect(self.run(pixels)[0], self.queries, _FAINTEST_SUBJECT)
         middling = 1 - np.linalg.norm(centre(found.boxes) - 0.5, axis=1)
-        best = np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * middling)[:1]
-        one = {name: rows[best] for name, rows in vars(found).items() if name != "private_boxes"}
-        return self._regions(pixels, 0, "", replace(found, **one), ObjectTracker(), Screen())
+        one = found.select(
+            np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * middling)[:1]
+        )
+        tracks, _ = ObjectTracker().follow("", 0, pixels, one.boxes, one.embeddings, 1)
+        screen = Screen()
+        screen.update(0, one.private_boxes, True)
+        return self._regions(pixels, 0, "", self.queries, one, tracks, screen, True)
 
-    @abstractmethod
-    def _detect(self, outputs: Outputs, min_objectness: float) -> Detections: ...
-
-    def _suggest(self, points: Array) -> list[str]:
-        return [""] * len(points)
+    def embed_crop(self, pixels: Array) -> Array | None:
+        return self._embedder.embed([pixels])[0] if self._embedder else super().embed_crop(pixels)
 
     def _regions(
         self,
         pixels: Array,
         stamp: int,
         camera: str,
+        queries: Queries,
         found: Detections,
-        tracker: ObjectTracker,
+        tracks: Sequence[Track],
         screen: Screen,
+        is_cut: bool,
     ) -> Regions:
-        settings, count = self.settings, len(found.boxes)
-        height, width = pixels.shape[:2]
-        tracks, is_cut = tracker.follow(
-            camera, stamp, pixels, found.boxes, found.embeddings, settings.track_similarity
-        )
-        points = np.array([track.point for track in tracks]).reshape(found.embeddings.shape)
-        screen.update(stamp, found.private_boxes, is_cut)
+        settings, (height, width) = self.settings, pixels.shape[:2]
+        sides = np.array([width, height] * 2, np.float32)
+        crops = [pixels[window(box)] for box in found.boxes * sides]
         doubtful = arriving(found.boxes, np.array([track.age for track in tracks]))
-        doubtful &= bool(self.queries.never_learn) and not is_cut  # Nothing walks into a photo.
+        doubtful &= bool(queries.never_learn) and not is_cut  # Nothing walks into a photo.
         private, thumbnails = screen.cut_out(pixels, found.boxes, doubtful, settings.thumbnails)
+        clear = np.minimum(sharpness(miniature(pixels)), list(map(crop_sharpness, crops)))
+        clear = clear >= settings.min_sharpness
+        least = (queries.min_score or self._min_score) or queries.threshold
+        is_known = found.known_scores.max(axis=1) >= least
+
+        embeddings = found.embeddings
+        if self._embedder:
+            embeddings, storable = self._embedder.update(tracks, crops, clear & ~private, is_known)
+            clear &= storable | private
         whole_frame = b""
         if settings.keep_frames:
-            is_new = ~private & (found.known_scores.max(axis=1) < self.queries.threshold)
-            whole_frame = screen.whole_frame(pixels, found.boxes[doubtful], found.boxes[is_new])
+            wanted = found.boxes[~private & ~is_known]
+            whole_frame = screen.whole_frame(pixels, found.boxes[doubtful], wanted)
+        points = np.array([track.point for track in tracks]).reshape(found.embeddings.shape)
         return Regions(
             camera=camera,
             stamp=stamp,
             computed_at=stamp,
             image_size=(width, height),
-            queries=self.queries,
-            boxes=found.boxes * np.array([width, height] * 2, np.float32),
-            places=np.full((count, 6), np.nan),
+            queries=queries,
+            boxes=found.boxes * sides,
+            places=np.full((len(tracks), 6), np.nan),
             objectness=found.objectness,
-            clear=np.full(count, sharpness(miniature(pixels)) >= settings.min_sharpness),
+            clear=clear,
             private=private,
             track_ids=np.array([track.track_id for track in tracks], np.uint32),
-            embeddings=found.embeddings,
+            embeddings=embeddings,
             known_scores=found.known_scores,
-            suggested_names=self._suggest(points),
+            suggested_names=self._head.suggest(points, queries),
             thumbnails=thumbnails,
             whole_frame=whole_frame,
+            ranking=found.ranking,
         )

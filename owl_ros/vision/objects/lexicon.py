@@ -13,6 +13,7 @@ from owl_ros.vision.objects.words import Entry, plain
 from owl_ros.vision.regions import Queries
 
 _SYNONYM = 0.8  # The cosine from which two texts mean one thing
+_RUNNER_UP = 5  # The rank of the rival word that stands for the luck of an unrelated word
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Answers:
     own: Array  # For each class, by its own name
     family: Array  # For each class, by the best of its name and the words for the same thing
     rival: Array  # By the best word for any other thing
+    runner_up: Array  # By the fifth best
+    anything: Array  # By the words for any object
     clothing: Array
     person: Array
     body: Array
@@ -31,7 +34,12 @@ class Answers:
 
 
 class Lexicon:
-    """A word that means a class speaks for it: "taxi" is no rival of "car", but "truck" is."""
+    """A word that means a class speaks for it: "taxi" is no rival of "car", but "truck" is.
+
+    Attributes:
+        is_listed: For each class, whether its name is one of the words. If not, nobody knows which
+            words describe the same object, as "toy" and "stapler" do a game controller.
+    """
 
     def __init__(self, text: Text, queries: Queries, vocabulary: Sequence[Entry]) -> None:
         self._entries = entries = [*words.THINGS, *vocabulary]
@@ -47,10 +55,13 @@ class Lexicon:
         worn = set(_flat(words.GROUPS["clothing"]))
         taken = {plain(word) for family in families for word in family}
         rivals = [word for word in self._words if plain(word) not in taken and word not in worn]
+        listed = {*self._plain, *map(plain, words.GROUPS)}
+        self.is_listed = np.array([plain(name) in listed for name in queries.classes])
         self._own = self._find(queries.classes)
         self._families = list(map(self._find, families))
         groups = {
             "rival": [*rivals, *words.ANYTHING],
+            "anything": words.ANYTHING,
             "clothing": [word for word in worn if plain(word) not in taken],
             "person": words.PERSON,
             "body": words.BODY,
@@ -69,7 +80,10 @@ class Lexicon:
         def best(columns: Array) -> Array:
             return cosines[columns].max(axis=0, initial=-np.inf)
 
+        rivals = cosines[self._groups["rival"]]
+        rank = min(_RUNNER_UP, len(rivals))
         return Answers(
+            runner_up=score(np.partition(rivals, -rank, axis=0)[-rank]),
             own=score(cosines[self._own]),
             family=score(np.stack([best(family) for family in self._families])),
             **{name: score(best(group)) for name, group in self._groups.items()},

@@ -1,16 +1,24 @@
-"""A guess at what a thing is called."""
+"""Suggested names, from the user's vocabulary if there is one, or else from the built-in words."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
-from owl_ros.arrays import Array
-from owl_ros.vision.objects.text import Text
+from owl_ros.arrays import Array, unit
+from owl_ros.vision.backbone import Backbone
+from owl_ros.vision.decoding import decode_compressed
+from owl_ros.vision.objects.text import Text, TextFiles
 from owl_ros.vision.objects.words import THINGS, Entry, plain
+from owl_ros.vision.runtime import Session
+
+_BEST_VIEWS = 2
 
 
 class Namer:
-    """Picks from the user's vocabulary, if there is one, or else from the built-in things."""
+    """Gives the name whose text embedding is nearest to an image embedding."""
 
     def __init__(self, text: Text, vocabulary: Sequence[Entry]) -> None:
         entries = vocabulary or THINGS
@@ -24,3 +32,41 @@ class Namer:
         if not free.size:
             return [""] * len(points)
         return [self._names[i] for i in free[(points @ self._points.T)[:, free].argmax(axis=1)]]
+
+
+class NamerFiles(TextFiles):
+    """The files of a profile's network for naming pictures: a text tower and an image tower."""
+
+    graph: str = "namer_text.onnx"
+    tokenizer: str = "namer_tokenizer.json"
+    words: str = "namer_words.npz"
+    image: Backbone
+
+    prompts: ClassVar[tuple[str, ...]] = ("a photo of a {}",)
+
+
+class PictureNamer:
+    """Names an object from its thumbnails. The networks load at the first use, on the CPU."""
+
+    def __init__(self, folder: Path, files: NamerFiles, vocabulary: Sequence[Entry]) -> None:
+        self._folder, self._files, self._vocabulary = folder, files, vocabulary
+        self.names = {entry[0] for entry in vocabulary or THINGS}
+
+    def suggest(self, thumbnails: Iterable[bytes], known: Iterable[str]) -> str:
+        """A name from the best JPEGs, which are the longest: they are the largest and sharpest."""
+        best = sorted(filter(None, thumbnails), key=len)[-_BEST_VIEWS:]
+        if not best:
+            return ""
+        pictures = (decode_compressed(np.frombuffer(data, np.uint8)) for data in best)
+        outputs = [self._session.run(self._files.image.preprocess(p)) for p in pictures]
+        point = sum(unit(output["embedding"]) for output in outputs)
+        return self._namer.suggest(np.asarray(point), known)[0]
+
+    @cached_property
+    def _namer(self) -> Namer:
+        return Namer(Text(self._folder, self._files), self._vocabulary)
+
+    @cached_property
+    def _session(self) -> Session:
+        image = self._files.image
+        return Session(self._folder / image.graph, image.preprocess(np.zeros((8, 8, 3), np.uint8)))

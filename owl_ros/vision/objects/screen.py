@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.vision.boxes import around, centre, window
+from owl_ros.vision.boxes import around, centre, margin, window
 from owl_ros.vision.pictures import thumbnail
 
 _MOSTLY = 0.5  # The share of a box inside such regions, from which it is private
@@ -19,8 +19,7 @@ _FRAME_SIDE = 640
 
 def arriving(boxes: Array, ages: Array) -> Array:
     """Which are still coming in over the frame's edge. The top of a head passes for a thing."""
-    room = np.hstack([boxes[:, :2], 1 - boxes[:, :2] - boxes[:, 2:]])
-    return (room.min(axis=1) < _EDGE) & (ages < _LINGER)
+    return (margin(boxes) < _EDGE) & (ages < _LINGER)
 
 
 class Screen:
@@ -30,7 +29,10 @@ class Screen:
         self._seen: deque[tuple[int, Array]] = deque(maxlen=_MOST_FRAMES)
 
     def update(self, stamp: int, regions: Array, is_cut: bool) -> None:
-        while self._seen and (is_cut or not 0 <= stamp - self._seen[0][0] <= _LINGER):
+        """Adds a key frame's regions. Those of the one before stay, however old it is."""
+        if is_cut or (self._seen and stamp < self._seen[-1][0]):
+            self._seen.clear()
+        while len(self._seen) > 1 and stamp - self._seen[0][0] > _LINGER:
             self._seen.popleft()
         self._seen.append((stamp, regions))
 

@@ -1,9 +1,9 @@
-"""Names as points in the detector's own embedding space."""
+"""Names as points in the embedding space of an image-text network."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -12,7 +12,6 @@ from owl_ros.arrays import Array, unit
 from owl_ros.errors import SettingError
 from owl_ros.vision.runtime import Session
 
-_PROMPTS = ("{}", "a photo of a {}")  # Their mean finds more than either.
 _BATCH = 64
 
 
@@ -26,6 +25,8 @@ class TextFiles(BaseModel):
     words: str = "words.npz"  # The built-in words, embedded already
     most_tokens: int
 
+    prompts: ClassVar[tuple[str, ...]] = ("{}", "a photo of a {}")  # Their mean beats either.
+
 
 class Text:
     """The graph is large, so it is loaded only for new words, and let go again."""
@@ -38,8 +39,10 @@ class Text:
                 self._points.update(zip(archive["words"].tolist(), archive["points"], strict=True))
 
     def check(self, name: str) -> None:
-        if (count := len(self._tokens(_PROMPTS[-1], name))) > self.files.most_tokens:
-            own = len(self._tokens(_PROMPTS[-1], ""))
+        count, own = (
+            sum(self._encode(self.files.prompts[-1], n).attention_mask) for n in (name, "")
+        )
+        if count > self.files.most_tokens:
             raise SettingError(
                 f'the name "{name}" is too long for the tokenizer: it makes {count - own} tokens, '
                 f"and {self.files.most_tokens - own} fit. Use a few plain English words."
@@ -57,14 +60,15 @@ class Text:
     def _run(self, names: Sequence[str]) -> Array:
         for name in names:
             self.check(name)
-        texts = [self._tokens(prompt, name) for prompt in _PROMPTS for name in names]
+        prompts = self.files.prompts
+        texts = [self._encode(prompt, name).ids for prompt in prompts for name in names]
         session = Session(self._folder / self.files.graph, _padded(texts[:1]))
         batches = (_padded(texts[first : first + _BATCH]) for first in range(0, len(texts), _BATCH))
         points = unit(np.vstack([session.run(batch)["embedding"] for batch in batches]))
-        return unit(points.reshape(len(_PROMPTS), len(names), -1).sum(axis=0))
+        return unit(points.reshape(len(prompts), len(names), -1).sum(axis=0))
 
-    def _tokens(self, prompt: str, name: str) -> list[int]:
-        return self._tokenizer.encode(prompt.format(name.replace("_", " "))).ids
+    def _encode(self, prompt: str, name: str) -> Any:
+        return self._tokenizer.encode(prompt.format(name.replace("_", " ")))
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -1,6 +1,6 @@
 """Tracks in `objects` mode: a box goes on where it was expected, if it still looks the same."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -13,6 +13,7 @@ from owl_ros.vision.boxes import around, centre, iou, window
 from owl_ros.vision.flow import Warp
 from owl_ros.vision.motion import align, pattern
 from owl_ros.vision.pictures import resize
+from owl_ros.vision.regions import Queries
 
 MAX_GAP = 3_000_000_000  # Nanoseconds for which a hidden object keeps its id
 _LONGEST_STEP = 10**9  # That two key frames count as being apart
@@ -35,6 +36,13 @@ class Track:
     velocity: Array = field(default_factory=lambda: np.zeros(2))  # Besides the camera's own motion
     cut_off: bool = False  # The scene has changed since it was last seen.
     age: int = 0  # Nanoseconds
+    key_frame: int = 0  # The number of the camera's key frame that showed it last
+    # What `confirm` keeps: a running mean, the weight of its samples, and a shift of its log-odds
+    objectness: float = 0.0
+    weight: float = 0.0
+    log_odds: float = 0.0
+    # And for the newest queries, the running mean of the known scores, and those that are held
+    known_scores: dict[Queries, tuple[Array, Array]] = field(default_factory=dict)
 
     def go_on(self, stamp: int, box: Array, point: Array, patch: Array) -> None:
         elapsed = stamp - self.stamp
@@ -55,6 +63,7 @@ class ObjectTracker:
         self._ids = count()
         self._tracks: dict[str, list[Track]] = defaultdict(list)  # By camera
         self._stamps: dict[str, int] = {}
+        self._key_frames: Counter[str] = Counter()
         self._scenes: dict[str, Array | None] = {}  # None where the tracks have been moved
 
     def move(self, camera: str, stamp: int, warp: Warp) -> None:
@@ -69,7 +78,12 @@ class ObjectTracker:
         self, camera: str, stamp: int, pixels: Array, boxes: Array, points: Array, similarity: float
     ) -> tuple[list[Track], bool]:
         """Each box's track, and whether this frame is the first of its scene."""
-        tracks = [track for track in self._tracks[camera] if 0 <= stamp - track.stamp <= MAX_GAP]
+        self._key_frames[camera] = number = self._key_frames[camera] + 1
+        tracks = [  # Time alone ends none, since key frames may be far apart.
+            t
+            for t in self._tracks[camera]
+            if t.stamp <= stamp and (stamp - t.stamp <= MAX_GAP or t.key_frame == number - 1)
+        ]
         scene = resize(pixels, _SCENE, _SCENE).astype(np.float32)
         before = self._scenes.get(camera)
         shift, correlation = (np.zeros(2), 1.0) if before is None else align(before, scene)
@@ -88,6 +102,7 @@ class ObjectTracker:
                 found.go_on(stamp, *seen)
             else:
                 tracks.append(found := Track(next(self._ids) % (2**32 - 1) + 1, stamp, *seen))
+            found.key_frame = number
             followed.append(found)
         self._tracks[camera] = tracks
         return followed, is_cut
@@ -110,7 +125,7 @@ def _pair(
     # A box that has stayed in place may look less like itself: part of it may be hidden.
     allowed = likeness > similarity - (1 - similarity) * overlap
     allowed &= (nearness > _LEAST_OVERLAP) & (twins | ~cut_off)
-    recency = 1 - np.array([stamp - track.stamp for track in tracks]) / MAX_GAP
+    recency = 1 - np.array([min(stamp - track.stamp, MAX_GAP) for track in tracks]) / MAX_GAP
     merit = allowed * (overlap + nearness + likeness + recency / 2)
     rows, columns = linear_sum_assignment(merit, maximize=True)
     return {r: tracks[c] for r, c in zip(rows.tolist(), columns, strict=True) if allowed[r, c]}

@@ -11,7 +11,8 @@ from owl_ros.vision.backbone import Backbone
 from owl_ros.vision.boxes import iou, nested, suppress
 from owl_ros.vision.extractor import Outputs
 from owl_ros.vision.objects.decision import MAX_OBJECTS, best_of
-from owl_ros.vision.objects.extractor import Detections, ObjectExtractor
+from owl_ros.vision.objects.detections import Detections
+from owl_ros.vision.objects.extractor import ObjectExtractor
 from owl_ros.vision.objects.words import plain
 from owl_ros.vision.regions import Queries
 from owl_ros.vision.runtime import Session
@@ -24,6 +25,19 @@ _LEAD = 1.5
 _PRESENT = 0.02  # The score from which a `never_learn` class may be there
 
 
+class TrainedHead:
+    """Selects the boxes that a trained head's graph gives. `min_objectness` is the profile's."""
+
+    def __init__(self, min_objectness: float) -> None:
+        self._min_objectness = min_objectness
+
+    def detect(self, outputs: Arrays, queries: Queries, min_objectness: float) -> Detections:
+        return detect(outputs, queries, min_objectness or self._min_objectness)
+
+    def suggest(self, points: Array, queries: Queries) -> list[str]:
+        return [""] * len(points)
+
+
 class TrainedExtractor(ObjectExtractor):
     """The backbone's graph gives a grid of features, and the head's graph finds boxes in that."""
 
@@ -34,19 +48,19 @@ class TrainedExtractor(ObjectExtractor):
         settings: ExtractorSettings,
         cache: Path,
         min_objectness: float,
-        head: str,
+        graph: str,
+        embedder: Backbone | None = None,
     ) -> None:
-        super().__init__(folder, backbones, settings, cache, min_objectness)
+        super().__init__(folder, backbones, settings, cache, TrainedHead(min_objectness), embedder)
         # In fp32: it is small, and it ranks its boxes, so no reference could vouch for fp16.
         grid = np.ones(self.sessions[0].shapes["embedding"], np.float32)
-        self._head = Session(folder / head, grid, settings.device, settings.threads, cache, batch=1)
-        self.sessions.append(self._head)
+        self._graph = Session(
+            folder / graph, grid, settings.device, settings.threads, cache, batch=1
+        )
+        self.sessions.append(self._graph)
 
     def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
-        return [[self._head.run(grid["embedding"])] for [grid] in super().infer(frames)]
-
-    def _detect(self, outputs: Outputs, min_objectness: float) -> Detections:
-        return detect(outputs[0], self.queries, min_objectness)
+        return [[self._graph.run(grid["embedding"])] for [grid] in super().infer(frames)]
 
 
 def detect(
@@ -69,6 +83,5 @@ def detect(
     akin = unit(points[unknown]) @ unit(points[unknown]).T > _AKIN
     unknown = unknown[suppress(nested(boxes[unknown], _WITHIN) & akin)]
     rows = np.concatenate([known, unknown])[:MAX_OBJECTS]
-    return Detections(
-        boxes[rows], points[rows], scores[rows], np.maximum(score, other)[rows], private
-    )
+    objectness, certain = np.maximum(score, other)[rows], np.ones(len(rows), bool)
+    return Detections(boxes[rows], points[rows], scores[rows], objectness, certain, private)

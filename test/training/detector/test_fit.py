@@ -16,6 +16,7 @@ from owl_ros.training.detector.fit import extend, fit
 from owl_ros.training.detector.network import Network
 from owl_ros.training.detector.stages import Stages
 from owl_ros.vision.boxes import iou
+from owl_ros.vision.decoding import read_picture
 from owl_ros.vision.objects.trained import detect
 from owl_ros.vision.regions import Queries
 from support import shapes
@@ -178,3 +179,18 @@ def test_a_bad_option_is_refused(base, stage_profile, profile, tmp_path):
 def test_its_classes_cannot_be_set_by_name(base):
     with pytest.raises(SettingError, match="`owl fit --from` adds to its classes"):
         list(label_frames([], {"profile": str(base.folder), "classes": "cup"}, pytest.fail))
+
+
+def test_a_detector_can_use_the_built_in_embedder_and_keeps_it(
+    tiny_backbone, owlvit_folder, tmp_path
+):
+    options = ["--mode", "objects", "--backbone", tiny_backbone, *shapes.QUICK, "--embedder"]
+    owl("fit", shapes.write_coco(tmp_path / "a", ["apple"]), "--out", tmp_path / "first", *options)
+    more = shapes.write_coco(tmp_path / "b", ["bolt"])
+    owl("fit", more, "--from", tmp_path / "first", "--out", tmp_path / "second", "--epochs", 1)
+
+    profile, built_in = Profile.load(tmp_path / "second"), Profile.load(owlvit_folder)
+    shown = frames([read_picture(next((tmp_path / "a").rglob("*.png")))])
+    [result] = label_frames(shown, {"profile": str(profile.folder)}, print)
+    assert profile.fingerprint == built_in.fingerprint
+    assert len(result.regions) and result.regions.embeddings.shape[1] == built_in.width

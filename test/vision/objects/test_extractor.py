@@ -100,9 +100,10 @@ def test_a_person_in_front_of_a_thing_is_blanked_in_its_picture(look):
 )
 def test_boxes_that_the_network_garbles_are_dropped(stage_profile, output, value):
     [outputs] = open_extractor(stage_profile, ExtractorSettings()).run(scene(cup=TABLE))
-    detector = OpenVocabulary(stage_profile.text, Queries(CLASSES, (), 0.05), ())
+    detector = OpenVocabulary(stage_profile.text, (), 0.1)
     garbled = {**outputs, output: np.full_like(outputs[output], value)}
-    assert [len(detector.detect(each, 0.1).boxes) for each in (outputs, garbled)] == [1, 0]
+    queries = Queries(CLASSES, (), 0.05)
+    assert [len(detector.detect(each, queries, 0).boxes) for each in (outputs, garbled)] == [1, 0]
 
 
 def test_a_person_who_is_lost_for_a_moment_still_keeps_things_private(stage_profile):
@@ -127,3 +128,13 @@ def test_what_comes_in_over_the_edge_is_private_at_first(stage_profile, never_le
 
 def test_what_a_photo_cuts_off_may_be_stored(look):
     assert not look(scene(gear=(200, 400, 80, 80))).private.item()
+
+
+@pytest.mark.parametrize("seconds", [1.05, 10])
+def test_a_person_who_is_missed_on_one_slow_key_frame_keeps_things_private(stage_profile, seconds):
+    extractor = open_extractor(stage_profile, ExtractorSettings())
+    extractor.queries = Queries(CLASSES, ("person",), 0.05)
+    key = (300, 200, 80, 80)
+    extractor.extract(scene(person=(280, 180, 120, 120), key=key), 0, "camera")
+    missed = extractor.extract(scene(key=key), round(seconds * 1e9), "camera")
+    assert (missed.private.tolist(), missed.thumbnails) == ([True], [b""])

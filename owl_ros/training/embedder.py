@@ -1,0 +1,95 @@
+"""The embedder of objects' crops, exported as one ONNX graph: a backbone and a colour histogram."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import avg_pool2d, normalize
+
+from owl_ros.storage.built_in import EmbedderRecipe
+from owl_ros.storage.profile import sha256
+from owl_ros.training import export, hub
+from owl_ros.vision.backbone import Embedder
+
+GRAPH = "embedder.onnx"
+
+# These define the embedding space. A change needs a new name for it in `fingerprint`.
+_CELLS = 14  # Along each side of the crop
+_FOCUS = 0.17  # The standard deviation of the cells' weights about the middle, in sides
+_BRIGHTNESS_BINS = (0.1, 0.9, 4)  # The first centre, the last, and their number
+_CHROMA_BINS = (-0.9, 0.9, 7)
+_DARK = 0.3  # Added to the brightness that divides the chroma, since dark pixels are noisy
+
+
+class ColourHistogram(torch.nn.Module):
+    """From (n, 3, side, side) RGB in 0 to 1, to the (n, 196) square roots of a soft histogram.
+
+    The product of two is their Bhattacharyya coefficient. Self-supervised networks are trained to
+    ignore colour, which is often all that tells two products apart. The middle of the crop counts
+    most, since its corners show the background.
+    """
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self._cell = side // _CELLS
+        offsets = (torch.arange(_CELLS) + 0.5) / _CELLS - 0.5
+        weights = torch.exp(-(offsets[:, None] ** 2 + offsets**2) / (2 * _FOCUS**2)).flatten()
+        self.weights = (weights / weights.sum())[:, None]
+
+    def forward(self, rgb: Any) -> Any:
+        red, green, blue = avg_pool2d(rgb, self._cell).flatten(2).unbind(dim=1)
+        brightness = (red + green + blue) / 3
+        warm = _soft_bins((red - green) / (brightness + _DARK), *_CHROMA_BINS)
+        cool = _soft_bins((green - blue) / (brightness + _DARK), *_CHROMA_BINS)
+        chroma = (warm[..., None] * cool[..., None, :]).flatten(2)
+        shades = _soft_bins(brightness, *_BRIGHTNESS_BINS) * self.weights
+        return (shades.transpose(1, 2) @ chroma).flatten(1).sqrt()
+
+
+def _soft_bins(values: Any, first: float, last: float, count: int) -> Any:
+    """Shares each value between the two bins that are nearest to it, along a new last axis."""
+    positions = (values.clamp(first, last) - first) * ((count - 1) / (last - first))
+    return (1 - (positions[..., None] - torch.arange(count)).abs()).clamp(min=0)
+
+
+class CropEmbedder(torch.nn.Module):
+    outputs = ("embedding",)
+
+    def __init__(self, network: Any, colour_weight: float) -> None:
+        super().__init__()
+        self.network, self.colours = network, ColourHistogram(network.size)
+        self.colour_weight = colour_weight
+        self.mean, self.std = (torch.tensor(v)[:, None, None] for v in (network.mean, network.std))
+
+    def forward(self, pixels: Any) -> tuple[Any, ...]:
+        colours = self.colours(pixels * self.std + self.mean)
+        features = normalize(self.network(pixels)[0], dim=1)
+        return (torch.cat([features, self.colour_weight * colours], dim=1),)
+
+
+def write(recipe: EmbedderRecipe, folder: Path) -> Embedder:
+    """Writes the embedder's graph into a profile's folder."""
+    weights = hub.fetch(recipe.model, recipe.revision)
+    network = export.load(weights, recipe.size)
+    _fix_positions(network.model.embeddings, recipe.size)
+    sample = np.random.default_rng(0).standard_normal((3, 3, recipe.size, recipe.size), np.float32)
+    embedder = CropEmbedder(network, recipe.colour_weight)
+    [embeddings] = export.write_graph(embedder, "pixels", {0: "batch"}, sample, folder / GRAPH)
+    return Embedder(
+        name=recipe.model,
+        weights_sha256=sha256(weights / hub.WEIGHTS),
+        size=recipe.size,
+        mean=network.mean,
+        std=network.std,
+        width=embeddings.shape[1],
+        graph=GRAPH,
+        colour_weight=recipe.colour_weight,
+    )
+
+
+def _fix_positions(embeddings: Any, side: int) -> None:
+    """Resizes DINOv2's position embeddings once. ONNX Runtime has no bicubic resize in fp16."""
+    tokens = embeddings(torch.zeros(1, 3, side, side))
+    positions = embeddings.interpolate_pos_encoding(tokens, side, side).detach()
+    embeddings.interpolate_pos_encoding = lambda *_: positions

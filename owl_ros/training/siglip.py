@@ -1,0 +1,77 @@
+"""SigLIP, which suggests names, exported as two ONNX graphs and a tokenizer."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+from owl_ros.storage.built_in import Weights
+from owl_ros.storage.profile import sha256
+from owl_ros.training import hub
+from owl_ros.training.export import write_graph
+from owl_ros.vision.backbone import Backbone
+from owl_ros.vision.objects import words
+from owl_ros.vision.objects.naming import NamerFiles
+from owl_ros.vision.objects.text import Text
+
+_TOKENIZER = "tokenizer.json"
+_PADDING = 1  # SigLIP reads the last position, so every text is padded as in its training.
+
+
+class Tower(torch.nn.Module):
+    outputs = ("embedding",)
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, inputs: Any) -> tuple[Any, ...]:
+        return (self.model(inputs).pooler_output,)
+
+
+def write(recipe: Weights, folder: Path) -> NamerFiles:
+    """Writes both towers, the tokenizer and the built-in words into a profile's folder."""
+    weights = hub.fetch(recipe.model, recipe.revision, [_TOKENIZER])
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # It warns of token ids that SigLIP does not use.
+    model = transformers.SiglipModel.from_pretrained(weights, attn_implementation="eager").eval()
+    vision = model.config.vision_config
+    image = Backbone(
+        name=recipe.model,
+        weights_sha256=sha256(weights / hub.WEIGHTS),
+        size=vision.image_size,
+        mean=(0.5, 0.5, 0.5),
+        std=(0.5, 0.5, 0.5),
+        width=vision.hidden_size,
+        graph="namer_image.onnx",
+    )
+    files = NamerFiles(image=image, most_tokens=model.config.text_config.max_position_embeddings)
+
+    tokenizer = Tokenizer.from_file(str(weights / _TOKENIZER))
+    tokenizer.enable_padding(length=files.most_tokens, pad_id=_PADDING)
+    tokenizer.save(str(folder / files.tokenizer))
+    tokens = np.array([tokenizer.encode(word).ids for word in words.ANYTHING])
+    pixels = np.random.default_rng(0).standard_normal((2, 3, image.size, image.size), np.float32)
+    write_graph(Tower(model.vision_model), "pixels", {0: "batch"}, pixels, folder / image.graph)
+    write_graph(Tower(model.text_model), "tokens", {0: "batch"}, tokens, folder / files.graph)
+    _quantise(folder / files.graph)  # Not the image tower, whose cosine to PyTorch would be 0.8
+    text = Text(folder, files)
+    text.embed([word for entry in words.THINGS for word in entry])
+    text.save()
+    return files
+
+
+def _quantise(graph: Path) -> None:
+    """To 8-bit weights. They use 7 bits, so that no sum saturates on a CPU without VNNI."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    logging.disable(logging.WARNING)  # Its advice to pre-process the graph
+    try:
+        kinds = ["MatMul", "Gather"]
+        quantize_dynamic(graph, graph, kinds, per_channel=True, reduce_range=True)
+    finally:
+        logging.disable(logging.NOTSET)

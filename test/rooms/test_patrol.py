@@ -1,0 +1,28 @@
+"""The built-in objects profile, with its defaults, on a part of a cluttered patrol."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.rooms.patrol_scores import match, score
+from support.command import owl
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.timeout(900)
+def test_each_object_gets_one_box_and_each_kind_its_own_class(built_in_objects):
+    options = ["--mode", "objects", "--classes", "person,chair", "--json"]
+    lines = list(map(json.loads, owl("label", HERE / "patrol.mp4", *options).stdout.splitlines()))
+    truth = json.loads((HERE / "patrol.json").read_text())
+
+    figures = score(truth, lines)
+
+    assert figures["found"] >= 0.9 and figures["precision"] >= 0.93
+    assert figures["score"] >= 0.7
+    assert figures["classes"] == pytest.approx(figures["kinds"], rel=0.25)
+    assert figures["new_kinds_kept_apart"] >= 0.75 * figures["new_kinds"] > 0
+    sure = [s for s in match(truth, lines) if s.label and s.label["objectness"] >= 0.8]
+    assert np.mean([bool(sighting.kind) for sighting in sure]) >= 0.9
