@@ -127,12 +127,8 @@ def camera_path(style: Style, lap: int, rng: np.random.Generator) -> tuple[np.nd
     radius = 0.85 + 0.05 * np.sin(3 * angles + rng.uniform(0, 2 * np.pi))
     height = np.full(LAP_FRAMES, 1.2 + 0.05 * lap)
     positions = np.c_[radius * np.cos(angles), radius * np.sin(angles), height]
-    turn = (
-        direction
-        * 0.25
-        * np.minimum(np.arange(LAP_FRAMES)[::-1], np.arange(LAP_FRAMES)).clip(0, 5)
-        / 5
-    )
+    from_an_end = np.minimum(np.arange(LAP_FRAMES)[::-1], np.arange(LAP_FRAMES))
+    turn = direction * 0.25 * from_an_end.clip(0, 5) / 5
     gaze = np.c_[angles + turn, np.full(LAP_FRAMES, 0.48), np.zeros(LAP_FRAMES)]
     gaze += rng.normal(0, style.shake, gaze.shape)
     optical = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])

@@ -23,6 +23,8 @@ class Constants:
     support: float = 0.2  # And to those of a long track. Each key frame goes half of the way there.
     photo: float = 0.15  # The objectness that is enough where no later frame may confirm a box
     hold: float = 0.5  # Of `min_score`: a track keeps its known class down to this mean score
+    smallest: float = 0.035  # Of the frame's side. The detector's patches have 0.042.
+    edge: float = 0.02  # Of the frame's side: a box that is nearer to an edge touches it
     within: float = 0.6  # The share of a box that lies in another, from which they are nested
     similar: float = 0.7  # The cosine of their detector embeddings, above which they may be one
     size_ratio: float = 4.0  # Of two nested boxes' areas, below which they are of one object
@@ -47,13 +49,15 @@ def confirm(
         track.objectness += (probability - track.objectness) / track.weight
     objectness = np.array([expit(logit(track.objectness) + track.log_odds) for track in tracks])
 
-    least = min(min_score, c.photo) if is_cut else min_score
-    rows = np.flatnonzero(found.certain | (objectness >= least))
+    seems_new = found.objectness > found.known_scores.max(axis=1)  # It is no faint known object.
+    least = np.where(is_cut & seems_new, min(min_score, c.photo), min_score)
     scores = [
         _held(*pair, queries, min_score) for pair in zip(tracks, found.known_scores, strict=True)
     ]
     found = replace(found, known_scores=np.reshape(scores, found.known_scores.shape))
     is_known = found.known_scores.max(axis=1) >= min_score
+    is_shown = (objectness >= least) & (is_known | _may_be_whole_objects(found.boxes))
+    rows = np.flatnonzero(found.certain | is_shown)
     rows = rows[np.argsort(-(objectness + is_known)[rows], kind="stable")]
     # A part of an object, or a looser box around it. Known objects do stand before each other.
     areas = area(found.boxes[rows])
@@ -61,6 +65,12 @@ def confirm(
     duplicates &= np.maximum.outer(areas, areas) < c.size_ratio * np.minimum.outer(areas, areas)
     duplicates &= found.embeddings[rows] @ found.embeddings[rows].T > c.similar
     return replace(found, objectness=objectness), rows[suppress(duplicates)][:MAX_OBJECTS]
+
+
+def _may_be_whole_objects(boxes: Array) -> Array:
+    """False for a speck, and for a box that three of the frame's edges cut off, such as a wall's."""
+    gaps = np.hstack([boxes[:, :2], 1 - boxes[:, :2] - boxes[:, 2:]])
+    return (area(boxes) >= CONSTANTS.smallest**2) & ((gaps < CONSTANTS.edge).sum(axis=1) < 3)
 
 
 def _held(track: Track, scores: Array, queries: Queries, min_score: float) -> Array:

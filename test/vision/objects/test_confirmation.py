@@ -36,6 +36,11 @@ def test_a_confident_box_is_reported_at_once_and_a_weak_one_when_it_lasts(probab
     assert reported == [first is not None and frame >= first for frame in range(20)]
 
 
+@pytest.mark.parametrize("box", [[0.5, 0.5, 0.02, 0.03], [0, 0, 1, 0.6]])
+def test_a_speck_or_a_wall_is_no_unknown_object(box):
+    assert [step([new_track()], [0.9], [box], known)[0] for known in (0, 0.9)] == [[], [0]]
+
+
 def test_a_photo_has_no_track_to_wait_for():
     assert step([new_track()], [0.2], is_cut=True)[0] == [0]
 
