@@ -50,15 +50,16 @@ def evaluate_objects(
     samples, shown = [], evenly(len(scenes), _SAMPLES)
     worst: list[tuple[int, str, bytes]] = []  # Errors, file name and picture
     confused = Counter[tuple[str, str]]()
+    spelling = present | {plain(name): name for name in known}
     results = label_scenes(scenes, values, tell)
     for truth, found, result in progress(results, f"Labelling ({split})", len(scenes)):
         title = Path(result.frame.name).name
         if len(pairs) in shown:
             samples.append((title, jpeg(result.drawn(_WIDTH))))
         matching = Matching.of(truth, found, set(map(plain, known)))
-        confused += mistakes.confusions(matching)
+        confused += mistakes.confusions(matching, spelling)
         if (errors := mistakes.error_count(matching)) > (len(worst) == _WORST and worst[-1][0]):
-            picture = jpeg(mistakes.draw_mistakes(result.frame.pixels, matching, _WIDTH))
+            picture = jpeg(mistakes.draw_mistakes(result.frame.pixels, matching, spelling, _WIDTH))
             worst = sorted([*worst, (errors, title, picture)], key=lambda w: -w[0])[:_WORST]
         pairs.append((truth, found))
     scores = score(pairs, known)

@@ -33,7 +33,7 @@ def run_desk() -> Array:
         arguments = {"mode": "objects", "state": f"{folder}/demo.db", "log_level": "warn"}
         _out.print("\nA hand-held camera looks over a desk.", style="bold")
         first = _visit(_CLIPS / "desk-first.mp4", arguments)
-        _out.print("\nAfter a restart, on later frames, with learning off.", style="bold")
+        _out.print("\nAfter a restart, on other frames, with learning off.", style="bold")
         again = _visit(_CLIPS / "desk-again.mp4", arguments | {"learning": False})
     middle = len(again) // 2
     return stack_rows(

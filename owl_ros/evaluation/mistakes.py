@@ -1,6 +1,7 @@
 """What went wrong in a picture: its false labels, its missed objects, and what was confused."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -25,15 +26,16 @@ def error_count(matching: Matching) -> int:
     return int((~matching.is_right & (matching.said != "")).sum()) + len(missed(matching))
 
 
-def confusions(matching: Matching) -> Counter[tuple[str, str]]:
-    """Counts the false labels by what was there and what was said."""
+def confusions(matching: Matching, spelling: Mapping[str, str]) -> Counter[tuple[str, str]]:
+    """Counts false labels by what was there and what was said. `spelling` is by plain name."""
     truth, counts = matching.truth, Counter[tuple[str, str]]()
     overlaps = np.pad(iou(matching.found.boxes[matching.rows], truth.boxes), ((0, 0), (0, 1)))
     for said, overlap in zip(
         matching.said[~matching.is_right].tolist(), overlaps[~matching.is_right], strict=True
     ):
         nearest, best = int(overlap.argmax()), overlap.max()
-        name = str(truth.names[nearest]) if best >= _NEAR else ""
+        name = spelling[truth.names[nearest]] if best >= _NEAR else ""
+        said = spelling.get(said, "")
         if not said:
             if best >= IOU and matching.is_known[nearest]:
                 counts[name, "unknown"] += 1
@@ -44,14 +46,19 @@ def confusions(matching: Matching) -> Counter[tuple[str, str]]:
     return counts
 
 
-def draw_mistakes(pixels: Array, matching: Matching, width: int) -> Array:
+def draw_mistakes(
+    pixels: Array, matching: Matching, spelling: Mapping[str, str], width: int
+) -> Array:
     """The picture at this width, with each box in the colour of its outcome. Errors are on top."""
     truth, found, scale = matching.truth, matching.found, width / pixels.shape[1]
-    marks = [(_MISSED, truth.boxes[row], f"missed {truth.names[row]}") for row in missed(matching)]
+    marks = [
+        (_MISSED, truth.boxes[row], f"missed {spelling[truth.names[row]]}")
+        for row in missed(matching)
+    ]
     for row, said, is_right in zip(matching.rows, matching.said, matching.is_right, strict=True):
         outcome = _RIGHT if is_right else _FALSE if said else _UNLABELLED
-        text = f"{'false ' * (outcome == _FALSE)}{said or 'unknown'} {found.score[row]:.2f}"
-        marks.append((outcome, found.boxes[row], text))
+        name = "false " * (outcome == _FALSE) + spelling.get(said, "unknown")
+        marks.append((outcome, found.boxes[row], f"{name} {found.score[row]:.2f}"))
     marks.sort(key=lambda mark: (_UNLABELLED, _RIGHT, _MISSED, _FALSE).index(mark[0]))
     outcomes = np.array([outcome for outcome, _, _ in marks], int)
     boxes = np.reshape([box for _, box, _ in marks], (-1, 4)) * scale

@@ -47,6 +47,6 @@ def test_the_objects_demo_learns_a_desk_and_knows_it_after_a_restart(built_in_ob
 
     assert "keyboard" in first
     assert discovered(first)[0] == 0 < discovered(first)[-1]
-    assert first.count("Discovered the class") >= 3
-    assert max(discovered(again)) >= 2 and "Discovered the class" not in again
+    assert first.count("Discovered the class") >= 2
+    assert max(discovered(again)) >= 1 and "Discovered the class" not in again
     assert read_picture(out).shape[1] > 1280

@@ -68,7 +68,7 @@ def confirm(
 
 
 def _may_be_whole_objects(boxes: Array) -> Array:
-    """False for a speck, and for a box that three of the frame's edges cut off, such as a wall's."""
+    """False for a speck, and for a box that three edges of the frame cut off, like a wall."""
     gaps = np.hstack([boxes[:, :2], 1 - boxes[:, :2] - boxes[:, 2:]])
     return (area(boxes) >= CONSTANTS.smallest**2) & ((gaps < CONSTANTS.edge).sum(axis=1) < 3)
 

@@ -15,6 +15,7 @@ from owl_ros.vision.objects.words import THINGS, Entry, plain
 from owl_ros.vision.runtime import Session
 
 _BEST_VIEWS = 2
+_MARGIN = 1.2  # The side of the white square that a thumbnail is centred on, over its own
 
 
 class Namer:
@@ -58,7 +59,7 @@ class PictureNamer:
         if not best:
             return ""
         pictures = (decode_compressed(np.frombuffer(data, np.uint8)) for data in best)
-        outputs = [self._session.run(self._files.image.preprocess(p)) for p in pictures]
+        outputs = [self._session.run(self._files.image.preprocess(_padded(p))) for p in pictures]
         point = sum(unit(output["embedding"]) for output in outputs)
         return self._namer.suggest(np.asarray(point), known)[0]
 
@@ -70,3 +71,10 @@ class PictureNamer:
     def _session(self) -> Session:
         image = self._files.image
         return Session(self._folder / image.graph, image.preprocess(np.zeros((8, 8, 3), np.uint8)))
+
+
+def _padded(pixels: Array) -> Array:
+    """On a white square, as in a product photo. SigLIP names a stretched crop far less well."""
+    spare = round(_MARGIN * max(pixels.shape[:2])) - np.array(pixels.shape[:2])
+    margins = [*zip(spare // 2, spare - spare // 2, strict=True), (0, 0)]
+    return np.pad(pixels, margins, constant_values=255)
