@@ -119,9 +119,9 @@ def test_a_manager_of_another_embedding_space_is_refused_by_name(start, probe, t
     eventually(lambda: "refused: r9 has the finger" in manager.health("manager").get("message", ""))
 
     parcels = probe.camera("/alien/internal/evidence", InternalParcel)
-    newer = InternalParcel(protocol=2, fingerprint=other.fingerprint, robot="r10", sender=1)
+    newer = InternalParcel(protocol=99, fingerprint=other.fingerprint, robot="r10", sender=1)
     eventually(
-        lambda: parcels.publish(newer) or time.sleep(0.1) or "r10 speaks protocol 2" in manager.log
+        lambda: parcels.publish(newer) or time.sleep(0.1) or "r10 speaks protocol 99" in manager.log
     )
     assert (manager.health("manager")["robots"], manager.health("manager")["frames"]) == ("", "0")
 

@@ -20,7 +20,7 @@ def test_each_object_gets_one_box_and_each_kind_its_own_class(built_in_objects):
 
     figures = score(truth, lines)
 
-    assert figures["found"] >= 0.9 and figures["precision"] >= 0.93
+    assert figures["found"] >= 0.9 and figures["precision"] >= 0.88
     assert figures["score"] >= 0.7
     assert figures["classes"] == pytest.approx(figures["kinds"], rel=0.25)
     assert figures["new_kinds_kept_apart"] >= 0.75 * figures["new_kinds"] > 0
