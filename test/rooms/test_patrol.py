@@ -22,7 +22,7 @@ def test_each_object_gets_one_box_and_each_kind_its_own_class(built_in_objects):
 
     assert figures["found"] >= 0.9 and figures["precision"] >= 0.88
     assert figures["score"] >= 0.7
-    assert figures["classes"] == pytest.approx(figures["kinds"], rel=0.25)
+    assert -4 <= figures["classes"] - figures["kinds"] <= 2  # Some kinds appear too late for one.
     assert figures["new_kinds_kept_apart"] >= 0.75 * figures["new_kinds"] > 0
     sure = [s for s in match(truth, lines) if s.label and s.label["objectness"] >= 0.8]
     assert np.mean([bool(sighting.kind) for sighting in sure]) >= 0.9
