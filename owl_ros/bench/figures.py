@@ -23,6 +23,7 @@ from owl_ros.pipeline.profiles import open_extractor, profile_for
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import note, warn
 from owl_ros.training.eager import weights_of
+from owl_ros.vision.backbone import describe_space
 from owl_ros.vision.extractor import Extractor
 
 _WARM_UP = 3.0  # Seconds
@@ -72,7 +73,7 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
         settled = _WARM_UP + _SETTLING * max(network, 0.3)
         takes["still"] = [rig.take(still, scenes.RATE, settled, seconds, pids)]
     return {
-        "network": profile.space,
+        "network": describe_space(profile.backbones),
         "device": str(session.route),
         "threads": session.threads,
         "network_ms": 1000 * network,

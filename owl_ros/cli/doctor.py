@@ -78,7 +78,7 @@ def _inference(settings: ExtractorSettings) -> Iterator[Finding]:
         return
     try:
         profile = open_profile(name)
-        yield "ok", "profile", f"{profile.space}, with {len(profile.examples.names)} classes"
+        yield "ok", "profile", f"{profile.networks}, with {len(profile.examples.names)} classes"
         extractor = open_extractor(profile, settings)
     except OwlError as error:
         yield "FAIL", "network", str(error)

@@ -61,7 +61,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         session = self._extractor.sessions[0]
         reasons = "".join(f". Not {device}: {why}" for device, why in session.absent.items())
         self.get_logger().info(
-            f"{self._profile.space} runs on {self._extractor.device} "
+            f"{self._profile.networks} runs on {self._extractor.device} "
             f"(threads: {session.threads}){reasons}"
         )
         for step_down in self._extractor.step_downs():

@@ -152,6 +152,11 @@ class Profile:
         return describe_space(self.embedding_networks)
 
     @property
+    def networks(self) -> str:
+        """Those that run on the camera's frames, in words."""
+        return describe_space([*self.backbones, *filter(None, [self.embedder])])
+
+    @property
     def width(self) -> int:
         return sum(backbone.width for backbone in self.embedding_networks)
 
