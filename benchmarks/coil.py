@@ -71,14 +71,17 @@ class Coil:
         return f"obj{thing:02}-photos", [self.photo(thing, angle) for angle in ANGLES]
 
     def visit(self, thing: int, number: int) -> Clip:
-        """Two to four seconds from a random angle, while the light's level and colour drift."""
+        """Two to four seconds of turning, while the light's level and colour drift.
+
+        It shows the photos at 5°, 15°, 25° and so on. `profile` fits on those in between.
+        """
         rng = np.random.default_rng([thing, number])
         count = round(rng.uniform(2, 4) * RATE)
         angles = rng.uniform(0, 360) + rng.choice([-1, 1]) * np.arange(count) * TURN / RATE
         light = rng.uniform(0.6, 1.3, (2, 1)) * rng.uniform(0.9, 1.1, (2, 3))
         noise = rng.uniform(2, 8)
-        return f"obj{thing:02}-{number}", (
-            expose(self.photo(thing, round(angle / 5) * 5 % 360), gain, noise, rng)
+        return f"obj{thing:02}-visit{number}", (
+            expose(self.photo(thing, int(angle % 360) // 10 * 10 + 5), gain, noise, rng)
             for angle, gain in zip(angles, np.linspace(*light, count), strict=True)
         )
 
@@ -98,7 +101,7 @@ class Coil:
         return np.array([row for _, row in self.embed(clip)])
 
     def profile(self, known: list[int], learner: str = "adaptive") -> Profile:
-        """As `owl fit` makes it from every second photo, without the tour's light and noise."""
+        """As `owl fit` makes it from the photos at 0°, 10° and so on, without light drift or noise."""
         x = np.vstack([self.rows(self.photos(thing))[::2] for thing in known])
         train = Labelled(x, np.repeat([f"obj{thing:02}" for thing in known], len(x) // len(known)))
         examples = Examples.prepare(train, Labelled(x[:0], train.y[:0]), np.random.default_rng(0))
