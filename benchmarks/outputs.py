@@ -10,12 +10,12 @@ from typer.testing import CliRunner
 
 from owl_ros.cli import app
 from owl_ros.vision.extractor import Extractor
-from owl_ros.vision.objects.embedding import CropEmbedder
+from owl_ros.vision.objects.track_embeddings import TrackEmbeddings
 
 
 def cache_in(folder: Path, crops: bool = True) -> None:
     """For one detector, at 1.2 MB a frame, and one embedder. All else runs as it is."""
-    run, embed = Extractor.run, CropEmbedder.embed
+    run, embed = Extractor.run, TrackEmbeddings.embed
     folder.mkdir(parents=True, exist_ok=True)
 
     def file_for(pixels: np.ndarray) -> Path:
@@ -30,14 +30,14 @@ def cache_in(folder: Path, crops: bool = True) -> None:
             keep(file, **run(extractor, pixels)[0])
         return [dict(np.load(file))]
 
-    def cached_embed(embedder: CropEmbedder, crops: list[np.ndarray]) -> np.ndarray:
+    def cached_embed(embedder: TrackEmbeddings, crops: list[np.ndarray]) -> np.ndarray:
         files = [file_for(crop).with_suffix(".crop.npz") for crop in crops]
         if new := [row for row, file in enumerate(files) if not file.exists()]:
             for row, embedding in zip(new, embed(embedder, [crops[r] for r in new]), strict=True):
                 keep(files[row], embedding=embedding)
         return np.stack([np.load(file)["embedding"] for file in files])
 
-    Extractor.run, CropEmbedder.embed = cached_run, cached_embed if crops else embed
+    Extractor.run, TrackEmbeddings.embed = cached_run, cached_embed if crops else embed
 
 
 def label(source: Path, *arguments: object) -> list[dict]:

@@ -19,8 +19,8 @@ from launch.logging import get_logger
 from launch_ros.actions import Node
 
 from owl_ros.errors import OwlError
-from owl_ros.nodes.plan import Plan, Process, make_plan
-from owl_ros.nodes.restarts import DELAY, Restarts
+from owl_ros.nodes.launch.plan import Plan, Process, make_plan
+from owl_ros.nodes.launch.restarts import DELAY, Restarts
 from owl_ros.settings import ARGUMENTS
 
 

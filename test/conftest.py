@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from owl_ros.errors import ProfileError
-from owl_ros.nodes.isolation import isolate_dds
+from owl_ros.nodes.launch.isolation import isolate_dds
 from owl_ros.pipeline.profiles import open_profile
 from support import shapes, stage, things
 from support.command import owl

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.objects import KNOWN
+from benchmarks.objects.coco import KNOWN
 from benchmarks.outputs import cache_in
 from benchmarks.rooms.layout import FIRST_FURNITURE_ID, STYLES
 from benchmarks.rooms.recordings import PATROL_CLASSES, SEEDS, Recordings, pictures
@@ -24,12 +24,12 @@ from owl_ros.pipeline.profiles import open_extractor, open_profile
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.boxed import read_scenes
 from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, RECIPES
-from owl_ros.vision.boxes import inside, iou
-from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.objects.confidence import Confidence, Perceptron
-from owl_ros.vision.objects.owlvit import OpenVocabulary
-from owl_ros.vision.objects.words import plain
+from owl_ros.vision.image.boxes import inside, iou
+from owl_ros.vision.image.decoding import read_picture
+from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence, Perceptron
+from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitDetector
 from owl_ros.vision.regions import Queries
+from owl_ros.vision.text.words import name_key
 
 MIN_SCORE = 0.4
 # COCO labels 80 kinds of object, so a box that matches none may still be right. As a negative it
@@ -49,7 +49,7 @@ class Picture:
 
 
 def training_pictures(recordings: Recordings) -> Iterator[Picture]:
-    positions = {plain(name): position for position, name in enumerate(KNOWN)}
+    positions = {name_key(name): position for position, name in enumerate(KNOWN)}
     for scene in read_scenes(recordings.data / "coco", "train", print)[1]:
         truth = Truth.of(scene, 0, 0)
         labels = np.array([positions.get(name, UNKNOWN) for name in truth.names], int)
@@ -77,7 +77,7 @@ def examples(recordings: Recordings) -> tuple[list, list]:
     """For known and for unknown proposals: each picture's cues, targets and weights."""
     profile = open_profile(OBJECTS_V1)  # The same detector, with no calibration to depend on
     extractor = open_extractor(profile, ExtractorSettings())
-    head = OpenVocabulary(profile.text, (), RECIPES[OBJECTS].min_objectness)
+    head = OwlVitDetector(profile.text, (), RECIPES[OBJECTS].min_objectness)
     as_known, as_unknown = [], []
     for picture in training_pictures(recordings):
         found = head.score(extractor.run(picture.pixels)[0], Queries(picture.classes, ("person",)))
@@ -87,7 +87,7 @@ def examples(recordings: Recordings) -> tuple[list, list]:
 
         agree = found.raw.known[known.rows].argmax(axis=1)[:, None] == picture.labels
         right = matches(iou(boxes[known.rows], true) * agree) >= 0
-        as_known.append((known.cues, right, np.full(len(right), weight)))
+        as_known.append((known.features, right, np.full(len(right), weight)))
 
         boxes, new = boxes[unknown.rows], true[picture.labels == UNKNOWN]
         label = np.append(picture.labels, FURNITURE - 1)[matches(iou(boxes, true))]
@@ -95,15 +95,15 @@ def examples(recordings: Recordings) -> tuple[list, list]:
         is_sure = (label == UNKNOWN) | is_piece | picture.is_complete
         weights = weight * np.where(is_sure, 1, UNLABELLED_WEIGHT)
         counts = (label < 0) & (label != FURNITURE)  # The others are neither new nor wrong.
-        as_unknown.append((unknown.cues[counts], label[counts] == UNKNOWN, weights[counts]))
+        as_unknown.append((unknown.features[counts], label[counts] == UNKNOWN, weights[counts]))
     return as_known, as_unknown
 
 
 def fit(pictures: list) -> Perceptron:
-    cues, targets, weights = map(np.concatenate, zip(*pictures, strict=True))
-    scaler = StandardScaler().fit(cues)
+    features, targets, weights = map(np.concatenate, zip(*pictures, strict=True))
+    scaler = StandardScaler().fit(features)
     network = MLPClassifier((16,), alpha=0.3, max_iter=500, random_state=0)
-    network.fit(scaler.transform(cues), targets, sample_weight=weights)
+    network.fit(scaler.transform(features), targets, sample_weight=weights)
     hidden = network.coefs_[0].T / scaler.scale_
     hidden = np.c_[hidden, network.intercepts_[0] - hidden @ scaler.mean_]
     output = np.append(network.coefs_[1], network.intercepts_[1])

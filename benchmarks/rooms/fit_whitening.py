@@ -17,13 +17,13 @@ import numpy as np
 
 from owl_ros import storage
 from owl_ros.arrays import unit
-from owl_ros.learning import whitening
+from owl_ros.learning.learners.adaptive import whitening
 from owl_ros.sources.boxed import Scene, read_scenes
 from owl_ros.storage.built_in import OBJECTS, RECIPES
 from owl_ros.training import embedder
-from owl_ros.vision.boxes import window
-from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.runtime import Session
+from owl_ros.vision.image.boxes import window
+from owl_ros.vision.image.decoding import read_picture
+from owl_ros.vision.runtime.session import Session
 
 COCO_OBJECTS, COCO_VIEWS, COIL_VIEWS = 400, 3, 20
 SHRINKAGE = 0.2

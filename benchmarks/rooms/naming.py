@@ -10,20 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.objects import KNOWN, VOC
+from benchmarks.objects.coco import KNOWN, VOC
 from benchmarks.outputs import cache_in
 from benchmarks.rooms.layout import STYLES
 from benchmarks.rooms.patrol_scores import match
 from benchmarks.rooms.recordings import PATROL_CLASSES, TOPICS, Recordings
 from owl_ros.evaluation.matching import Matching
+from owl_ros.pipeline.box_dataset import label_scenes
 from owl_ros.pipeline.offline import label_source
 from owl_ros.pipeline.profiles import open_profile
-from owl_ros.pipeline.trial import label_scenes
 from owl_ros.sources.boxed import read_scenes
-from owl_ros.vision.objects.lexicon import Lexicon
-from owl_ros.vision.objects.naming import PictureNamer
-from owl_ros.vision.objects.words import plain
+from owl_ros.vision.objects.detectors.owlvit.word_scores import WordScorer
 from owl_ros.vision.regions import Queries
+from owl_ros.vision.text.naming import PictureNamer
+from owl_ros.vision.text.words import name_key
 
 # Model-labelled: the names that are right for each of the patrol's report objects
 RIGHT = {
@@ -68,14 +68,14 @@ def on_patrol(recordings: Recordings, namer: PictureNamer) -> Iterator[list[bool
 def on_coco(coco: Path, namer: PictureNamer) -> Iterator[list[bool]]:
     """For each large unknown object that is found in the test pictures, from its one view."""
     profile, scenes = open_profile("objects"), read_scenes(coco, "test", print)[1]
-    names = {plain(thing.name): thing.name for scene in scenes for thing in scene.things}
-    lexicon = Lexicon(profile.text, Queries(tuple(names.values())), ())
+    names = {name_key(thing.name): thing.name for scene in scenes for thing in scene.things}
+    scorer = WordScorer(profile.text, Queries(tuple(names.values())), ())
     values = {"mode": "objects", "classes": VOC, "learning": False, "never_learn": ""}
     for truth, found, result in label_scenes(scenes, values, print):
-        matching = Matching.of(truth, found, set(map(plain, KNOWN)))
+        matching = Matching.of(truth, found, set(map(name_key, KNOWN)))
         new = matching.is_right & (matching.said == "")
         for row, thing in zip(matching.rows[new], matching.objects[new], strict=True):
-            family = lexicon.family(names[truth.names[thing]])
+            family = scorer.family(names[truth.names[thing]])
             if truth.large[thing] and len(family) > 1:  # There is a built-in word for it.
                 own = result.regions.suggested_names[row]
                 guesses = own, namer.suggest([result.regions.thumbnails[row]], KNOWN)

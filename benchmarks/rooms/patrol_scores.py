@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.rooms.layout import FIRST_FURNITURE_ID, RATE
 from owl_ros.learning.metrics import b_cubed
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
-from owl_ros.vision.boxes import iou
+from owl_ros.vision.image.boxes import iou
 
 IOU = 0.5
 LEAST_SIDE = 24  # Pixels: the side of a square with the area of an object's box

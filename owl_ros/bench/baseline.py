@@ -11,11 +11,11 @@ from rclpy.executors import ExternalShutdownException
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
-from owl_ros.bench.rig import BASELINE
+from owl_ros.bench.harness import BASELINE
 from owl_ros.msg import LabelArray
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.training.eager import eager_network
-from owl_ros.vision.decoding import decode_message
+from owl_ros.vision.image.decoding import decode_message
 
 
 def main(name: str, device: str, threads: str) -> None:

@@ -18,8 +18,8 @@ def run(
     arguments: Annotated[list[str] | None, Argument(metavar="[NAME:=VALUE]...")] = None,
 ) -> None:
     """Run the agent, as `ros2 launch owl_ros agent.launch.py` does."""
-    from owl_ros.nodes import supervisor
-    from owl_ros.nodes.plan import make_plan
+    from owl_ros.nodes.launch import supervisor
+    from owl_ros.nodes.launch.plan import make_plan
 
     plan = make_plan(parse_assignments(arguments or []))
     plan.prepare()
@@ -31,7 +31,7 @@ def demo(
     mode: Annotated[str, Option(help="frames, on photos, or objects, on a video.")] = "frames",
 ) -> None:
     """Watch the agent meet new things in bundled pictures, and know them after a restart."""
-    from owl_ros.demo.tour import run_demo
+    from owl_ros.demo.frames import run_frames_demo
     from owl_ros.settings import ProfileSettings
 
-    run_demo(out, ProfileSettings.parse({"mode": mode}).mode)
+    run_frames_demo(out, ProfileSettings.parse({"mode": mode}).mode)

@@ -41,8 +41,8 @@ def bench(
     if taken := [name for name in _OURS if name in values]:
         raise SettingError(f"owl bench sets {taken[0]} itself")
 
-    from owl_ros.bench.figures import measure
-    from owl_ros.nodes.plan import make_plan
+    from owl_ros.bench.measurement import measure
+    from owl_ros.nodes.launch.plan import make_plan
 
     make_plan(values).prepare()
     figures = measure(source or _PHOTO, values, seconds)

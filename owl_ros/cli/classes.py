@@ -16,8 +16,8 @@ from owl_ros.errors import RequestError
 from owl_ros.terminal import console, fail, note
 
 if TYPE_CHECKING:
-    from owl_ros.learning.memory import ClassRecord
-    from owl_ros.pipeline.desk import Desk, Receipt
+    from owl_ros.learning.memory.records import ClassRecord
+    from owl_ros.pipeline.admin.class_admin import AdminResult, ClassAdmin
 
 app = Typer(
     help="See and correct what has been learned, on a running agent or a stopped one's file.",
@@ -75,14 +75,14 @@ def teach(
     as_json: Json = False,
 ) -> None:
     """Make a class from photos, from a track, or else from the current view."""
-    from owl_ros.pipeline.desk import Lesson
-    from owl_ros.pipeline.lessons import read_photos
+    from owl_ros.pipeline.admin.class_admin import TeachRequest
+    from owl_ros.pipeline.admin.teaching import read_photos
 
     if photos and track:
         raise RequestError("give photos or --track, not both")
-    lesson = Lesson(name, add, read_photos(photos or []), track, robot, camera)
-    with _desk(state, namespace, profile) as desk:
-        _show(desk.teach(lesson), as_json)
+    teaching = TeachRequest(name, add, read_photos(photos or []), track, robot, camera)
+    with _admin(state, namespace, profile) as admin:
+        _show(admin.teach(teaching), as_json)
 
 
 @app.command()
@@ -94,8 +94,8 @@ def rename(
     as_json: Json = False,
 ) -> None:
     """Name a class. The learner then never merges it away, splits it or retires it."""
-    with _desk(state, namespace) as desk:
-        _show(desk.rename(class_id, name), as_json)
+    with _admin(state, namespace) as admin:
+        _show(admin.rename(class_id, name), as_json)
 
 
 @app.command()
@@ -107,8 +107,8 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Make several classes one."""
-    with _desk(state, namespace) as desk:
-        _show(desk.merge(class_ids, class_ids[-1] if into is None else into), as_json)
+    with _admin(state, namespace) as admin:
+        _show(admin.merge(class_ids, class_ids[-1] if into is None else into), as_json)
 
 
 @app.command()
@@ -116,8 +116,8 @@ def forget(
     class_id: ClassId, state: State = None, namespace: Namespace = "owl", as_json: Json = False
 ) -> None:
     """Erase a class, with its examples and pictures."""
-    with _desk(state, namespace) as desk:
-        _show(desk.forget(class_id), as_json)
+    with _admin(state, namespace) as admin:
+        _show(admin.forget(class_id), as_json)
 
 
 @app.command()
@@ -132,19 +132,19 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write some classes, or all: for another robot to import, or as a data set with boxes."""
-    from owl_ros.pipeline.desk import Receipt
+    from owl_ros.pipeline.admin.class_admin import AdminResult
     from owl_ros.storage import coco_export, exchange
 
     is_coco = choices("--format", [form.lower()], ("owl", "coco")) == ["coco"]
     if is_coco:
         coco_export.check_free(file.expanduser())
-    with _desk(state, namespace) as desk:
-        data = (desk.export_coco if is_coco else desk.export)(class_ids or [])
+    with _admin(state, namespace) as admin:
+        data = (admin.export_coco if is_coco else admin.export)(class_ids or [])
     if str(file) == "-":
         sys.stdout.buffer.write(data)
     else:
         (coco_export if is_coco else exchange).write(file.expanduser(), data)
-        _show(Receipt(f"wrote {file}"), as_json)
+        _show(AdminResult(f"wrote {file}"), as_json)
 
 
 @app.command("import")
@@ -159,8 +159,8 @@ def import_(
     from owl_ros.storage import exchange
 
     data = exchange.read(file.expanduser())
-    with _desk(state, namespace, profile) as desk:
-        _show(desk.adopt(data), as_json)
+    with _admin(state, namespace, profile) as admin:
+        _show(admin.import_classes(data), as_json)
 
 
 @app.command()
@@ -174,7 +174,7 @@ def migrate(
 ) -> None:
     """Carry a stopped agent's memory over to another profile. The old file stays as it is."""
     from owl_ros.cli.target import file_to_migrate
-    from owl_ros.pipeline import migration
+    from owl_ros.pipeline.admin import migration
 
     old = file_to_migrate(state, namespace)
     try:
@@ -202,8 +202,8 @@ def pause(
     as_json: Json = False,
 ) -> None:
     """Stop learning, also after a restart. Labels go on."""
-    with _desk(state, namespace) as desk:
-        _show(desk.enable(False) if everything else desk.enable_learning(False), as_json)
+    with _admin(state, namespace) as admin:
+        _show(admin.enable(False) if everything else admin.enable_learning(False), as_json)
 
 
 @app.command()
@@ -214,17 +214,19 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Undo `pause`, or with --all, `pause --all`."""
-    with _desk(state, namespace) as desk:
-        _show(desk.enable(True) if everything else desk.enable_learning(True), as_json)
+    with _admin(state, namespace) as admin:
+        _show(admin.enable(True) if everything else admin.enable_learning(True), as_json)
 
 
-def _desk(state: Path | None, namespace: str, profile: str = "") -> "AbstractContextManager[Desk]":
-    from owl_ros.cli.target import open_desk
+def _admin(
+    state: Path | None, namespace: str, profile: str = ""
+) -> "AbstractContextManager[ClassAdmin]":
+    from owl_ros.cli.target import open_admin
 
-    return open_desk(state, namespace, profile)
+    return open_admin(state, namespace, profile)
 
 
-def _show(receipt: "Receipt", as_json: bool) -> None:
+def _show(receipt: "AdminResult", as_json: bool) -> None:
     if as_json:
         print(json.dumps(asdict(receipt)))
     else:

@@ -86,13 +86,13 @@ def _inference(settings: ExtractorSettings) -> Iterator[Finding]:
     session = extractor.sessions[0]
     for device, why in session.absent.items():
         yield "note", device, f"not used: {why}"
-    for step_down in extractor.step_downs():
-        yield "note", "network", step_down
+    for fallback in extractor.fallback_warnings():
+        yield "note", "network", fallback
     pixels = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
     seconds = []
     for _ in range(_TRIALS):
         started = time.perf_counter()
         extractor.run(pixels)
         seconds.append(time.perf_counter() - started)
-    how = f"{session.route.precision}, threads: {session.threads}"
+    how = f"{session.backend.precision}, threads: {session.threads}"
     yield "ok", extractor.device, f"{1000 * median(seconds):.0f} ms for a 640x480 frame ({how})"

@@ -88,8 +88,8 @@ def evaluate(
     from owl_ros.evaluation.experiment import KNOWN_ONLY, compare, draw_streams
     from owl_ros.evaluation.methods import ManagementName, combinations
     from owl_ros.evaluation.splits import read_splits
+    from owl_ros.learning.known.variant import Variant
     from owl_ros.learning.learners import LEARNERS
-    from owl_ros.learning.variant import Variant
 
     variants: Any = product(classifier or ["linear"], detector or ["softmax"], gate or ["svm5"])
     methods = combinations(
@@ -152,7 +152,7 @@ def _embed(
     from owl_ros.cli.profiles import embedding_profile
     from owl_ros.evaluation.protocol import needed_pictures
     from owl_ros.sources.dataset import read_dataset
-    from owl_ros.training.embedding import embed_dataset
+    from owl_ros.training.datasets import embed_dataset
 
     base = embedding_profile(profile, backbones, size)
     splits = needed_pictures(read_dataset(dataset, warn))

@@ -21,14 +21,14 @@ def evaluate_objects(
     from owl_ros.arrays import evenly
     from owl_ros.evaluation import mistakes
     from owl_ros.evaluation.detection import score
-    from owl_ros.evaluation.matching import Found, Matching, Truth
+    from owl_ros.evaluation.matching import Matching, Predictions, Truth
     from owl_ros.evaluation.pages import render
+    from owl_ros.pipeline.box_dataset import label_scenes
     from owl_ros.pipeline.profiles import first_classes, profile_for
-    from owl_ros.pipeline.trial import label_scenes
     from owl_ros.pipeline.upgrade import resolve
     from owl_ros.sources.boxed import read_scenes
-    from owl_ros.vision.objects.words import plain
-    from owl_ros.vision.pictures import jpeg
+    from owl_ros.vision.image.pictures import jpeg
+    from owl_ros.vision.text.words import name_key
 
     notes: list[str] = []
 
@@ -39,24 +39,24 @@ def evaluate_objects(
     settings = ManagerSettings.pick(resolve(values, None, lambda _: None))
     split, scenes = read_scenes(source, split, tell)
     known = first_classes(profile_for(settings), settings.classes)
-    present = {plain(thing.name): thing.name for scene in scenes for thing in scene.things}
-    unknown = sorted(present[name] for name in present.keys() - set(map(plain, known)))
-    if absent := [name for name in known if plain(name) not in present]:
+    present = {name_key(thing.name): thing.name for scene in scenes for thing in scene.things}
+    unknown = sorted(present[name] for name in present.keys() - set(map(name_key, known)))
+    if absent := [name for name in known if name_key(name) not in present]:
         tell(f"the data set has no boxes of these known classes: {', '.join(absent)}.")
     note(f"Unknown classes of the data set: {', '.join(unknown) or 'none'}.")
     out.mkdir(parents=True, exist_ok=True)
 
-    pairs: list[tuple[Truth, Found]] = []
+    pairs: list[tuple[Truth, Predictions]] = []
     samples, shown = [], evenly(len(scenes), _SAMPLES)
     worst: list[tuple[int, str, bytes]] = []  # Errors, file name and picture
     confused = Counter[tuple[str, str]]()
-    spelling = present | {plain(name): name for name in known}
+    spelling = present | {name_key(name): name for name in known}
     results = label_scenes(scenes, values, tell)
     for truth, found, result in progress(results, f"Labelling ({split})", len(scenes)):
         title = Path(result.frame.name).name
         if len(pairs) in shown:
             samples.append((title, jpeg(result.drawn(_WIDTH))))
-        matching = Matching.of(truth, found, set(map(plain, known)))
+        matching = Matching.of(truth, found, set(map(name_key, known)))
         confused += mistakes.confusions(matching, spelling)
         if (errors := mistakes.error_count(matching)) > (len(worst) == _WORST and worst[-1][0]):
             picture = jpeg(mistakes.draw_mistakes(result.frame.pixels, matching, spelling, _WIDTH))

@@ -65,7 +65,7 @@ def fit(
             "To train a detector instead, use --mode objects without --from."
         )
 
-    from owl_ros.learning.variant import Variant
+    from owl_ros.learning.known.variant import Variant
     from owl_ros.pipeline.profiles import open_profile
 
     variant = Variant.checked(classifier, detector, gate)
@@ -102,10 +102,10 @@ def _detector(
     chosen: dict[str, Any],
 ) -> "Profile":
     from owl_ros.training import hub
-    from owl_ros.training.detector.design import Design, Source
+    from owl_ros.training.detector.config import DetectorConfig, Source
 
-    design = Design(**{name: value for name, value in chosen.items() if value})
-    choices("--anchors", [design.anchors], get_args(Source))
+    config = DetectorConfig(**{name: value for name, value in chosen.items() if value})
+    choices("--anchors", [config.anchors], get_args(Source))
     if len(backbones) > 1:
         raise SettingError("a detector has one --backbone")
     if base and not base.trained:
@@ -115,8 +115,8 @@ def _detector(
     from owl_ros.training.detector.fit import extend, fit
 
     if base:
-        return extend(dataset, out, base, design, device)
-    return fit(dataset, out, design, "".join(backbones), size, device, train_backbone, embedder)
+        return extend(dataset, out, base, config, device)
+    return fit(dataset, out, config, "".join(backbones), size, device, train_backbone, embedder)
 
 
 def _refuse(why: str, **options: object) -> None:

@@ -32,8 +32,8 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Label every frame of a recording, and learn from it, without ROS."""
-    from owl_ros.pipeline.filming import Film
     from owl_ros.pipeline.offline import label_source
+    from owl_ros.pipeline.video_writer import VideoWriter
 
     options = {"mode": mode, "classes": classes, "profile": profile, "state": state}
     values = node_values(
@@ -41,7 +41,7 @@ def label(
     )
     out, kinds, learned = console(), Counter[str](), False
     with ExitStack() as stack:
-        film = stack.enter_context(closing(Film(video, source))) if video else None
+        film = stack.enter_context(closing(VideoWriter(video, source))) if video else None
         results = stack.enter_context(closing(label_source(source, values, warn)))
         for index, result in enumerate(results):
             line = _line(index, result)

@@ -36,7 +36,7 @@ def embed(
     base = embedding_profile(profile, backbones or (), size)
 
     from owl_ros.sources.dataset import read_dataset
-    from owl_ros.training.embedding import embed_dataset
+    from owl_ros.training.datasets import embed_dataset
 
     splits = read_dataset(dataset, warn)
     rows, width = embed_dataset(dataset, splits, out, backbones or (), size, base, device)

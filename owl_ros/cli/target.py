@@ -6,20 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from owl_ros.errors import StateError
-from owl_ros.learning.memory import ClassRecord
-from owl_ros.nodes.remote import connect
-from owl_ros.pipeline.desk import Desk, FileDesk
+from owl_ros.learning.memory.records import ClassRecord
+from owl_ros.nodes.clients.class_admin import connect
+from owl_ros.pipeline.admin.class_admin import ClassAdmin, FileClassAdmin
 from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import LaunchSettings
 from owl_ros.storage import locations
 from owl_ros.storage.built_in import OBJECTS_V1, RECIPES
-from owl_ros.storage.state import heading_if_readable, is_in_use, list_classes, read_heading
+from owl_ros.storage.state import header_if_readable, is_in_use, list_classes, read_header
 
 _V1 = RECIPES[OBJECTS_V1].fingerprint
 
 
 @contextmanager
-def open_desk(state: Path | None, namespace: str, profile: str = "") -> Iterator[Desk]:
+def open_admin(state: Path | None, namespace: str, profile: str = "") -> Iterator[ClassAdmin]:
     """With a `profile`, a state file that does not exist is made."""
     if not (path := _plain_file(state, namespace)):
         with connect(namespace) as remote:
@@ -28,16 +28,16 @@ def open_desk(state: Path | None, namespace: str, profile: str = "") -> Iterator
                 return
         path = _default_file(namespace)
     if profile and not path.exists():
-        yield FileDesk(path, profile)
+        yield FileClassAdmin(path, profile)
         return
-    heading = read_heading(path)
-    if heading.namespace and is_in_use(path):
-        with connect(heading.namespace) as remote:
-            remote.state_uuid = heading.uuid
+    header = read_header(path)
+    if header.namespace and is_in_use(path):
+        with connect(header.namespace) as remote:
+            remote.state_uuid = header.uuid
             yield remote
     else:
         chosen = resolve({"profile": profile, "state": str(path)}, None, lambda _: None)
-        yield FileDesk(Path(chosen["state"]), chosen["profile"] or heading.profile)
+        yield FileClassAdmin(Path(chosen["state"]), chosen["profile"] or header.profile)
 
 
 def file_to_migrate(state: Path | None, namespace: str) -> Path:
@@ -73,7 +73,7 @@ def _default_files(namespace: str) -> list[Path]:
 def _default_file(namespace: str) -> Path:
     memories = defaultdict(list)
     for file in _default_files(namespace):
-        memories[heading.uuid if (heading := heading_if_readable(file)) else str(file)].append(file)
+        memories[header.uuid if (header := header_if_readable(file)) else str(file)].append(file)
     files = [file for file in map(_current, memories.values()) if file]
     if not files:
         raise StateError(
@@ -90,8 +90,8 @@ def _current(files: Sequence[Path]) -> Path | None:
     """Of a memory's file and its migrations: the one in use, or else the one that is used now."""
 
     def rank(file: Path) -> tuple[bool, bool, float]:
-        heading = heading_if_readable(file)
-        is_old = not heading or heading.space.fingerprint == _V1
+        header = header_if_readable(file)
+        is_old = not header or header.space.fingerprint == _V1
         return is_in_use(file), not is_old, file.stat().st_mtime
 
     return max(files, key=rank) if len(files) > 1 else next(iter(files), None)

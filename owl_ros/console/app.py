@@ -10,8 +10,8 @@ from werkzeug.exceptions import HTTPException
 
 from owl_ros.console.access import Access
 from owl_ros.errors import AbsentError, OwlError, RequestError, describe
-from owl_ros.pipeline.desk import Desk, Lesson
-from owl_ros.pipeline.lessons import Photo
+from owl_ros.pipeline.admin.class_admin import ClassAdmin, TeachRequest
+from owl_ros.pipeline.admin.teaching import Photo
 
 MAX_UPLOAD = 64 * 10**6
 MAX_BODY = MAX_UPLOAD + 10**5  # With a form's framing
@@ -28,7 +28,7 @@ _HEADERS = {
 }
 
 
-class Board(Protocol):
+class AgentStatus(Protocol):
     """What there is to see."""
 
     @property
@@ -57,7 +57,7 @@ class _Form(BaseModel):
     on: bool = True
 
 
-def make_app(desk: Desk, board: Board, access: Access) -> Flask:
+def make_app(admin: ClassAdmin, board: AgentStatus, access: Access) -> Flask:
     app = Flask(__name__, static_folder="page", static_url_path="")
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY
 
@@ -113,22 +113,22 @@ def make_app(desk: Desk, board: Board, access: Access) -> Flask:
 
     @app.post("/api/export")
     def export() -> Response:
-        return Response(desk.export(_form().class_ids), mimetype="application/json")
+        return Response(admin.export(_form().class_ids), mimetype="application/json")
 
     @app.post("/api/<action>")
     def act(action: str) -> dict:
         form = _form()
         uploads = request.files.getlist("files")
         files = [Photo(upload.filename or "", upload.read()) for upload in uploads]
-        lesson = Lesson(form.name, form.add, files, form.track_id, form.robot, form.camera)
+        teaching = TeachRequest(form.name, form.add, files, form.track_id, form.robot, form.camera)
         actions = {
-            "rename": lambda: desk.rename(form.class_id, form.name),
-            "merge": lambda: desk.merge(form.class_ids, form.class_id),
-            "forget": lambda: desk.forget(form.class_id),
-            "teach": lambda: desk.teach(lesson),
-            "import": lambda: desk.adopt(files[0].data if files else b""),
-            "enable": lambda: desk.enable(form.on),
-            "enable_learning": lambda: desk.enable_learning(form.on),
+            "rename": lambda: admin.rename(form.class_id, form.name),
+            "merge": lambda: admin.merge(form.class_ids, form.class_id),
+            "forget": lambda: admin.forget(form.class_id),
+            "teach": lambda: admin.teach(teaching),
+            "import": lambda: admin.import_classes(files[0].data if files else b""),
+            "enable": lambda: admin.enable(form.on),
+            "enable_learning": lambda: admin.enable_learning(form.on),
         }
         return asdict(actions[action]()) if action in actions else abort(404)
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from owl_ros.arrays import Array
+from owl_ros.demo.replay import Discovery, Seen
 from owl_ros.demo.views import HEIGHT, WIDTH
-from owl_ros.demo.visit import Discovery, Seen
 from owl_ros.msg import Label
-from owl_ros.vision.decoding import decode_compressed
-from owl_ros.vision.pictures import COLOURS, resize, write
+from owl_ros.vision.image.decoding import decode_compressed
+from owl_ros.vision.image.pictures import COLOURS, resize, write
 
 _INK, _PAPER = (30, 30, 30), (255, 255, 255)
 _GAP, _HEADING = 12, 44
@@ -35,11 +35,11 @@ def stack_rows(tiles: Mapping[str, Sequence[Array]]) -> Array:
     return np.vstack([*(_widen(row, width) for row in rows), _paper(_GAP, width)])
 
 
-def _row(heading: str, tiles: Sequence[Array]) -> Array:
+def _row(header: str, tiles: Sequence[Array]) -> Array:
     height = max((tile.shape[0] for tile in tiles), default=0)
     width = sum(tile.shape[1] + _GAP for tile in tiles) + _GAP
     row, left = _paper(_HEADING + height, max(width, 3 * _TILE[0])), _GAP
-    write(row, heading, 2, 10, 20, _INK, _PAPER)
+    write(row, header, 2, 10, 20, _INK, _PAPER)
     for tile in tiles:
         row[_HEADING:, left : left + tile.shape[1]] = tile
         left += tile.shape[1] + _GAP

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.pictures import resize
+from owl_ros.vision.image.decoding import read_picture
+from owl_ros.vision.image.pictures import resize
 
 WIDTH, HEIGHT = 320, 240
 _SPEEDS = np.array([0.13, 0.09, 0.17])  # Of the zoom and the two pans, in radians a frame

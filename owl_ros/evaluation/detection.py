@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.evaluation.matching import LARGE, Found, Matching, Truth
+from owl_ros.evaluation.matching import LARGE, Matching, Predictions, Truth
 from owl_ros.learning.metrics import b_cubed
 from owl_ros.learning.verdicts import UNKNOWN_ID
-from owl_ros.vision.objects.words import plain
+from owl_ros.vision.text.words import name_key
 
 _WI_RECALL = 0.8
 _SCORE_BINS = (0.0, 0.3, 0.5, 0.7, 0.9, 1.0)
@@ -69,9 +69,9 @@ class Scores:
         return [(n, "-" if v is None else form.format(v), why) for n, v, form, why in figures]
 
 
-def score(pictures: Sequence[tuple[Truth, Found]], known: Sequence[str]) -> Scores:
+def score(pictures: Sequence[tuple[Truth, Predictions]], known: Sequence[str]) -> Scores:
     """mAP and WI are of the ranking, if there is one. All else is of the published labels."""
-    names = {plain(name): name for name in known}
+    names = {name_key(name): name for name in known}
     matchings = [Matching.of(truth, found, names) for truth, found in pictures]
     ranked = [
         Matching.of(m.truth, m.found.ranking, names) if m.found.ranking else m for m in matchings

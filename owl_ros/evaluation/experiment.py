@@ -16,10 +16,10 @@ from owl_ros.evaluation.methods import Method
 from owl_ros.evaluation.protocol import BATCH, HALF, draw_stream
 from owl_ros.evaluation.scores import Scores, score
 from owl_ros.evaluation.splits import Splits
-from owl_ros.learning.examples import Labelled
-from owl_ros.learning.fitting import Fitting
+from owl_ros.learning.known.examples import Labelled
+from owl_ros.learning.known.fitting import Fitting
+from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import Learner, learner_type
-from owl_ros.learning.variant import Variant
 from owl_ros.sources.frame import Warn
 from owl_ros.terminal import progress
 

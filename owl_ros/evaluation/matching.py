@@ -8,8 +8,8 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
 from owl_ros.sources.boxed import Scene
-from owl_ros.vision.boxes import inside, iou
-from owl_ros.vision.objects.words import plain
+from owl_ros.vision.image.boxes import inside, iou
+from owl_ros.vision.text.words import name_key
 
 IOU = 0.5
 SCORE_FLOOR = 0.05
@@ -32,7 +32,7 @@ class Truth:
         boxes = np.array([thing.box for thing in things], float).reshape(-1, 4)
         return cls(
             boxes * ([width, height] * 2 if scene.relative else 1),
-            np.array([plain(thing.name) for thing in things], str),
+            np.array([name_key(thing.name) for thing in things], str),
             np.array([thing.difficult or thing.crowd for thing in things], bool),
             np.array([thing.crowd for thing in things], bool),
         )
@@ -43,7 +43,7 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class Predictions:
     """One picture's labels, as parallel arrays.
 
     A calibrated detector also gives its `ranking`: the boxes of known classes down to a low floor.
@@ -53,7 +53,7 @@ class Found:
     class_id: Array
     names: Sequence[str]
     score: Array  # For a box that is not known: its objectness
-    ranking: "Found | None" = None
+    ranking: "Predictions | None" = None
     floor: float = SCORE_FLOOR  # The score that a known box needs to count
 
     @property
@@ -78,17 +78,17 @@ class Matching:
     """
 
     truth: Truth
-    found: Found
+    found: Predictions
     rows: Array
     said: Array
     objects: Array
     is_known: Array
 
     @classmethod
-    def of(cls, truth: Truth, found: Found, known: Collection[str]) -> "Matching":
+    def of(cls, truth: Truth, found: Predictions, known: Collection[str]) -> "Matching":
         """`known` holds the known classes in their plain spelling."""
         rows, is_known = found.counted(), np.isin(truth.names, list(known))
-        said = np.where(found.known, [plain(name) for name in found.names], "").astype(str)[rows]
+        said = np.where(found.known, [name_key(name) for name in found.names], "").astype(str)[rows]
         objects = np.full(len(rows), -1)
         for name in set(said.tolist()):
             eligible = truth.names == name if name else ~is_known

@@ -10,12 +10,12 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.evaluation import controls
 from owl_ros.learning import Agent
-from owl_ros.learning.examples import Labelled
+from owl_ros.learning.discovery.manager import NoveltyManager
+from owl_ros.learning.known.examples import Labelled
+from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import Learner, learner_type
-from owl_ros.learning.learners.two_stage import TwoStage
-from owl_ros.learning.management import Unmanaged
-from owl_ros.learning.manager import NoveltyManager
-from owl_ros.learning.variant import Variant
+from owl_ros.learning.learners.towl.management import Unmanaged
+from owl_ros.learning.learners.towl.two_stage import TwoStage
 
 ManagementName = Literal["managed", "first", "second", "none", "labels"]
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.evaluation.matching import IOU, Matching
-from owl_ros.vision.boxes import iou
-from owl_ros.vision.pictures import annotate, resize
+from owl_ros.vision.image.boxes import iou
+from owl_ros.vision.image.pictures import annotate, resize
 
 _RIGHT, _FALSE, _MISSED, _UNLABELLED = range(4)
 _COLOURS = ((0, 158, 115), (240, 90, 40), (240, 228, 66), (190, 190, 190))

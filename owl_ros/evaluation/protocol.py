@@ -7,7 +7,7 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.errors import DataError
-from owl_ros.learning.examples import MOST_EXAMPLES, balanced_rows
+from owl_ros.learning.known.examples import MOST_EXAMPLES, balanced_rows
 from owl_ros.learning.metrics import owm
 from owl_ros.sources.dataset import read_dataset
 from owl_ros.sources.folder import Picture, Pictures

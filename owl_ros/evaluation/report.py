@@ -16,8 +16,8 @@ from owl_ros.evaluation.pages import render
 from owl_ros.evaluation.splits import Splits
 from owl_ros.evaluation.summary import LEGEND, levels_of, summary
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
-from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.pictures import jpeg, resize
+from owl_ros.vision.image.decoding import read_picture
+from owl_ros.vision.image.pictures import jpeg, resize
 
 _SHOWN_CLASSES, _SHOWN_PICTURES, _SIDE = 60, 8, 64
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError, describe
-from owl_ros.learning.examples import MOST_EXAMPLES, Examples, Labelled, as_embeddings
+from owl_ros.learning.known.examples import MOST_EXAMPLES, Examples, Labelled, as_embeddings
 from owl_ros.sources.dataset import SPLITS
 from owl_ros.sources.frame import Warn
 

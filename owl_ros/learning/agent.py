@@ -5,13 +5,13 @@ from numpy.typing import ArrayLike
 
 from owl_ros.arrays import usable
 from owl_ros.errors import DataError
-from owl_ros.learning.examples import Examples, Labelled, as_embeddings
-from owl_ros.learning.fitting import Fitting
+from owl_ros.learning.discovery.manager import NoveltyManager
+from owl_ros.learning.known.examples import Examples, Labelled, as_embeddings
+from owl_ros.learning.known.fitting import Fitting
+from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import learner_type
-from owl_ros.learning.manager import NoveltyManager
-from owl_ros.learning.memory import Sighting
-from owl_ros.learning.steadying import Steadier
-from owl_ros.learning.variant import Variant
+from owl_ros.learning.memory.records import Sighting
+from owl_ros.learning.smoothing import TemporalSmoother
 from owl_ros.learning.verdicts import Verdicts
 
 
@@ -23,7 +23,7 @@ class Agent:
 
     def __init__(self, manager: NoveltyManager) -> None:
         self._manager = manager
-        self._steadier = Steadier()
+        self._smoother = TemporalSmoother()
 
     @classmethod
     def from_features(
@@ -67,8 +67,8 @@ class Agent:
             raise DataError(f"tracks must hold one integer for each of the {len(rows)} rows")
 
         track_ids = np.maximum(track_ids.astype(np.int64) + 1, 0)  # From here on, 0 is no track.
-        verdicts = self._steadier.classify(self._manager.model, rows, track_ids)
-        in_video = self._steadier.is_video(track_ids)
+        verdicts = self._smoother.classify(self._manager.model, rows, track_ids)
+        in_video = self._smoother.is_video(track_ids)
         novel = np.flatnonzero(learner.is_evidence(verdicts, in_video) & usable(rows))
         sightings = [Sighting(rows[row].copy(), track_id=int(track_ids[row])) for row in novel]
         self._manager.observe(sightings)

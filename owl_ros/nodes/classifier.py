@@ -11,9 +11,9 @@ from visualization_msgs.msg import MarkerArray
 
 from owl_ros.errors import OwlError, RequestError
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory import Evidence
+from owl_ros.learning.memory.records import Evidence
 from owl_ros.learning.model import Snapshot
-from owl_ros.learning.tracks import Numbering
+from owl_ros.learning.tracks import TrackIdMapper
 from owl_ros.msg import (
     InternalEvidence,
     InternalFeatures,
@@ -23,18 +23,18 @@ from owl_ros.msg import (
 )
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
-from owl_ros.nodes.markers import Markers
-from owl_ros.nodes.models import ModelReceiver
-from owl_ros.nodes.outbox import Outbox
-from owl_ros.nodes.standard import open_standard_topics
+from owl_ros.nodes.io.markers import Markers
+from owl_ros.nodes.io.vision_msgs import open_vision_msgs_topics
+from owl_ros.nodes.transport.evidence_sender import EvidenceSender
+from owl_ros.nodes.transport.models import ModelReceiver
+from owl_ros.pipeline.admin.teaching import RecentViews
 from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.labeller import Labeller
-from owl_ros.pipeline.lessons import Recall
 from owl_ros.pipeline.profiles import check_settings, profile_for
 from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ClassifierSettings
 from owl_ros.storage import locations, model_cache
-from owl_ros.vision.decoding import decode_compressed
+from owl_ros.vision.image.decoding import decode_compressed
 from owl_ros.vision.regions import Regions
 
 # Fast DDS programs announce themselves every 3 s, and a new node may not know of a listener until
@@ -58,7 +58,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             if snapshot and (not settings.classes or wanted == set(snapshot.known_names)):
                 new = set(self._profile.examples.names) - set(snapshot.known_names)
                 if self._profile.text or not new:  # Else the manager must first give them ids.
-                    self._labeller.adopt(snapshot)
+                    self._labeller.apply_checked(snapshot)
         except OwlError as error:
             self.warn(f"starting with the known classes alone, not {self._cache}: {error}")
 
@@ -71,17 +71,21 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             camera: self.publisher(Image, topic, 1)
             for camera, topic in topics.annotated(cameras).items()
         }
-        self._standard = open_standard_topics(self)
+        self._vision_msgs = open_vision_msgs_topics(self)
 
     def activate(self) -> None:
         self._counts: Counter[int] = Counter()
         self._disk = self.worker(capacity=1)
         self.resources.callback(self._disk.drain)
         self._models = ModelReceiver(self, self._profile, self._on_model)
-        self._outbox = Outbox(self, self._profile.fingerprint)
+        self._evidence = EvidenceSender(self, self._profile.fingerprint)
         depth = topics.FEATURES_DEPTH * len(self._overlays)
         self.subscribe(InternalFeatures, topics.FEATURES, self._on_features, depth)
-        self._recall, self._marked, self._numbering = Recall(), Markers(), Numbering()
+        self._recent_views, self._marked, self._track_ids = (
+            RecentViews(),
+            Markers(),
+            TrackIdMapper(),
+        )
         self._last: dict[tuple[str, str], InternalFeatures] = {}  # By robot and camera
         wanted = self.settings.at_manager(topics.WANTED)
         self.subscribe(InternalWanted, wanted, self._on_wanted, 10)
@@ -94,8 +98,10 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
     def apply_settings(self) -> None:
         self._labeller.configure(self.settings)
         self._queries.publish(conversions.to_queries(self._labeller.queries))
-        if self._standard:
-            self._standard.describe(self._labeller.model.snapshot.names, self._labeller.threshold)
+        if self._vision_msgs:
+            self._vision_msgs.describe(
+                self._labeller.model.snapshot.names, self._labeller.threshold
+            )
 
     def health(self) -> Health:
         snapshot = self._labeller.model.snapshot
@@ -107,32 +113,36 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
                 "state_uuid": snapshot.state_uuid,
                 "model_version": snapshot.version,
                 **{kind.name.lower(): self._counts[kind] for kind in Kind},
-                "evidence_waiting": len(self._outbox),
-                "evidence_dropped": self._outbox.dropped,
+                "evidence_waiting": len(self._evidence),
+                "evidence_dropped": self._evidence.dropped,
             },
-            warning="" if self._outbox.is_heard else "no manager: labels go on, and evidence waits",
+            warning=""
+            if self._evidence.is_heard
+            else "no manager: labels go on, and evidence waits",
             error=self._models.refusal,
         )
 
     def _on_features(self, message: InternalFeatures) -> None:
         regions = conversions.from_features(message, self._profile)
         regions = replace(
-            regions, track_ids=self._numbering.of(message.instance, regions.track_ids)
+            regions, track_ids=self._track_ids.of(message.instance, regions.track_ids)
         )
         verdicts = self._labeller.label(regions)
         if not message.late:
             self._publish(message, *self._labeller.select(regions, verdicts))
         if evidence := self._labeller.evidence(regions, verdicts, message.robot):
-            self._outbox.put(conversions.to_evidence(evidence, message))
-            self._recall.note(regions, self._labeller.withholds(regions, verdicts), message.robot)
+            self._evidence.put(conversions.to_evidence(evidence, message))
+            self._recent_views.note(
+                regions, self._labeller.withholds(regions, verdicts), message.robot
+            )
             self._last[message.robot, message.camera] = message
 
     def _publish(self, message: InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
         labels = conversions.to_label_array(message, regions, verdicts, self._labeller)
         self._labels.publish(labels)
         self._counts.update(verdicts.kind.tolist())
-        if self._standard:
-            self._standard.publish(labels)
+        if self._vision_msgs:
+            self._vision_msgs.publish(labels)
         if self._markers.get_subscription_count():
             self._markers.publish(self._marked.update(labels))
         if message.picture:
@@ -142,7 +152,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         if not (source := self._last.get((message.robot, message.camera))):
             return  # It is another robot's.
         try:
-            views, refusal = self._recall.views(message.camera, message.track_id), ""
+            views, refusal = self._recent_views.views(message.camera, message.track_id), ""
         except RequestError as error:
             views, refusal = [], str(error)
         answer = conversions.to_evidence(Evidence(0, views), source)
@@ -159,7 +169,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         overlay.publish(conversions.to_image(drawn, message.header))
 
     def _on_model(self, snapshot: Snapshot) -> None:
-        self._labeller.adopt(snapshot)
+        self._labeller.apply_checked(snapshot)
         self.apply_settings()
         self._disk.submit(lambda: self._keep(snapshot))
         self._report()
@@ -172,7 +182,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
 
     def _report(self) -> None:
         snapshot = self._labeller.model.snapshot
-        heard = self._outbox.is_heard
+        heard = self._evidence.is_heard
         fed = self.count_publishers(self.resolve_topic_name(topics.FEATURES)) > 0
         self.report(
             ready=fed and time.monotonic() > self._heard_from,

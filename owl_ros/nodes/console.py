@@ -6,8 +6,8 @@ from owl_ros.console.access import Access
 from owl_ros.console.app import make_app
 from owl_ros.console.server import Server
 from owl_ros.nodes.base import AgentNode, Health
-from owl_ros.nodes.remote import Remote
-from owl_ros.nodes.watch import Watch
+from owl_ros.nodes.clients.class_admin import RemoteClassAdmin
+from owl_ros.nodes.clients.monitor import AgentMonitor
 from owl_ros.settings import ConsoleSettings
 
 
@@ -19,8 +19,8 @@ class ConsoleNode(AgentNode[ConsoleSettings]):
 
     def activate(self) -> None:
         settings, own = self.settings, self.resources.enter_context
-        remote = own(closing(Remote(self, settings.manager_namespace)))
-        app = make_app(remote, own(closing(Watch(self, remote))), self._access)
+        remote = own(closing(RemoteClassAdmin(self, settings.manager_namespace)))
+        app = make_app(remote, own(closing(AgentMonitor(self, remote))), self._access)
         self._url = own(closing(Server(app, settings.console_host, settings.console_port))).url
         self.get_logger().info(f"the console is at {self._url}")
 

@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory import (
+from owl_ros.learning.memory.records import (
     Change,
     ClassRecord,
     Event,

@@ -13,20 +13,20 @@ from owl_ros.errors import ImageError, StateError, describe
 from owl_ros.msg import InternalFeatures, InternalQueries
 from owl_ros.nodes import topics
 from owl_ros.nodes.base import AgentNode, Health
-from owl_ros.nodes.camera import Camera
 from owl_ros.nodes.conversions import from_queries, to_features
-from owl_ros.nodes.depth import DepthFeed
-from owl_ros.nodes.tempo import Tempo
+from owl_ros.nodes.io.camera import Camera
+from owl_ros.nodes.io.depth import DepthFeed
+from owl_ros.nodes.rate_monitor import RateMonitor
 from owl_ros.nodes.worker import Job
-from owl_ros.pipeline.dispatch import Dispatcher, Shot
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
+from owl_ros.pipeline.scheduler import KeyframeScheduler, Shot
 from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ExtractorSettings
 from owl_ros.storage import locations
 from owl_ros.storage.pause import PauseFile
-from owl_ros.vision.decoding import MAX_MESSAGE_BYTES, decode_message, stamp_of
 from owl_ros.vision.extractor import Outputs
-from owl_ros.vision.pictures import jpeg
+from owl_ros.vision.image.decoding import MAX_MESSAGE_BYTES, decode_message, stamp_of
+from owl_ros.vision.image.pictures import jpeg
 from owl_ros.vision.regions import Queries, Regions
 
 _MOST_FAILURES = 10
@@ -64,19 +64,19 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             f"{self._profile.networks} runs on {self._extractor.device} "
             f"(threads: {session.threads}){reasons}"
         )
-        for step_down in self._extractor.step_downs():
-            self.get_logger().warning(step_down)
+        for fallback in self._extractor.fallback_warnings():
+            self.get_logger().warning(fallback)
 
     def activate(self) -> None:
         self._extracted = self._keys = self._dropped = self._unclear = self._failures = 0
         self._held: dict[str, Job] = {}  # The newest frame of each camera, while none can be run
         self._asked = not self._profile.detector  # Whether it has been told what to find
-        self._tempo = Tempo()
+        self._rates = RateMonitor()
         self._fault = self._faulty = ""  # Why a camera's last frame was dropped, and which
         self._extractor.settings = self.settings
         network = self.worker(capacity=1)
         self._frames = self.worker(capacity=len(self._overlays))
-        self._dispatcher = Dispatcher(
+        self._scheduler = KeyframeScheduler(
             self._extractor,
             self.settings.lock_step,
             lambda shots: network.submit(lambda: self._infer(shots)),
@@ -99,7 +99,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def apply_settings(self) -> None:
         if self.is_active:
             settings = self.settings
-            self._frames.rush(lambda: self._follow(settings))
+            self._frames.submit_urgent(lambda: self._follow(settings))
 
     def health(self) -> Health:
         complaints = [_PAUSED * self._paused, *(camera.complaint() for camera in self._cameras)]
@@ -109,16 +109,16 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             f"running on {self._extractor.device}",
             {
                 "device": self._extractor.device,
-                "precision": self._extractor.sessions[0].route.precision,
+                "precision": self._extractor.sessions[0].backend.precision,
                 "threads": self._extractor.sessions[0].threads,
                 "fingerprint": self._profile.fingerprint,
                 "frames": self._extracted,
                 "key_frames": self._keys,
-                "frames_skipped": self._frames.dropped + self._dispatcher.skipped,
+                "frames_skipped": self._frames.dropped + self._scheduler.skipped,
                 "frames_dropped": self._dropped,
                 "frames_unclear": self._unclear,
                 "paused": self._paused,
-                "network_ms": f"{1000 * self._tempo.pass_seconds:.1f}",
+                "network_ms": f"{1000 * self._rates.pass_seconds:.1f}",
             },
             warning=" ".join(filter(None, [self._fault, *complaints])),
         )
@@ -132,13 +132,13 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self.report(ready=fed and self._features.get_subscription_count() > 0)
 
     def _on_frame(self, camera: str, message_type: type, data: bytes) -> None:
-        self._tempo.note_frame(camera)
+        self._rates.note_frame(camera)
         self._held[camera] = lambda: self._offer(camera, message_type, data)
         self._release()
 
     def _on_queries(self, message: InternalQueries) -> None:
         if (queries := from_queries(message)).classes:
-            self._frames.rush(lambda: self._ask(queries))
+            self._frames.submit_urgent(lambda: self._ask(queries))
             self._asked = True
             self._release()
 
@@ -163,11 +163,11 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def _ask(self, queries: Queries) -> None:
         if queries != self._extractor.queries:
             self._extractor.queries = queries
-            self._dispatcher.forget()
+            self._scheduler.forget()
 
     def _follow(self, settings: ExtractorSettings) -> None:
         self._extractor.settings = settings
-        self._dispatcher.forget()
+        self._scheduler.forget()
 
     def _offer(self, camera: str, message_type: type, data: bytes) -> None:
         with self._dropping(camera):
@@ -175,15 +175,15 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
                 raise ImageError(f"it is over the limit of {MAX_MESSAGE_BYTES // 10**6} MB")
             image = deserialize_message(data, message_type)
             shot = Shot(camera, stamp_of(image), decode_message(image), image.header)
-            shot.urgent = self._tempo.periods_per_pass(camera) > 1
-            shot.pass_seconds = self._tempo.best_seconds
-            if self._dispatcher.is_busy and not (shot.urgent or self._dispatcher.carries):
+            shot.urgent = self._rates.periods_per_pass(camera) > 1
+            shot.pass_seconds = self._rates.best_seconds
+            if self._scheduler.is_busy and not (shot.urgent or self._scheduler.carries):
                 shot.inputs = self._extractor.prepare(shot.pixels)  # It will be next.
-            self._dispatcher.offer(shot)
+            self._scheduler.offer(shot)
 
     def _finish(self, shots: Sequence[Shot], outputs: Sequence[Outputs] | None) -> None:
         with self._dropping(shots[0].camera):
-            self._dispatcher.finish(outputs)
+            self._scheduler.finish(outputs)
 
     def _answer(self, shot: Shot, regions: Regions, late: bool) -> None:
         if not late and (depth := self._depths.get(shot.camera)):
@@ -194,8 +194,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         features.late, features.instance = late, self.instance
         self._features.publish(features)
         self._extracted += not late
-        self._keys += not regions.is_carried
-        self._unclear += not (regions.is_carried or regions.clear.all())
+        self._keys += not regions.is_propagated
+        self._unclear += not (regions.is_propagated or regions.clear.all())
         if not late and shot.camera == self._faulty:
             self._fault = ""
 
@@ -206,13 +206,13 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         with self._dropping(shots[0].camera):
             results = extractor.infer([s.inputs or extractor.prepare(s.pixels) for s in shots])
             for shot, own in zip(shots, results, strict=True) if extractor.has_slow_regions else ():
-                self._dispatcher.find_regions(shot, own)
+                self._scheduler.find_regions(shot, own)
             outputs = results
-            self._tempo.note_pass(time.monotonic() - started)
+            self._rates.note_pass(time.monotonic() - started)
         self._failures = 0 if outputs else self._failures + 1
         if self._failures == _MOST_FAILURES:  # A GPU that has faulted needs a new process.
             raise RuntimeError(f"the network has failed {_MOST_FAILURES} times in a row")
-        self._frames.rush(lambda: self._finish(shots, outputs))
+        self._frames.submit_urgent(lambda: self._finish(shots, outputs))
 
     @contextmanager
     def _dropping(self, camera: str) -> Iterator[None]:

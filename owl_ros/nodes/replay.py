@@ -17,7 +17,7 @@ from owl_ros.msg import ClassList, InternalStatus, LabelArray
 from owl_ros.nodes import topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.conversions import to_image, to_time
-from owl_ros.nodes.progress import Progress
+from owl_ros.nodes.replay_progress import ReplayProgress
 from owl_ros.settings import REPLAY_TOPIC, ReplaySettings
 from owl_ros.sources import Frame, Source, open_source
 from owl_ros.sources.folder import RATE
@@ -40,7 +40,9 @@ class ReplayNode(AgentNode[ReplaySettings]):
         settings = self.settings
         self._open = self._check_source()
         self._lock_step = settings.lock_step or bool(settings.protocol)
-        self._progress = progress = Progress(self._lock_step or not settings.manager_namespace)
+        self._progress = progress = ReplayProgress(
+            self._lock_step or not settings.manager_namespace
+        )
         self._changed = threading.Condition()  # Guards the progress and the next two.
         self._playing = self._closed = False
         self._awaited = ""

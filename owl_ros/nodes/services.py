@@ -11,19 +11,19 @@ from std_srvs.srv import SetBool
 from owl_ros import srv
 from owl_ros.arrays import evenly
 from owl_ros.errors import RequestError
-from owl_ros.learning.editing import Editor, clean_name
-from owl_ros.learning.memory import Event
+from owl_ros.learning.memory.editing import Editor, clean_name
+from owl_ros.learning.memory.records import Event
 from owl_ros.learning.verdicts import UNKNOWN_ID, Kind
 from owl_ros.nodes import topics
-from owl_ros.nodes.borrowing import Cameras
 from owl_ros.nodes.conversions import to_jpegs
-from owl_ros.pipeline.desk import Receipt, export
-from owl_ros.pipeline.keeper import Keeper
-from owl_ros.pipeline.lessons import Photo, photo_views
-from owl_ros.pipeline.migration import unpack_export
+from owl_ros.nodes.transport.view_requests import ViewRequester
+from owl_ros.pipeline.admin.class_admin import AdminResult, export
+from owl_ros.pipeline.admin.migration import unpack_export
+from owl_ros.pipeline.admin.teaching import Photo, photo_views
+from owl_ros.pipeline.session import LearningSession
 from owl_ros.storage.profile import Profile
-from owl_ros.storage.state import Space
-from owl_ros.vision.objects.words import plain
+from owl_ros.storage.state import EmbeddingSpace
+from owl_ros.vision.text.words import name_key
 
 Handler = Callable[[Any, Any], list[Event]]  # Fills in what is particular to its response
 Operate = Callable[[Callable[[], list[Event]], Callable[[str], None]], None]
@@ -35,11 +35,16 @@ class Services:
     """The handlers run on the thread that owns the memory, which `operate` hands them to."""
 
     def __init__(
-        self, node: Any, profile: Profile, keeper: Keeper, cameras: Cameras, operate: Operate
+        self,
+        node: Any,
+        profile: Profile,
+        session: LearningSession,
+        cameras: ViewRequester,
+        operate: Operate,
     ) -> None:
-        self._node, self._profile, self._keeper = node, profile, keeper
+        self._node, self._profile, self._session = node, profile, session
         self._cameras, self._operate = cameras, operate
-        self._space = Space(profile.fingerprint, profile.space, profile.width)
+        self._space = EmbeddingSpace(profile.fingerprint, profile.space, profile.width)
         self._serving = True
         node.resources.callback(setattr, self, "_serving", False)
         self._serve(srv.RenameClass, topics.RENAME, self._rename)
@@ -54,11 +59,11 @@ class Services:
 
     def _serve(self, service_type: type, name: str, handler: Handler) -> None:
         def handle(request: Any, response: Any) -> list[Event]:
-            memory = self._keeper.memory
+            memory = self._session.memory
             if (meant := getattr(request, "state_uuid", "")) not in ("", memory.uuid):
                 raise RequestError(f"that was meant for the state {meant}. This is {memory.uuid}.")
             if events := handler(request, response):
-                response.message = Receipt.of(events, memory).message
+                response.message = AdminResult.of(events, memory).message
                 response.model_version = memory.version
             return events
 
@@ -82,42 +87,42 @@ class Services:
         self._node.serve(service_type, name, answer)
 
     def _rename(self, request: Any, response: Any) -> list[Event]:
-        return self._keeper.edit(lambda editor: editor.rename(request.class_id, request.name))
+        return self._session.edit(lambda editor: editor.rename(request.class_id, request.name))
 
     def _merge(self, request: Any, response: Any) -> list[Event]:
-        return self._keeper.edit(lambda editor: editor.merge(request.class_ids, request.into))
+        return self._session.edit(lambda editor: editor.merge(request.class_ids, request.into))
 
     def _forget(self, request: Any, response: Any) -> list[Event]:
-        return self._keeper.edit(lambda editor: editor.forget(request.class_id))
+        return self._session.edit(lambda editor: editor.forget(request.class_id))
 
     def _teach(self, request: Any, response: Any) -> list[Event]:
-        self._editor().check_lesson(request.name, request.add)  # Before the slow part
+        self._editor().check_teaching(request.name, request.add)  # Before the slow part
         if request.photos:
             photos = [
                 Photo(photo.header.frame_id or f"photo {number}", photo.data.tobytes())
                 for number, photo in enumerate(request.photos, 1)
             ]
-            never_learn = self._keeper.settings.never_learn
+            never_learn = self._session.settings.never_learn
             views = photo_views(photos, self._profile, never_learn, request.robot)
         else:
             views = self._cameras.views(request.robot, request.camera, request.track_id)
-        events = self._keeper.teach(request.name, views, request.add)
+        events = self._session.teach(request.name, views, request.add)
         response.class_id = events[0].record.class_id
         return events
 
     def _set_classes(self, request: Any, response: Any) -> list[Event]:
-        events, snapshot = self._keeper.set_classes(request.names), self._keeper.snapshot
+        events, snapshot = self._session.set_classes(request.names), self._session.snapshot
         known = {i: name for i, name in snapshot.names.items() if Kind.of(i) is Kind.KNOWN}
-        ids = {plain(name): class_id for class_id, name in known.items()}
-        response.class_ids = [ids[plain(clean_name(name))] for name in request.names]
+        ids = {name_key(name): class_id for class_id, name in known.items()}
+        response.class_ids = [ids[name_key(clean_name(name))] for name in request.names]
         response.message, response.model_version = f"{len(ids)} known classes", snapshot.version
         return events
 
     def _export(self, request: Any, response: Any) -> list[Event]:
         if request.format == "coco":
-            data = self._keeper.export_coco(request.class_ids)
+            data = self._session.export_coco(request.class_ids)
         elif request.format in ("", "owl"):
-            data = export(self._keeper.memory, request.class_ids, self._space)
+            data = export(self._session.memory, request.class_ids, self._space)
         else:
             raise RequestError(f"format cannot be {request.format!r}. There are: owl, coco")
         response.data = array.array("B", data)
@@ -125,13 +130,13 @@ class Services:
 
     def _import(self, request: Any, response: Any) -> list[Event]:
         records = unpack_export(request.data.tobytes(), self._space, self._profile)
-        events = self._keeper.adopt(records)
-        response.class_ids = Receipt.of(events, self._keeper.memory).class_ids
+        events = self._session.import_classes(records)
+        response.class_ids = AdminResult.of(events, self._session.memory).class_ids
         return events
 
     def _pictures(self, request: Any, response: Any) -> list[Event]:
         if request.class_id == UNKNOWN_ID:
-            sightings = self._keeper.waiting()
+            sightings = self._session.waiting()
             every = [sighting.thumbnail for sighting in reversed(sightings) if sighting.thumbnail]
             pictures = [every[row] for row in evenly(len(every), _SHOWN_RESIDUALS)]
         else:
@@ -141,7 +146,7 @@ class Services:
         return []
 
     def _enable_learning(self, request: Any, response: Any) -> list[Event]:
-        self._keeper.pause(not request.data)
+        self._session.pause(not request.data)
         self._node.set_parameters([Parameter("learning", value=request.data)])
         response.message = "learning goes on" if request.data else "learning is paused"
         self._node.get_logger().info(response.message)
@@ -149,4 +154,4 @@ class Services:
 
     def _editor(self) -> Editor:
         """For its checks alone."""
-        return Editor(self._keeper.memory, self._keeper.settings.max_classes)
+        return Editor(self._session.memory, self._session.settings.max_classes)

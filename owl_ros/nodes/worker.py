@@ -34,7 +34,7 @@ class Worker:
                 self.dropped += 1
             self._changed.notify_all()
 
-    def rush(self, job: Job) -> None:
+    def submit_urgent(self, job: Job) -> None:
         """It runs before all that were submitted, and is not dropped to make room."""
         with self._changed:
             self._urgent.append(job)

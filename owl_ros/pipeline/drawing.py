@@ -6,8 +6,8 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory import default_name
-from owl_ros.vision.pictures import annotate
+from owl_ros.learning.memory.records import default_name
+from owl_ros.vision.image.pictures import annotate
 
 
 def caption(class_id: int, name: str, suggested_name: str) -> str:

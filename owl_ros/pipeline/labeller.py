@@ -8,10 +8,10 @@ import numpy as np
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError, describe
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory import Evidence, KeptFrame, Sighting
+from owl_ros.learning.known.never_learn import NeverLearn
+from owl_ros.learning.memory.records import Evidence, KeptFrame, Sighting
 from owl_ros.learning.model import Model, Snapshot, Threshold
-from owl_ros.learning.privacy import NeverLearn
-from owl_ros.learning.steadying import Steadier
+from owl_ros.learning.smoothing import TemporalSmoother
 from owl_ros.pipeline.profiles import first_classes
 from owl_ros.pipeline.scoring import MinScores, as_probabilities
 from owl_ros.settings import ClassifierSettings
@@ -29,7 +29,7 @@ class Labeller:
     def __init__(self, profile: Profile, settings: ClassifierSettings, warn: Warn) -> None:
         self._profile, self._warn = profile, warn
         self._never_learn = NeverLearn((), profile.examples)
-        self._steadier, self._steadied = Steadier(), Queries()
+        self._smoother, self._smoothed = TemporalSmoother(), Queries()
         self._default_score = profile.confidence.min_score if profile.confidence else 0.0
         self._unmatched: list[str] = []
         self._models: deque[Model] = deque(maxlen=_KEPT)  # The newest for each list of classes
@@ -74,7 +74,7 @@ class Labeller:
     def model(self) -> Model:
         return self._models[-1]
 
-    def adopt(self, snapshot: Snapshot) -> None:
+    def apply_checked(self, snapshot: Snapshot) -> None:
         """`apply`, for one from the network or the disk, which must not fail on a later frame."""
         profile, model = self._profile, self._model_of(snapshot)
         head = len(snapshot.known_names) if profile.text else profile.head_classes
@@ -115,9 +115,9 @@ class Labeller:
     def label(self, regions: Regions) -> Verdicts:
         """A verdict for every region. `select` picks those to publish."""
         scale = Queries(regions.queries.classes, (), self._threshold * bool(self._default_score))
-        if scale != self._steadied:
-            self._steadier, self._steadied = Steadier(), scale
-        verdicts = self._steadier.classify(
+        if scale != self._smoothed:
+            self._smoother, self._smoothed = TemporalSmoother(), scale
+        verdicts = self._smoother.classify(
             self.model_for(regions),
             regions.embeddings,
             regions.track_ids,
@@ -125,7 +125,7 @@ class Labeller:
             self._known_thresholds(regions.queries),
             regions.camera,
             regions.computed_at,
-            regions.is_carried,
+            regions.is_propagated,
         )
         if self._default_score:
             return as_probabilities(verdicts, regions.objectness, self._default_score)
@@ -164,10 +164,10 @@ class Labeller:
         """None for a carried result. Its regions count with the next key frame's, to keep the
         rounds of learning at the camera's pace."""
         self._uncounted += len(regions)
-        if regions.is_carried:
+        if regions.is_propagated:
             return None
         labelled, self._uncounted = self._uncounted, 0
-        in_video = self._steadier.is_video(regions.track_ids, regions.camera)
+        in_video = self._smoother.is_video(regions.track_ids, regions.camera)
         novel = self.model.learner.is_evidence(verdicts, in_video)
         novel &= is_learnable(regions) & ~self.withholds(regions, verdicts)
         frame = None

@@ -13,19 +13,19 @@ from threadpoolctl import threadpool_limits
 from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
 from owl_ros.learning import Verdicts
-from owl_ros.learning.memory import Event
-from owl_ros.pipeline.dispatch import Dispatcher, Shot
+from owl_ros.learning.memory.records import Event
 from owl_ros.pipeline.drawing import draw
-from owl_ros.pipeline.keeper import Keeper
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
+from owl_ros.pipeline.scheduler import KeyframeScheduler, Shot
+from owl_ros.pipeline.session import LearningSession
 from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings, refuse_unknown
 from owl_ros.sources import open_source
 from owl_ros.sources.frame import Frame, Warn
-from owl_ros.vision.depth import Ranger
 from owl_ros.vision.extractor import Extractor
-from owl_ros.vision.pictures import resize
+from owl_ros.vision.image.depth import DepthProjector
+from owl_ros.vision.image.pictures import resize
 from owl_ros.vision.regions import Regions
 
 _STAGES = (ExtractorSettings, ClassifierSettings, ManagerSettings)
@@ -81,13 +81,13 @@ def label_frames(
     check_settings(profile, labelling)
     labeller = Labeller(profile, labelling, warn)
     extractor = open_extractor(profile, extracting)
-    for step_down in extractor.step_downs():
-        warn(step_down)
+    for fallback in extractor.fallback_warnings():
+        warn(fallback)
     extract, place = _Stepper(extractor), _Placer(extracting, warn)
-    with closing(Keeper(profile, keeping, state)) as keeper, threadpool_limits(1, "blas"):
-        labeller.apply(keeper.snapshot)
+    with closing(LearningSession(profile, keeping, state)) as session, threadpool_limits(1, "blas"):
+        labeller.apply(session.snapshot)
         extractor.queries = labeller.queries
-        if keeper.memory.paused:
+        if session.memory.paused:
             warn(f"learning is paused in {state}. `owl classes resume` lets it go on.")
         for frame in frames:
             regions = place(extract(frame), frame)
@@ -95,9 +95,9 @@ def label_frames(
             shown = labeller.select(regions, verdicts)
             names = labeller.names(*shown), labeller.suggested_names(*shown)
             evidence = labeller.evidence(regions, verdicts, extracting.robot)
-            events = keeper.take(evidence) if evidence else []
-            if keeper.snapshot is not labeller.model.snapshot:
-                labeller.apply(keeper.snapshot)
+            events = session.learn_from(evidence) if evidence else []
+            if session.snapshot is not labeller.model.snapshot:
+                labeller.apply(session.snapshot)
             yield LabelledFrame(frame, *shown, *names, events)
 
 
@@ -106,12 +106,12 @@ class _Stepper:
 
     def __init__(self, extractor: Extractor) -> None:
         self._extractor = extractor
-        self._dispatcher = Dispatcher(extractor, True, lambda _: None, self._keep)
+        self._scheduler = KeyframeScheduler(extractor, True, lambda _: None, self._keep)
 
     def __call__(self, frame: Frame) -> Regions:
-        self._dispatcher.offer(shot := Shot(str(frame.camera), frame.stamp, frame.pixels))
+        self._scheduler.offer(shot := Shot(str(frame.camera), frame.stamp, frame.pixels))
         if shot.key:
-            self._dispatcher.finish([self._extractor.run(frame.pixels)])
+            self._scheduler.finish([self._extractor.run(frame.pixels)])
         return self._regions
 
     def _keep(self, shot: Shot, regions: Regions, late: bool) -> None:
@@ -122,16 +122,18 @@ class _Placer:
     """Positions from a bag's depth. Each fault is told once."""
 
     def __init__(self, settings: ExtractorSettings, warn: Warn) -> None:
-        self._rangers = [Ranger(*topics) for topics in settings.depth_topics()]
+        self._projectors = [DepthProjector(*topics) for topics in settings.depth_topics()]
         self._tolerance, self._warn = settings.depth_tolerance, cache(warn)
 
     def __call__(self, regions: Regions, frame: Frame) -> Regions:
-        for companion, ranger in product(frame.companions, self._rangers):
-            if companion.topic.lstrip("/") in (topic.lstrip("/") for topic in ranger.topics):
-                ranger.hear(companion.message)
+        for companion, projector in product(frame.companions, self._projectors):
+            if companion.topic.lstrip("/") in (topic.lstrip("/") for topic in projector.topics):
+                projector.hear(companion.message)
         try:
-            if self._rangers:
-                return self._rangers[frame.camera].place(regions, frame.frame_id, self._tolerance)
+            if self._projectors:
+                return self._projectors[frame.camera].place(
+                    regions, frame.frame_id, self._tolerance
+                )
         except ImageError as error:
             self._warn(f"some labels have no position: {error}")
         return regions

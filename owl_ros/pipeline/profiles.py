@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from owl_ros.errors import ProfileError, RequestError, SettingError
-from owl_ros.learning.editing import clean_name, refuse_reserved
+from owl_ros.learning.memory.editing import clean_name, refuse_reserved
 from owl_ros.settings import BY_NAME_ONLY, OBJECTS_ONLY, ExtractorSettings, ProfileSettings
 from owl_ros.storage import locations
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.storage.profile import Profile
 from owl_ros.training.built_in import build
 from owl_ros.vision.extractor import Extractor
-from owl_ros.vision.frames import FrameExtractor
+from owl_ros.vision.frames.extractor import FrameExtractor
+from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitDetector
+from owl_ros.vision.objects.detectors.trained import TrainedExtractor
 from owl_ros.vision.objects.extractor import ObjectExtractor
-from owl_ros.vision.objects.owlvit import OpenVocabulary
-from owl_ros.vision.objects.trained import TrainedExtractor
-from owl_ros.vision.objects.words import plain, read_vocabulary
+from owl_ros.vision.text.words import name_key, read_vocabulary
 
 MAX_CLASSES = 1000
 
@@ -62,7 +62,7 @@ def checked_classes(profile: Profile, names: Sequence[str]) -> tuple[str, ...]:
     for name in map(clean_name, names):
         refuse_reserved(name)
         profile.text.check(name)
-        classes.setdefault(plain(name), name)
+        classes.setdefault(name_key(name), name)
     return tuple(classes.values())
 
 
@@ -119,6 +119,6 @@ def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
         )
     assert profile.text
     vocabulary, confidence = read_vocabulary(settings.vocabulary), detector.confidence
-    head = OpenVocabulary(profile.text, vocabulary, detector.min_objectness, confidence)
+    head = OwlVitDetector(profile.text, vocabulary, detector.min_objectness, confidence)
     min_score = confidence.min_score if confidence else 0.0
     return ObjectExtractor(*networks, head, detector.embedder, min_score)

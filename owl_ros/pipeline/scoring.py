@@ -8,7 +8,7 @@ from owl_ros.arrays import Array
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.settings import parse_min_score
-from owl_ros.vision.objects.words import plain
+from owl_ros.vision.text.words import name_key
 
 _KINDS = [kind.name.lower() for kind in Kind]
 
@@ -20,7 +20,7 @@ class MinScores:
     """
 
     def __init__(self, setting: str, default: float) -> None:
-        self._given = {plain(name): value for name, value in parse_min_score(setting).items()}
+        self._given = {name_key(name): value for name, value in parse_min_score(setting).items()}
         self._general = self._given.get("", default)
 
     def __bool__(self) -> bool:
@@ -31,7 +31,7 @@ class MinScores:
         return min([self._general, *self._given.values()])
 
     def of(self, name: str, kind: Kind) -> float:
-        return self._given.get(plain(name), self._given.get(kind.name.lower(), self._general))
+        return self._given.get(name_key(name), self._given.get(kind.name.lower(), self._general))
 
     def passes(self, names: Sequence[str], verdicts: Verdicts) -> Array:
         needed = [
@@ -41,7 +41,7 @@ class MinScores:
 
     def unmatched(self, class_names: Iterable[str]) -> list[str]:
         """The names in the setting that are neither a class nor a kind."""
-        return sorted(self._given.keys() - {"", *_KINDS, *map(plain, class_names)})
+        return sorted(self._given.keys() - {"", *_KINDS, *map(name_key, class_names)})
 
 
 def as_probabilities(verdicts: Verdicts, objectness: Array, least: float) -> Verdicts:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from owl_ros.learning.manager import Suggest
-from owl_ros.learning.memory import ClassRecord, points_of
+from owl_ros.learning.discovery.manager import Suggest
+from owl_ros.learning.memory.records import ClassRecord, unit_embeddings
 from owl_ros.storage.profile import Profile
-from owl_ros.vision.objects.naming import Namer, PictureNamer
-from owl_ros.vision.objects.words import plain, read_vocabulary
+from owl_ros.vision.text.naming import Namer, PictureNamer
+from owl_ros.vision.text.words import name_key, read_vocabulary
 
 
 def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
@@ -19,10 +19,10 @@ def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
 
         def from_pictures(records: Sequence[ClassRecord], known: Sequence[str]) -> list[str]:
             """The network is slow, so a class keeps its suggestion for as long as that is valid."""
-            valid = set(map(plain, pictures.names)) - set(map(plain, known))
+            valid = set(map(name_key, pictures.names)) - set(map(name_key, known))
             return [
                 record.suggested_name
-                if record.named or plain(record.suggested_name) in valid
+                if record.named or name_key(record.suggested_name) in valid
                 else pictures.suggest((view.thumbnail for view in record.exemplars), known)
                 for record in records
             ]
@@ -31,6 +31,6 @@ def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
     if profile.text and not profile.embedder:
         namer = Namer(profile.text, entries)
         return lambda records, known: namer.suggest(
-            np.stack([points_of(record.exemplars).mean(axis=0) for record in records]), known
+            np.stack([unit_embeddings(record.exemplars).mean(axis=0) for record in records]), known
         )
     return None

@@ -9,7 +9,7 @@ from owl_ros.sources.frame import Warn
 from owl_ros.storage import locations, model_cache
 from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, OBJECTS_V2, RECIPES
 from owl_ros.storage.profile import read_fingerprint
-from owl_ros.storage.state import heading_if_readable
+from owl_ros.storage.state import header_if_readable
 
 P = TypeVar("P", bound=ProfileSettings)
 
@@ -81,5 +81,5 @@ def _fingerprint_of_profile(name: str) -> str:
 
 
 def _fingerprint_of_state(path: Path) -> str:
-    heading = heading_if_readable(path)
-    return heading.space.fingerprint if heading else ""
+    header = header_if_readable(path)
+    return header.space.fingerprint if header else ""

@@ -15,7 +15,7 @@ from rosbags.typesys import Stores, get_typestore
 from owl_ros.errors import ImageError, SourceError, describe
 from owl_ros.sources.folder import is_stray
 from owl_ros.sources.frame import Companion, Frame, Warn
-from owl_ros.vision.decoding import decode_message, stamp_of
+from owl_ros.vision.image.decoding import decode_message, stamp_of
 
 SUFFIXES = (".mcap", ".db3", ".bag")
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")

@@ -10,7 +10,7 @@ from natsort import natsorted, ns
 
 from owl_ros.errors import ImageError, SourceError
 from owl_ros.sources.frame import Frame, Warn
-from owl_ros.vision.decoding import read_picture
+from owl_ros.vision.image.decoding import read_picture
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
 _UNREADABLE = (".heic", ".heif", ".avif", ".dng")  # Pictures too, so not passed over in silence

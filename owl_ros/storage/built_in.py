@@ -7,8 +7,8 @@ from pydantic import BaseModel, TypeAdapter
 
 from owl_ros.arrays import Arrays
 from owl_ros.learning.learners import Calibration
-from owl_ros.storage.profile import Constants
-from owl_ros.vision.objects.confidence import Confidence
+from owl_ros.storage.profile import LearnerEntry
+from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence
 
 _PACKAGE = files("owl_ros.storage")
 
@@ -37,7 +37,7 @@ class Recipe(Weights):
     calibration: str = ""  # A file in this package, with a detector's `Confidence`
     embedder: EmbedderRecipe | None = None
     namer: Weights | None = None
-    learners: dict[str, Constants]
+    learners: dict[str, LearnerEntry]
 
     def confidence(self) -> Confidence | None:
         if not self.calibration:

@@ -12,9 +12,9 @@ from PIL import Image
 
 from owl_ros.arrays import Array
 from owl_ros.errors import RequestError
-from owl_ros.learning.memory import ClassRecord, KeptFrame
+from owl_ros.learning.memory.records import ClassRecord, KeptFrame
 from owl_ros.storage.exchange import MAX_BYTES
-from owl_ros.vision.boxes import nested, suppress
+from owl_ros.vision.image.boxes import nested, suppress
 
 ANNOTATIONS = "train.json"
 _WITHIN = 0.6  # Two boxes of a class that are this far inside each other show one thing.

@@ -10,8 +10,8 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from owl_ros.arrays import evenly, unit, usable
 from owl_ros.errors import RequestError, describe
-from owl_ros.learning.memory import MAX_EXEMPLARS, SHOWN_THUMBNAILS, ClassRecord, Sighting
-from owl_ros.storage.state import Space
+from owl_ros.learning.memory.records import MAX_EXEMPLARS, SHOWN_THUMBNAILS, ClassRecord, Sighting
+from owl_ros.storage.state import EmbeddingSpace
 
 FORMAT = 1
 MAX_BYTES = 64 * 10**6
@@ -53,7 +53,7 @@ class _Document(BaseModel):
     classes: list[_Class] = Field(min_length=1)
 
 
-def pack(records: Sequence[ClassRecord], space: Space) -> bytes:
+def pack(records: Sequence[ClassRecord], space: EmbeddingSpace) -> bytes:
     if not records:
         raise RequestError("there is no discovered class to export")
     document = _Document(
@@ -122,7 +122,7 @@ def write(path: Path, data: bytes) -> None:
     path.write_bytes(data)
 
 
-def unpack(data: bytes, space: Space) -> list[ClassRecord]:
+def unpack(data: bytes, space: EmbeddingSpace) -> list[ClassRecord]:
     """The records have no ids yet."""
     check_size(len(data))
     try:

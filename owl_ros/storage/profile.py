@@ -17,35 +17,35 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from owl_ros.arrays import Arrays
 from owl_ros.errors import ProfileError, describe
-from owl_ros.learning.examples import Examples, Labelled
-from owl_ros.learning.gate import Gate
+from owl_ros.learning.discovery.quality_gate import QualityGate
+from owl_ros.learning.known.examples import Examples, Labelled
+from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS, Calibration, Learner, learner_type
-from owl_ros.learning.variant import Variant
-from owl_ros.vision import reference
-from owl_ros.vision.backbone import Backbone, Embedder, describe_space, fingerprint
-from owl_ros.vision.objects.confidence import Confidence
-from owl_ros.vision.objects.naming import NamerFiles
-from owl_ros.vision.objects.text import Text, TextFiles
+from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence
+from owl_ros.vision.runtime import reference
+from owl_ros.vision.runtime.backbone import Backbone, Embedder, describe_space, fingerprint
+from owl_ros.vision.text.encoder import TextEncoder, TextFiles
+from owl_ros.vision.text.naming import NamerFiles
 
 FORMAT = 2  # Format 1 lacks a detector's `embedder`, `confidence` and `namer`.
 MANIFEST = "profile.json"
 _EXAMPLES = "examples.npz"
 
 
-class Constants(BaseModel):
+class LearnerEntry(BaseModel):
     """The readable part of a learner's calibration. Its arrays are in LEARNER.npz."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     constants: dict[str, float]
-    gate: Gate = Gate()
+    gate: QualityGate = QualityGate()
     variant: Variant = Variant()
 
     def calibration(self, arrays: Arrays) -> Calibration:
         return Calibration(self.constants, self.gate, arrays, self.variant)
 
 
-class Trained(BaseModel):
+class TrainedFiles(BaseModel):
     """A detector from `owl fit`. Only its graph runs: the rest is for adding classes."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -71,7 +71,7 @@ class Detector(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     text: TextFiles | None = None
-    trained: Trained | None = None
+    trained: TrainedFiles | None = None
     min_objectness: float = Field(gt=0, le=1)
     embedder: Embedder | None = None
     confidence: Confidence | None = None
@@ -101,7 +101,7 @@ class Manifest(BaseModel):
     fingerprint: str
     backbones: list[Backbone] = Field(min_length=1)
     detector: Detector | None = None
-    learners: dict[str, Constants] = Field(min_length=1)
+    learners: dict[str, LearnerEntry] = Field(min_length=1)
     sha256: dict[str, str]  # Of every other file
     head_classes: int  # How many of the classes, from the first, the graph's own head scores
     classes: list[str] = Field(min_length=1)
@@ -121,13 +121,13 @@ class Profile:
         return "objects" if self.detector else "frames"
 
     @cached_property
-    def text(self) -> Text | None:
+    def text(self) -> TextEncoder | None:
         """With it, any names can be the known classes. `examples.names` are only the default."""
         files = self.detector and self.detector.text
-        return Text(self.folder, files) if files else None
+        return TextEncoder(self.folder, files) if files else None
 
     @property
-    def trained(self) -> Trained | None:
+    def trained(self) -> TrainedFiles | None:
         return self.detector.trained if self.detector else None
 
     @property
@@ -198,7 +198,7 @@ class Profile:
             backbones=list(self.backbones),
             detector=self.detector,
             learners={
-                name: Constants(constants=dict(c.constants), gate=c.gate, variant=c.variant)
+                name: LearnerEntry(constants=dict(c.constants), gate=c.gate, variant=c.variant)
                 for name, c in self.calibrations.items()
             },
             sha256={name: sha256(self.folder / name) for name in files},

@@ -15,7 +15,7 @@ import numpy as np
 
 from owl_ros.arrays import usable
 from owl_ros.errors import DiskError, StateError, describe
-from owl_ros.learning.memory import ClassRecord, KeptFrame, Memory, Sighting, Status
+from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Memory, Sighting, Status
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.storage.profile import Profile
 
@@ -28,7 +28,7 @@ _Rows = list[tuple[Sighting, int]]  # Each with its id in the file
 
 
 @dataclass(frozen=True)
-class Space:
+class EmbeddingSpace:
     """Where a memory's embeddings come from."""
 
     fingerprint: str
@@ -37,11 +37,11 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Heading:
+class StateHeader:
     """What a state file says about itself."""
 
     uuid: str
-    space: Space
+    space: EmbeddingSpace
     profile: str
     namespace: str
 
@@ -71,11 +71,11 @@ class StateFile:
             if profile and _is_blank(self._db) and not path.stat().st_size:
                 self._create(profile, uuid or Memory().uuid)
             _check_format(self._db, path)
-            self.heading = _read_heading(self._db)
+            self.header = _read_header(self._db)
             if profile:
                 self._check_space(profile)
                 folder = os.fsencode(profile.folder.resolve()).decode(errors="replace")
-                self.heading = replace(self.heading, profile=folder, namespace=namespace)
+                self.header = replace(self.header, profile=folder, namespace=namespace)
             self.memory = self._read()
             self._saved = self.memory.copy()
             self._resources = stack.pop_all()
@@ -93,7 +93,7 @@ class StateFile:
         ]
         held = {record.class_id: record.exemplars for record in changed}
         held[UNKNOWN_ID] = tuple(memory.residuals)
-        user = (self.heading.profile, self.heading.namespace)
+        user = (self.header.profile, self.header.namespace)
         try:
             with db:
                 db.execute(
@@ -168,7 +168,7 @@ class StateFile:
             )
 
     def _check_space(self, profile: Profile) -> None:
-        space = self.heading.space
+        space = self.header.space
         if space.fingerprint != profile.fingerprint:
             raise StateError(
                 f"the state file {self.path} was learned with {space.words} ({space.fingerprint}), "
@@ -225,19 +225,19 @@ def list_classes(path: Path) -> list[ClassRecord]:
         return _read_classes(db)
 
 
-def read_heading(path: Path) -> Heading:
+def read_header(path: Path) -> StateHeader:
     """Also beside a running agent."""
     if not path.is_file():
         raise StateError(f"there is no state file {path}")
     with _refusals(path), closing(_connect(path)) as db:
         _check_format(db, path)
-        return _read_heading(db)
+        return _read_header(db)
 
 
-def heading_if_readable(path: Path) -> Heading | None:
+def header_if_readable(path: Path) -> StateHeader | None:
     """None for a file that is missing or damaged. Whatever opens it says why."""
     try:
-        return read_heading(path)
+        return read_header(path)
     except StateError:
         return None
 
@@ -251,11 +251,11 @@ def is_in_use(path: Path) -> bool:
     return False
 
 
-def _read_heading(db: sqlite3.Connection) -> Heading:
+def _read_header(db: sqlite3.Connection) -> StateHeader:
     [(uuid, *space, profile, namespace)] = db.execute(
         "SELECT uuid, fingerprint, space, width, profile, namespace FROM state"
     )
-    return Heading(uuid, Space(*space), profile, namespace)
+    return StateHeader(uuid, EmbeddingSpace(*space), profile, namespace)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

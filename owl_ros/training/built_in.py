@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from owl_ros.errors import ProfileError
-from owl_ros.learning.examples import Examples, Labelled
+from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.storage.profile import Detector, Profile, replacing
 from owl_ros.terminal import note
 from owl_ros.training import hub
-from owl_ros.vision.objects import words
+from owl_ros.vision.text import words
 
 
 def build(name: str, out: Path) -> None:

@@ -10,7 +10,7 @@ from torch.nn.functional import avg_pool2d, normalize
 from owl_ros.storage.built_in import EmbedderRecipe
 from owl_ros.storage.profile import sha256
 from owl_ros.training import export, hub
-from owl_ros.vision.backbone import Embedder
+from owl_ros.vision.runtime.backbone import Embedder
 
 GRAPH = "embedder.onnx"
 

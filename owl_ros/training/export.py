@@ -13,8 +13,8 @@ from owl_ros.arrays import Array, unit
 from owl_ros.errors import ProfileError, describe
 from owl_ros.storage.profile import sha256
 from owl_ros.training.hub import CONFIG, WEIGHTS
-from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.runtime import Session
+from owl_ros.vision.runtime.backbone import Backbone
+from owl_ros.vision.runtime.session import Session
 
 _OPSET = 17
 _LEAST_AGREEMENT = 0.999

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from owl_ros.errors import DataError
-from owl_ros.learning import added
-from owl_ros.learning.examples import MOST_EXAMPLES, Examples, Labelled, balanced_rows
-from owl_ros.learning.fitting import Fitting
+from owl_ros.learning.known import head_extension
+from owl_ros.learning.known.examples import MOST_EXAMPLES, Examples, Labelled, balanced_rows
+from owl_ros.learning.known.fitting import Fitting
+from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS, Calibration
-from owl_ros.learning.variant import Variant
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 from owl_ros.sources.dataset import read_dataset
 from owl_ros.sources.folder import Picture
 from owl_ros.storage.profile import Profile, replacing
 from owl_ros.terminal import note, warn
-from owl_ros.training.embedding import Embedder, place_backbones
+from owl_ros.training.datasets import DatasetEmbedder, place_backbones
 
 
 def fit(
@@ -35,7 +35,7 @@ def fit(
     _check_classes(dataset, splits.get("train", []), base)
     with replacing(out) as folder:
         networks = place_backbones(backbones, size, base, folder)
-        embedder = Embedder(folder, networks, device)
+        embedder = DatasetEmbedder(folder, networks, device)
         train, val = (
             embedder.embed(_bounded(splits.get(split, []), split), split)[0]
             for split in ("train", "val")
@@ -89,7 +89,7 @@ def _respelled(rows: Labelled, base: Profile) -> Labelled:
 
 def _calibrate(fitting: Fitting, base: Profile | None, variant: Variant) -> dict[str, Calibration]:
     if base and base.head_classes:
-        arrays = added.fit(fitting.examples)
+        arrays = head_extension.fit(fitting.examples)
         return {name: replace(c, arrays=arrays) for name, c in base.calibrations.items()}
     calibrations = {}
     for name, learner in LEARNERS.items():

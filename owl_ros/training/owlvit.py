@@ -11,9 +11,9 @@ from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from owl_ros.storage.profile import sha256
 from owl_ros.training.export import write_graph
 from owl_ros.training.hub import WEIGHTS
-from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.objects import words
-from owl_ros.vision.objects.text import Text, TextFiles
+from owl_ros.vision.runtime.backbone import Backbone
+from owl_ros.vision.text import words
+from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 
 
 class ImageTower(torch.nn.Module):
@@ -72,7 +72,7 @@ def export(name: str, folder: Path, size: int, graph: Path) -> tuple[Backbone, T
     tokens = tokenizer(list(words.SCENERY), padding="max_length", max_length=files.most_tokens)
     axes = {0: "batch", 1: "length"}
     write_graph(TextTower(model), "tokens", axes, np.array(tokens.input_ids), out / files.graph)
-    text = Text(out, files)
+    text = TextEncoder(out, files)
     width = text.embed(words.EVERY).shape[1]
     text.save()
     backbone = Backbone(

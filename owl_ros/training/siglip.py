@@ -13,10 +13,10 @@ from owl_ros.storage.built_in import Weights
 from owl_ros.storage.profile import sha256
 from owl_ros.training import hub
 from owl_ros.training.export import write_graph
-from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.objects import words
-from owl_ros.vision.objects.naming import NamerFiles
-from owl_ros.vision.objects.text import Text
+from owl_ros.vision.runtime.backbone import Backbone
+from owl_ros.vision.text import words
+from owl_ros.vision.text.encoder import TextEncoder
+from owl_ros.vision.text.naming import NamerFiles
 
 _TOKENIZER = "tokenizer.json"
 _PADDING = 1  # SigLIP reads the last position, so every text is padded as in its training.
@@ -59,7 +59,7 @@ def write(recipe: Weights, folder: Path) -> NamerFiles:
     write_graph(Tower(model.vision_model), "pixels", {0: "batch"}, pixels, folder / image.graph)
     write_graph(Tower(model.text_model), "tokens", {0: "batch"}, tokens, folder / files.graph)
     _quantise(folder / files.graph)  # Not the image tower, whose cosine to PyTorch would be 0.8
-    text = Text(folder, files)
+    text = TextEncoder(folder, files)
     text.embed([word for entry in words.THINGS for word in entry])
     text.save()
     return files

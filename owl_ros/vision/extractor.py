@@ -10,11 +10,11 @@ import numpy as np
 from owl_ros.arrays import Array, Arrays
 from owl_ros.errors import ProfileError
 from owl_ros.settings import ExtractorSettings
-from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.flow import Warp
-from owl_ros.vision.reference import FILE, Reference
+from owl_ros.vision.keyframes.flow import Warp
 from owl_ros.vision.regions import Queries, Regions
-from owl_ros.vision.runtime import Session
+from owl_ros.vision.runtime.backbone import Backbone
+from owl_ros.vision.runtime.reference import FILE, Reference
+from owl_ros.vision.runtime.session import Session
 
 _GREY = np.full((8, 8, 3), 128, np.uint8)
 _MOST_BATCH = 8
@@ -53,12 +53,12 @@ class Extractor(ABC):
         """Where the networks really run."""
         return " + ".join(dict.fromkeys(session.device for session in self.sessions))
 
-    def step_downs(self) -> list[str]:
+    def fallback_warnings(self) -> list[str]:
         """A warning for each route that this machine has, and that could not be used."""
         return [
-            f"stepped down from {route} to {session.route}: {why}"
+            f"stepped down from {backend} to {session.backend}: {why}"
             for session in self.sessions
-            for route, why in session.distrusted.items()
+            for backend, why in session.rejected.items()
         ]
 
     def prepare(self, pixels: Array) -> list[Array]:
@@ -108,5 +108,5 @@ class Extractor(ABC):
             precision=settings.precision if reference else "fp32",
             batch=batch,
             gpu_batch=gpu_batch,
-            check=partial(reference.objection, number) if reference else lambda _: "",
+            check=partial(reference.mismatch, number) if reference else lambda _: "",
         )

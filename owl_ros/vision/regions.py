@@ -60,7 +60,7 @@ class Regions:
         return len(self.boxes)
 
     @property
-    def is_carried(self) -> bool:
+    def is_propagated(self) -> bool:
         """From an earlier frame. Nothing is carried to a frame whose stamp has not moved on."""
         return self.computed_at != self.stamp
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from owl_ros.vision.pictures import COLOURS
+from owl_ros.vision.image.pictures import COLOURS
 from support.bags import write_bag
 from support.command import owl
 from support.stage import calibration, scene

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from owl_ros.vision.decoding import read_picture
+from owl_ros.vision.image.decoding import read_picture
 from support.command import owl
 
 

@@ -4,7 +4,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from owl_ros.evaluation.detection import score
-from owl_ros.evaluation.matching import Found, Truth
+from owl_ros.evaluation.matching import Predictions, Truth
 
 NAMES = ["cup", "mug"]
 
@@ -21,7 +21,7 @@ def found(*labels):
     class_id, x, scores = np.reshape(labels, (-1, 3)).T
     boxes = np.array([[left, 0, 40, 40] for left in x]).reshape(-1, 4)
     names = [NAMES[int(i)] if 0 <= i < 2 else "other" for i in class_id]
-    return Found(boxes, class_id.astype(int), names, scores)
+    return Predictions(boxes, class_id.astype(int), names, scores)
 
 
 def test_each_metric_on_a_case_worked_by_hand():

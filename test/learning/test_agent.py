@@ -3,8 +3,8 @@ import pytest
 
 from owl_ros.evaluation.protocol import BATCH, draw_stream, score_stream
 from owl_ros.learning import Agent, Kind
+from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.learners import LEARNERS
-from owl_ros.learning.manager import NoveltyManager
 from support.things import KNOWN, WIDTH, labelled
 
 TRAIN = labelled(KNOWN[::-1], range(30))

@@ -2,7 +2,7 @@ import pytest
 
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind
-from owl_ros.learning.memory import Change, Status
+from owl_ros.learning.memory.records import Change, Status
 from owl_ros.msg import ClassEvent, ClassInfo, Label
 from owl_ros.nodes import conversions
 from owl_ros.pipeline.labeller import Labeller

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from owl_ros.learning.memory import Sighting
+from owl_ros.learning.memory.records import Sighting
 from owl_ros.msg import Label
-from owl_ros.nodes.restarts import MOST_CRASHES, Restarts
+from owl_ros.nodes.launch.restarts import MOST_CRASHES, Restarts
 from owl_ros.srv import ExportClasses, RenameClass
 from owl_ros.storage.state import StateFile, list_classes
 from support.command import OWL
@@ -160,8 +160,8 @@ def test_a_start_on_a_read_only_disk_labels_with_what_was_learned(
     start, probe, profile, disk, tmp_path
 ):
     with closing(StateFile(tmp_path / "s.db", profile)) as state:
-        state.memory.adopt(KNOWN)
-        state.memory.found([Sighting(embedding("gear", view)) for view in range(20)])
+        state.memory.set_known_classes(KNOWN)
+        state.memory.create_class([Sighting(embedding("gear", view)) for view in range(20)])
         state.save()
     shutil.copy(tmp_path / "s.db", disk.outside)
     disk.remount("ro")

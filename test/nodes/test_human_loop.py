@@ -6,10 +6,10 @@ from itertools import count
 import numpy as np
 import pytest
 
-from owl_ros.learning.memory import Status
+from owl_ros.learning.memory.records import Status
 from owl_ros.msg import Label
 from owl_ros.storage.state import list_classes
-from owl_ros.vision.boxes import iou
+from owl_ros.vision.image.boxes import iou
 from support import shapes
 from support.command import owl
 from support.ros import eventually

@@ -10,9 +10,9 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 
 from owl_ros.learning.learners import LEARNERS
-from owl_ros.learning.memory import Sighting
+from owl_ros.learning.memory.records import Sighting
 from owl_ros.msg import ClassEvent, ClassList, InternalParcel, Label
-from owl_ros.nodes.plan import executable_path
+from owl_ros.nodes.launch.plan import executable_path
 from owl_ros.nodes.topics import latched
 from owl_ros.pipeline.offline import label_source
 from owl_ros.srv import TeachClass
@@ -72,9 +72,9 @@ def test_a_class_is_announced_listed_and_recognised_after_a_restart(
 
 def test_a_merge_is_announced_and_the_old_id_says_where_it_went(start, probe, profile, tmp_path):
     with closing(StateFile(tmp_path / "s.db", profile)) as state:
-        state.memory.adopt(KNOWN)
+        state.memory.set_known_classes(KNOWN)
         for views in (range(20), range(20, 40)):
-            state.memory.found([Sighting(embedding("gear", view)) for view in views])
+            state.memory.create_class([Sighting(embedding("gear", view)) for view in views])
         state.save()
     write_stream(tmp_path / "in", ["gear"], range(40, 70))
 

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 from owl_ros.msg import Label
-from owl_ros.nodes.plan import executable_path
+from owl_ros.nodes.launch.plan import executable_path
 from owl_ros.settings import NODES, OBJECTS_ONLY
 from support.ros import eventually
 from support.things import PAPER, picture, write_stream

@@ -5,11 +5,11 @@ from rosgraph_msgs.msg import Clock
 
 from owl_ros.evaluation.protocol import BATCH, draw_stream, score_stream, stream_pictures
 from owl_ros.learning import Agent
-from owl_ros.learning.manager import NoveltyManager
+from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.nodes.conversions import from_time
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
-from owl_ros.vision.decoding import read_picture
+from owl_ros.vision.image.decoding import read_picture
 from support.bags import write_bag
 from support.command import assignments, label
 from support.ros import eventually
@@ -36,8 +36,8 @@ def test_lock_step_gives_the_ids_of_owl_label(start, profile, tmp_path):
 
 
 def test_a_protocol_stream_equals_agent_step_and_its_owm_is_printed(start, profile, tmp_path):
-    strangers = [f"stranger{number}" for number in range(5)]
-    dataset = write_classes(tmp_path / "set/test", [*KNOWN, *strangers], range(100, 160)).parent
+    unknowns = [f"stranger{number}" for number in range(5)]
+    dataset = write_classes(tmp_path / "set/test", [*KNOWN, *unknowns], range(100, 160)).parent
     agent = start(source=dataset, protocol="U5", seed=3, rate=1000)
 
     pictures = stream_pictures(dataset, print)

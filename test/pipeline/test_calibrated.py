@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from owl_ros.errors import SettingError
-from owl_ros.learning.memory import Evidence, Sighting, Status
-from owl_ros.pipeline.keeper import Keeper
+from owl_ros.learning.memory.records import Evidence, Sighting, Status
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.pipeline.profiles import open_extractor
+from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings
-from owl_ros.vision.objects import embedding
+from owl_ros.vision.objects import track_embeddings
 from owl_ros.vision.regions import Queries
 from support.stage import CLASSES, frames, scene
 
@@ -87,19 +87,21 @@ def test_slow_key_frames_keep_their_tracks_and_form_the_same_classes(run, second
 
 def test_a_tracked_class_whose_name_joins_the_class_list_becomes_known(run, calibrated_profile):
     regions = run([scene(gear=GEAR)])[0].regions
-    keeper = Keeper(calibrated_profile, ManagerSettings.parse({"learn_every": 1}), None)
+    session = LearningSession(calibrated_profile, ManagerSettings.parse({"learn_every": 1}), None)
 
     def watch(steps):
         for step in steps:
-            keeper.take(Evidence(1, [Sighting(regions.embeddings[0], step * 10**9, track_id=1)]))
+            session.learn_from(
+                Evidence(1, [Sighting(regions.embeddings[0], step * 10**9, track_id=1)])
+            )
 
     watch(range(12))
-    keeper.edit(lambda editor: editor.rename(30000, "gear"))
-    keeper.set_classes(["cup", "gear"])
+    session.edit(lambda editor: editor.rename(30000, "gear"))
+    session.set_classes(["cup", "gear"])
     watch(range(12, 14))
 
-    record = keeper.memory.classes[30000]
-    assert (record.status, keeper.memory.classes[record.merged_into].name) == (
+    record = session.memory.classes[30000]
+    assert (record.status, session.memory.classes[record.merged_into].name) == (
         Status.MERGED,
         "gear",
     )
@@ -107,16 +109,21 @@ def test_a_tracked_class_whose_name_joins_the_class_list_becomes_known(run, cali
 
 @pytest.mark.parametrize(("photos", "classes"), [(2, 0), (6, 1)])
 def test_many_like_objects_in_a_few_photos_are_no_class(calibrated_profile, photos, classes):
-    keeper, rng = Keeper(calibrated_profile, ManagerSettings(), None), np.random.default_rng(0)
+    session, rng = (
+        LearningSession(calibrated_profile, ManagerSettings(), None),
+        np.random.default_rng(0),
+    )
     for photo in range(photos):
         rows = np.eye(calibrated_profile.width)[0] + rng.normal(0, 0.05, (15, 10))
-        keeper.take(Evidence(25, [Sighting(np.float32(row), photo * 10**9) for row in rows]))
+        session.learn_from(Evidence(25, [Sighting(np.float32(row), photo * 10**9) for row in rows]))
 
-    assert len(keeper.memory.discovered()) == classes
+    assert len(session.memory.discovered()) == classes
 
 
 def test_objects_beyond_the_embedders_budget_come_first_next_time(calibrated_profile, monkeypatch):
-    monkeypatch.setattr(embedding, "CONSTANTS", replace(embedding.CONSTANTS, budget=1))
+    monkeypatch.setattr(
+        track_embeddings, "CONSTANTS", replace(track_embeddings.CONSTANTS, budget=1)
+    )
     extractor = open_extractor(calibrated_profile, ExtractorSettings())
     extractor.queries = Queries(CLASSES)
     labeller = Labeller(calibrated_profile, ClassifierSettings.parse({"never_learn": ""}), print)

@@ -10,15 +10,15 @@ import pytest
 from pycocotools.coco import COCO
 
 from owl_ros.errors import RequestError, SettingError
-from owl_ros.learning import album
-from owl_ros.learning.memory import ClassRecord, KeptFrame, Memory, Sighting
-from owl_ros.pipeline.desk import FileDesk
+from owl_ros.learning.memory import kept_frames
+from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Memory, Sighting
+from owl_ros.pipeline.admin.class_admin import FileClassAdmin
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.sources.boxed import read_scenes
 from owl_ros.storage import coco_export
 from owl_ros.storage.state import StateFile
-from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.pictures import jpeg
+from owl_ros.vision.image.decoding import read_picture
+from owl_ros.vision.image.pictures import jpeg
 from support.command import owl
 from support.stage import frames, scene
 
@@ -44,7 +44,7 @@ def run(stage_profile, state):
 
 def test_named_classes_are_exported_with_their_boxes_and_without_people(run, state, tmp_path):
     run([BUSY] * 16, keep_frames=5)
-    FileDesk(state).rename(30000, "../Küche 杯")
+    FileClassAdmin(state).rename(30000, "../Küche 杯")
 
     owl("classes", "export", out := tmp_path / "set", "--format", "coco", "--state", state)
 
@@ -70,7 +70,7 @@ def test_no_frame_is_kept_unless_asked_and_learning(run):
 
 def test_a_frame_with_a_discovered_never_learn_class_is_not_kept(run, state):
     run([BUSY] * 16)
-    FileDesk(state).rename(30000, "badge")
+    FileClassAdmin(state).rename(30000, "badge")
     both = scene(gear=GEAR, key=(300, 200, 120, 120))
 
     assert not run([both] * 2, keep_frames=5, never_learn="badge")
@@ -84,7 +84,7 @@ def test_frames_outlast_a_restart_until_they_are_erased(run, state, erase):
     assert frame.jpeg[-200:] in state.read_bytes()
 
     if erase == "forget":
-        FileDesk(state).forget(30000)
+        FileClassAdmin(state).forget(30000)
     else:
         run([BUSY], thumbnails=False)
 
@@ -93,13 +93,13 @@ def test_frames_outlast_a_restart_until_they_are_erased(run, state, erase):
 
 def test_an_export_says_what_it_lacks(run, state, stage_profile):
     run([BUSY] * 16)
-    desk = FileDesk(state, str(stage_profile.folder))
+    admin = FileClassAdmin(state, str(stage_profile.folder))
     for class_ids, cause in [([], "no discovered class has a name"), ([30000], "has no name")]:
         with pytest.raises(RequestError, match=cause):
-            desk.export_coco(class_ids)
-    desk.rename(30000, "cog")
+            admin.export_coco(class_ids)
+    admin.rename(30000, "cog")
     with pytest.raises(RequestError, match=r'no kept frame shows class 30000, "cog".*keep_frames'):
-        desk.export_coco([])
+        admin.export_coco([])
 
 
 def test_an_export_gives_a_thing_one_box():
@@ -113,12 +113,12 @@ def test_an_export_gives_a_thing_one_box():
 def test_a_full_album_favours_named_classes_and_then_rare_ones():
     memory, rng, axes = Memory(), np.random.default_rng(0), np.eye(3, 64)
     for axis, named in zip(axes, [True, False, False], strict=True):
-        memory.found([Sighting(axis)], named=named)
+        memory.create_class([Sighting(axis)], named=named)
 
     for kind in [0] * 30 + [1] + [2] * 60:
         points = axes[[kind]] + 0.08 * rng.standard_normal(64)
         frame = KeptFrame(bytes([kind]), np.zeros((1, 4)), points)
-        album.offer(memory, frame, 23, lambda points: 30000 + points[:, :3].argmax(axis=1))
+        kept_frames.offer(memory, frame, 23, lambda points: 30000 + points[:, :3].argmax(axis=1))
         assert len(memory.frames) <= 23
 
     assert np.bincount([frame.jpeg[0] for frame in memory.frames]).tolist() == [20, 1, 2]

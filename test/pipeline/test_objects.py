@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from owl_ros.errors import OwlError, RequestError
-from owl_ros.learning.memory import Change, Status
-from owl_ros.pipeline.desk import FileDesk, Lesson
-from owl_ros.pipeline.keeper import Keeper
+from owl_ros.learning.memory.records import Change, Status
+from owl_ros.pipeline.admin.class_admin import FileClassAdmin, TeachRequest
+from owl_ros.pipeline.admin.teaching import Photo
 from owl_ros.pipeline.labeller import Labeller
-from owl_ros.pipeline.lessons import Photo
 from owl_ros.pipeline.offline import label_frames
+from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ClassifierSettings, ManagerSettings
 from owl_ros.storage.state import StateFile, list_classes
 from support.stage import frames, scene
@@ -61,7 +61,7 @@ def test_a_new_object_becomes_a_class_and_nothing_of_a_person_is_stored(run, sta
 
 def test_other_classes_keep_every_id_and_all_that_was_learned(run, state):
     run([BUSY] * 16)
-    FileDesk(state).rename(30000, "Gear")
+    FileClassAdmin(state).rename(30000, "Gear")
 
     assert said(run([BUSY], classes="key,cup")[0]).items() >= {("key", 3), ("Gear", 30000)}
     assert said(run([BUSY], classes="gear,cup")[0]).items() >= {("gear", 4), ("cup", 0)}
@@ -71,12 +71,12 @@ def test_other_classes_keep_every_id_and_all_that_was_learned(run, state):
 
 def test_setting_the_classes_announces_what_it_merges_and_brings_back(run, state, stage_profile):
     run([BUSY] * 16)
-    FileDesk(state).rename(30000, "gear")
-    with closing(Keeper(stage_profile, ManagerSettings(), state)) as keeper:
-        [merged] = keeper.set_classes(["gear", "GEAR"])
-        assert keeper.snapshot.names == {3: "gear"}
-        assert not keeper.memory.classes[30000].thumbnails
-        [back] = keeper.set_classes(["cup"])
+    FileClassAdmin(state).rename(30000, "gear")
+    with closing(LearningSession(stage_profile, ManagerSettings(), state)) as session:
+        [merged] = session.set_classes(["gear", "GEAR"])
+        assert session.snapshot.names == {3: "gear"}
+        assert not session.memory.classes[30000].thumbnails
+        [back] = session.set_classes(["cup"])
     assert (merged.change, merged.others) == (Change.MERGED, (3,))
     assert (back.change, back.record.status) == (Change.TAUGHT, Status.ACTIVE)
 
@@ -92,19 +92,19 @@ def test_setting_the_classes_announces_what_it_merges_and_brings_back(run, state
     ],
 )
 def test_a_bad_class_list_changes_nothing(stage_profile, names, cause):
-    keeper = Keeper(stage_profile, ManagerSettings(), None)
-    before = keeper.snapshot
+    session = LearningSession(stage_profile, ManagerSettings(), None)
+    before = session.snapshot
     with pytest.raises(OwlError, match=cause):
-        keeper.set_classes(names)
-    assert keeper.snapshot is before
+        session.set_classes(names)
+    assert session.snapshot is before
 
 
 def test_a_frame_under_way_has_the_old_classes_and_none_of_it_is_learned(run, stage_profile):
     regions = run([BUSY])[0].regions
-    keeper = Keeper(stage_profile, ManagerSettings(), None)
+    session = LearningSession(stage_profile, ManagerSettings(), None)
     labeller = Labeller(stage_profile, ClassifierSettings(), print)
-    keeper.set_classes(["key"])
-    labeller.apply(keeper.snapshot)
+    session.set_classes(["key"])
+    labeller.apply(session.snapshot)
     verdicts = labeller.label(regions)
     assert "cup" in labeller.names(regions, verdicts)
     assert len(labeller.evidence(regions, verdicts).sightings) == 1
@@ -114,13 +114,13 @@ def test_a_frame_under_way_has_the_old_classes_and_none_of_it_is_learned(run, st
 
 
 def test_a_photo_teaches_its_subject(run, state, stage_profile):
-    desk = FileDesk(state, str(stage_profile.folder))
-    desk.teach(Lesson("sprocket", photos=[photo(gear=(200, 120, 240, 240), key=GEAR)]))
+    admin = FileClassAdmin(state, str(stage_profile.folder))
+    admin.teach(TeachRequest("sprocket", photos=[photo(gear=(200, 120, 240, 240), key=GEAR)]))
     assert said(run([scene(gear=GEAR)])[0]) == {"sprocket": 30000}
     assert said(run([scene(key=GEAR)])[0]) == {"unknown": -1}
     for props, cause in [({}, "no object"), ({"person": GEAR}, "never_learn")]:
         with pytest.raises(RequestError, match=cause):
-            desk.teach(Lesson("other", photos=[photo(**props)]))
+            admin.teach(TeachRequest("other", photos=[photo(**props)]))
 
 
 @pytest.mark.parametrize(

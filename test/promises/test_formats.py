@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from owl_ros.learning.memory import Status
-from owl_ros.pipeline.desk import FileDesk
+from owl_ros.learning.memory.records import Status
+from owl_ros.pipeline.admin.class_admin import FileClassAdmin
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile, list_classes
@@ -39,7 +39,7 @@ def test_the_state_opens_whole(saved):
         (30005, "Küche 杯", Status.ACTIVE, 5),
     ]
     gear, kettle = memory.classes[30000], memory.classes[30005]
-    assert (gear.named, gear.taught, kettle.taught, memory.successor(30002)) == (
+    assert (gear.named, gear.taught, kettle.taught, memory.resolve_id(30002)) == (
         True,
         False,
         True,
@@ -65,7 +65,9 @@ def test_the_profile_labels_with_the_state_and_each_of_its_learners(saved, learn
 
 
 def test_the_export_is_imported(saved):
-    FileDesk(saved / "new.db", str(saved / "profile")).adopt((saved / "classes.json").read_bytes())
+    FileClassAdmin(saved / "new.db", str(saved / "profile")).import_classes(
+        (saved / "classes.json").read_bytes()
+    )
 
     assert [record.name for record in list_classes(saved / "new.db")[3:]] == ["gear", "Küche 杯"]
 

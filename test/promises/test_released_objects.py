@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from owl_ros.nodes.plan import make_plan
+from owl_ros.nodes.launch.plan import make_plan
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.sources import open_source
 from owl_ros.storage import locations
 from owl_ros.storage.built_in import RECIPES
-from owl_ros.storage.state import list_classes, read_heading
-from owl_ros.vision.pictures import jpeg
+from owl_ros.storage.state import list_classes, read_header
+from owl_ros.vision.image.pictures import jpeg
 from support.command import owl
 
 SAVED = Path(__file__).with_name("format1")
@@ -78,5 +78,5 @@ def test_its_export_is_imported_into_either_profile(both_profiles, tmp_path, pro
     new = tmp_path / "new.db"
     owl("classes", "import", SAVED / "objects.json", "--state", new, "--profile", profile)
 
-    assert read_heading(new).space.fingerprint == fingerprint
+    assert read_header(new).space.fingerprint == fingerprint
     assert [record.name for record in list_classes(new) if record.named] == NAMES

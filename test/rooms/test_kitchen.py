@@ -5,8 +5,8 @@ import pytest
 
 from owl_ros.learning import Kind
 from owl_ros.pipeline.offline import label_frames
-from owl_ros.vision.boxes import iou
-from owl_ros.vision.decoding import read_picture
+from owl_ros.vision.image.boxes import iou
+from owl_ros.vision.image.decoding import read_picture
 from support.stage import frames
 
 CONTROLLER = {

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from owl_ros.errors import DataError, StateError
-from owl_ros.learning.memory import ClassRecord, Sighting
+from owl_ros.learning.memory.records import ClassRecord, Sighting
 from owl_ros.learning.model import Snapshot
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.storage import model_cache
@@ -28,7 +28,7 @@ def sightings(count):
 @pytest.fixture
 def path(tmp_path, profile):
     with closing(StateFile(tmp_path / "a ?#%20.db", profile)) as state:
-        state.memory.adopt(KNOWN)
+        state.memory.set_known_classes(KNOWN)
         state.memory.classes[30000] = ClassRecord(30000, NAME, exemplars=tuple(sightings(20)))
         state.memory.residuals = sightings(5)
         state.save()

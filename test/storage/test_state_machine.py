@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from owl_ros.errors import DiskError, RequestError
-from owl_ros.learning import memory as memories
-from owl_ros.learning.memory import Change, Evidence, Sighting
-from owl_ros.pipeline.keeper import Keeper
+from owl_ros.learning.memory import records as memories
+from owl_ros.learning.memory.records import Change, Evidence, Sighting
+from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage.state import StateFile
 from support.things import AWKWARD, embedding
@@ -39,7 +39,7 @@ class Life(RuleBasedStateMachine):
         super().__init__()
         self.folder, self.profile, self.views = TemporaryDirectory(), profile, count(1)
         self.path = Path(self.folder.name, "s.db")
-        self.keeper = Keeper(profile, SETTINGS, self.path)
+        self.session = LearningSession(profile, SETTINGS, self.path)
         self.events, self.failing = [], False
 
     def sightings(self, thing, track=0):
@@ -55,18 +55,18 @@ class Life(RuleBasedStateMachine):
     def watch(self, thing, tracked):
         with self.attempt():
             for sighting in self.sightings(thing, next(self.views) * tracked):
-                self.events += self.keeper.take(Evidence(1, [sighting]))
+                self.events += self.session.learn_from(Evidence(1, [sighting]))
 
     @rule(thing=things, name=st.sampled_from(AWKWARD), add=st.booleans())
     def teach(self, thing, name, add):
         with self.attempt():
-            self.events += self.keeper.teach(name, self.sightings(thing), add)
+            self.events += self.session.teach(name, self.sightings(thing), add)
 
     @rule(how=st.sampled_from(["rename", "merge", "forget"]), one=ids, other=ids)
     def edit(self, how, one, other):
         arguments = {"rename": (one, f"name {other}"), "merge": ([one], other), "forget": (one,)}
         with self.attempt():
-            self.events += self.keeper.edit(lambda editor: getattr(editor, how)(*arguments[how]))
+            self.events += self.session.edit(lambda editor: getattr(editor, how)(*arguments[how]))
 
     @rule()
     def the_disk_fails_or_recovers(self):
@@ -77,21 +77,21 @@ class Life(RuleBasedStateMachine):
         with closing(sqlite3.connect(self.path)) as db:
             db.execute("DROP TRIGGER f" if self.failing else trigger)
         self.failing = not self.failing
-        self.keeper.recover()
+        self.session.recover()
 
     @rule(crash=st.booleans())
     def restart(self, crash):
         if not crash:
             with self.attempt():
-                self.keeper.save()
-        expected = contents(self.keeper.memory)
-        self.keeper._file.close()
-        self.keeper = Keeper(self.profile, SETTINGS, self.path)
-        assert crash or contents(self.keeper.memory) == expected
+                self.session.save()
+        expected = contents(self.session.memory)
+        self.session._file.close()
+        self.session = LearningSession(self.profile, SETTINGS, self.path)
+        assert crash or contents(self.session.memory) == expected
 
     @invariant()
     def what_was_announced_stands(self):
-        memory = self.keeper.memory
+        memory = self.session.memory
         assert [event.sequence for event in self.events] == list(range(1, memory.sequence + 1))
         founded = [e.record.class_id for e in self.events if e.change is Change.DISCOVERED]
         assert founded == sorted(set(founded))
@@ -101,7 +101,7 @@ class Life(RuleBasedStateMachine):
 
     def teardown(self):
         with self.attempt():
-            self.keeper.close()
+            self.session.close()
         self.folder.cleanup()
 
 
@@ -118,7 +118,7 @@ def test_the_oldest_ended_ids_leave_the_file_and_are_not_given_again(
     with closing(StateFile(tmp_path / "s.db", profile)) as state:
         memory = state.memory
         for _ in range(10):
-            memory.found([Sighting(embedding("gear"))])
+            memory.create_class([Sighting(embedding("gear"))])
         memory.merge(30001, 30000)
         state.save()
         for class_id in range(30002, 30010):

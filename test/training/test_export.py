@@ -10,7 +10,7 @@ from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.training import export, hub
-from owl_ros.vision.decoding import read_picture
+from owl_ros.vision.image.decoding import read_picture
 from support.command import label
 from support.things import picture
 

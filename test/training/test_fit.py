@@ -6,8 +6,8 @@ import transformers
 from PIL import Image
 
 from owl_ros.errors import DataError, ProfileError
+from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS
-from owl_ros.learning.variant import Variant
 from owl_ros.storage.profile import Profile
 from owl_ros.training.fit import fit
 from support.command import assignments, label, owl

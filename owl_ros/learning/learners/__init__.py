@@ -1,15 +1,15 @@
 """`adaptive`, and the incremental learners of TOWL §4.6, one to a file."""
 
 from owl_ros.errors import SettingError
-from owl_ros.learning.learners.adaptive import Adaptive
+from owl_ros.learning.learners.adaptive.learner import Adaptive
 from owl_ros.learning.learners.base import Calibration, Learner
-from owl_ros.learning.learners.cbcl import Centroids
-from owl_ros.learning.learners.fevm import FullEvm
-from owl_ros.learning.learners.gmm import GaussianMixture
-from owl_ros.learning.learners.lc_evm import DiscoveredEvm
-from owl_ros.learning.learners.ncm import NearestClassMean
-from owl_ros.learning.learners.nno import NearestNonOutlier
-from owl_ros.learning.learners.scail import ScaledLinear
+from owl_ros.learning.learners.towl.cbcl import Centroids
+from owl_ros.learning.learners.towl.fevm import FullEvm
+from owl_ros.learning.learners.towl.gmm import GaussianMixture
+from owl_ros.learning.learners.towl.lc_evm import DiscoveredEvm
+from owl_ros.learning.learners.towl.ncm import NearestClassMean
+from owl_ros.learning.learners.towl.nno import NearestNonOutlier
+from owl_ros.learning.learners.towl.scail import ScaledLinear
 
 __all__ = ["LEARNERS", "Calibration", "Learner", "learner_type"]
 

@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays
-from owl_ros.learning.examples import Examples
-from owl_ros.learning.fitting import Fitting
-from owl_ros.learning.gate import Gate
-from owl_ros.learning.memory import ClassRecord
-from owl_ros.learning.variant import Variant
+from owl_ros.learning.discovery.quality_gate import QualityGate
+from owl_ros.learning.known.examples import Examples
+from owl_ros.learning.known.fitting import Fitting
+from owl_ros.learning.known.variant import Variant
+from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.verdicts import Kind, Verdicts
 
 
@@ -21,7 +21,7 @@ class Calibration:
     """What a profile keeps for one learner."""
 
     constants: Mapping[str, float]
-    gate: Gate = field(default_factory=Gate)
+    gate: QualityGate = field(default_factory=QualityGate)
     arrays: Arrays = field(default_factory=dict)  # The fitted known classes
     variant: Variant = field(default_factory=Variant)
 
@@ -49,12 +49,12 @@ class Learner(ABC):
 
     @abstractmethod
     def classify(
-        self, learned: Arrays, points: Array, known_scores: Array | None, threshold: float
+        self, learned: Arrays, embeddings: Array, known_scores: Array | None, threshold: float
     ) -> Verdicts:
         """As Model.classify, but a known class is given as its position in `examples.names`."""
 
     @abstractmethod
-    def recognise(self, learned: Arrays, points: Array) -> Array:
+    def recognise(self, learned: Arrays, embeddings: Array) -> Array:
         """The id that `classify` gives each point if no known class claims it."""
 
     def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:

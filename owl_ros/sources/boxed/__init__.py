@@ -6,10 +6,10 @@ from pathlib import Path
 
 from owl_ros.errors import DataError
 from owl_ros.sources.boxed import coco, voc, yolo
-from owl_ros.sources.boxed.scene import Scene, Thing
+from owl_ros.sources.boxed.scene import AnnotatedObject, Scene
 from owl_ros.sources.frame import Warn
 
-__all__ = ["Scene", "Thing", "read_scenes"]
+__all__ = ["AnnotatedObject", "Scene", "read_scenes"]
 
 _HELD_OUT_FIRST = ("test", "val", "train")
 

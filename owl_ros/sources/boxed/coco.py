@@ -5,7 +5,15 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from owl_ros.sources.boxed.scene import Album, Scene, Splits, Thing, files, reading, split_of
+from owl_ros.sources.boxed.scene import (
+    AnnotatedObject,
+    PictureIndex,
+    Scene,
+    Splits,
+    files,
+    reading,
+    split_of,
+)
 
 _NOT_BOXES = ("captions", "person_keypoints", "image_info", "stuff", "panoptic")  # COCO's own
 
@@ -26,7 +34,7 @@ def splits(path: Path) -> Splits:
 
 
 def _read(file: Path, root: Path) -> list[Scene]:
-    album, things = Album([root]), defaultdict(list)
+    album, things = PictureIndex([root]), defaultdict(list)
     with reading(file, "COCO JSON"):
         content = json.loads(file.read_bytes())
         names = {str(kind["id"]): str(kind["name"] or "") for kind in content["categories"]}
@@ -34,7 +42,7 @@ def _read(file: Path, root: Path) -> list[Scene]:
             if (name := names.get(str(entry["category_id"]))) is None:
                 raise ValueError(f"category_id {entry['category_id']} is not among its categories")
             x, y, width, height = map(float, entry["bbox"] or (0, 0, 0, 0))
-            thing = Thing(
+            thing = AnnotatedObject(
                 name.strip(), (x, y, width, height), crowd=bool(int(entry.get("iscrowd") or 0))
             )
             things[str(entry["image_id"])].append(thing)

@@ -14,7 +14,7 @@ from owl_ros.sources.folder import find_pictures, is_stray, text
 
 
 @dataclass(frozen=True)
-class Thing:
+class AnnotatedObject:
     name: str
     box: tuple[float, float, float, float]  # x, y, width, height
     difficult: bool = False  # It need not be found.
@@ -32,7 +32,7 @@ class Thing:
 @dataclass(frozen=True)
 class Scene:
     path: Path
-    things: Sequence[Thing]
+    things: Sequence[AnnotatedObject]
     relative: bool = False  # Boxes are shares of the picture's sides, not pixels.
     listed: Sequence[str] = ()  # The data set's classes, if it has a list of them
 
@@ -57,7 +57,7 @@ def split_of(path: Path) -> str:
     return next((SPLITS[word] for word in reversed(words) if word in SPLITS), "")
 
 
-class Album:
+class PictureIndex:
     """Finds a picture by the name that an annotation gives, which is often another machine's."""
 
     def __init__(self, folders: Iterable[Path]) -> None:

@@ -5,7 +5,15 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from owl_ros.sources.boxed.scene import Album, Scene, Splits, Thing, files, reading, split_of
+from owl_ros.sources.boxed.scene import (
+    AnnotatedObject,
+    PictureIndex,
+    Scene,
+    Splits,
+    files,
+    reading,
+    split_of,
+)
 
 
 def splits(path: Path) -> Splits:
@@ -27,7 +35,7 @@ def splits(path: Path) -> Splits:
 
 
 def _read(group: list[Path], root: Path) -> list[Scene]:
-    album, scenes = Album([root]), []
+    album, scenes = PictureIndex([root]), []
     for file in group:
         with reading(file, "VOC XML"):
             tree = ElementTree.parse(file)
@@ -38,7 +46,7 @@ def _read(group: list[Path], root: Path) -> list[Scene]:
     return scenes
 
 
-def _thing(element: ElementTree.Element) -> Thing:
+def _thing(element: ElementTree.Element) -> AnnotatedObject:
     def field(path: str) -> str:
         if not (value := element.findtext(path, "").strip()):
             raise ValueError(f"an object has no {path}")
@@ -49,4 +57,6 @@ def _thing(element: ElementTree.Element) -> Thing:
     )
     edge = right > left and bottom > top  # VOC counts pixels from 1, and includes the last.
     box = (left - 1, top - 1, right - left + edge, bottom - top + edge)
-    return Thing(field("name"), box, difficult=element.findtext("difficult", "").strip() == "1")
+    return AnnotatedObject(
+        field("name"), box, difficult=element.findtext("difficult", "").strip() == "1"
+    )

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 import yaml
 
 from owl_ros.errors import DataError
-from owl_ros.sources.boxed.scene import Scene, Splits, Thing, files, reading, split_of
+from owl_ros.sources.boxed.scene import AnnotatedObject, Scene, Splits, files, reading, split_of
 from owl_ros.sources.dataset import SPLITS
 from owl_ros.sources.folder import find_pictures, is_picture
 
@@ -96,7 +96,7 @@ def _read(pictures: list[Path], names: Names) -> list[Scene]:
     return scenes
 
 
-def _thing(line: str, names: Names) -> Thing:
+def _thing(line: str, names: Names) -> AnnotatedObject:
     """A class, and then a centre and a size, or the corners of an outline."""
     kind, *numbers = map(float, line.split())
     if kind not in names:
@@ -111,7 +111,7 @@ def _thing(line: str, names: Names) -> Thing:
         raise ValueError("it should be a class, then x, y, width and height")
     if max(numbers) > 2:
         raise ValueError("its numbers should be shares of the picture's sides, not pixels")
-    return Thing(names[int(kind)], box)
+    return AnnotatedObject(names[int(kind)], box)
 
 
 def _lines(file: Path) -> list[str]:

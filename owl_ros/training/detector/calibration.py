@@ -7,10 +7,10 @@ import numpy as np
 from owl_ros.arrays import evenly, unit
 from owl_ros.evaluation.matching import SCORE_FLOOR
 from owl_ros.learning.learners import Calibration
-from owl_ros.training.detector.geometry import corners
-from owl_ros.training.detector.grids import Grids
-from owl_ros.training.detector.network import embed
-from owl_ros.training.detector.samples import Sample
+from owl_ros.training.detector.data.feature_cache import FeatureCache
+from owl_ros.training.detector.data.samples import Sample
+from owl_ros.training.detector.model.geometry import corners
+from owl_ros.training.detector.model.network import embed
 
 MIN_OBJECTNESS = 0.08  # docs/benchmarks.md says how it is chosen.
 # For a backbone in which unrelated things have a cosine of 0
@@ -19,7 +19,7 @@ _GAPS = {"softness": 0.04, "clear": 0.12}
 _PICTURES, _BOXES = 200, 2000
 
 
-def calibrate(grids: Grids, samples: Sequence[Sample]) -> Calibration:
+def calibrate(grids: FeatureCache, samples: Sequence[Sample]) -> Calibration:
     """The scale starts at the median cosine between boxes of different classes."""
     samples = grids.with_unknowns([samples[row] for row in evenly(len(samples), _PICTURES)])
     points = np.vstack([embed(grids([s])[0], corners(s.boxes)).numpy() for s in samples])

@@ -10,21 +10,23 @@ import numpy as np
 import torch
 
 from owl_ros.errors import DataError, DeviceError
-from owl_ros.learning.examples import Examples, Labelled
+from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.sources.boxed import read_scenes
 from owl_ros.storage.built_in import OBJECTS, RECIPES
-from owl_ros.storage.profile import Detector, Profile, Trained, replacing, sha256
+from owl_ros.storage.profile import Detector, Profile, TrainedFiles, replacing, sha256
 from owl_ros.terminal import note, warn
 from owl_ros.training import embedder, hub
-from owl_ros.training.detector import calibration, exemplars, growing, trunk
-from owl_ros.training.detector.descent import weights_of
-from owl_ros.training.detector.design import MAX_CLASSES, Design
-from owl_ros.training.detector.grids import Grids
-from owl_ros.training.detector.network import Network
-from owl_ros.training.detector.samples import Sample, names_in, read_samples, with_views
+from owl_ros.training.datasets import DEFAULT_BACKBONE, place_backbones
+from owl_ros.training.detector import calibration, incremental
+from owl_ros.training.detector.config import MAX_CLASSES, DetectorConfig
+from owl_ros.training.detector.data import exemplars
+from owl_ros.training.detector.data.feature_cache import FeatureCache
+from owl_ros.training.detector.data.samples import Sample, names_in, read_samples, with_views
+from owl_ros.training.detector.model import trunk
+from owl_ros.training.detector.model.network import Network
 from owl_ros.training.detector.stages import Stages
-from owl_ros.training.embedding import DEFAULT_BACKBONE, place_backbones
-from owl_ros.vision.objects.words import plain
+from owl_ros.training.detector.trainer import weights_of
+from owl_ros.vision.text.words import name_key
 
 _SHOWN = 5
 
@@ -32,7 +34,7 @@ _SHOWN = 5
 def fit(
     dataset: Path,
     out: Path,
-    design: Design,
+    config: DetectorConfig,
     backbone: str = "",
     size: int | None = None,
     device: str = "auto",
@@ -48,20 +50,20 @@ def fit(
         space = trunk.write(network, name, sha256(weights / hub.WEIGHTS), graph)
         recipe = RECIPES[OBJECTS].embedder if with_embedder else None
         crops = embedder.write(recipe, folder) if recipe else None
-        detector = growing.untrained(space.width, design).to(_torch_device(device))
-        grids = Grids(space, graph, device, work / "features")
+        detector = incremental.untrained(space.width, config).to(_torch_device(device))
+        grids = FeatureCache(space, graph, device, work / "features")
         stages = Stages(detector, grids, work / "checkpoints")
-        kept = growing.grow(stages, samples, [])
+        kept = incremental.grow(stages, samples, [])
         if train_backbone:
             stages.train_all(network, with_views(samples))
             space = trunk.write(network, f"{name}, retrained", weights_of(network).hex(), graph)
-            grids = Grids(space, graph, device, work / "features")
+            grids = FeatureCache(space, graph, device, work / "features")
             grids.compute(kept)
         none = Labelled(np.zeros((0, (crops or space).width), np.float32), np.zeros(0, str))
         constants = RECIPES[OBJECTS].calibrations()
         if not crops:
             constants = {"adaptive": calibration.calibrate(grids, kept)}
-        files = Trained(anchors=design.anchors)
+        files = TrainedFiles(anchors=config.anchors)
         about = Detector(trained=files, min_objectness=calibration.MIN_OBJECTNESS, embedder=crops)
         profile = Profile(folder, [space], Examples((), none, none), constants, detector=about)
         _save(profile, files, detector, grids, kept)
@@ -69,7 +71,7 @@ def fit(
 
 
 def extend(
-    dataset: Path, out: Path, base: Profile, design: Design, device: str = "auto"
+    dataset: Path, out: Path, base: Profile, config: DetectorConfig, device: str = "auto"
 ) -> Profile:
     """The old classes keep their positions, and the fingerprint stays. `out` may be `base`."""
     files, old, work = base.trained, base.examples.names, _work_folder(out)
@@ -81,11 +83,11 @@ def extend(
         [space] = place_backbones((), None, base, folder)
         if base.embedder:
             shutil.copyfile(base.folder / base.embedder.graph, folder / base.embedder.graph)
-        design = replace(design, anchors=files.anchors)
-        detector = Network.load(base.folder / files.weights, old, design).to(_torch_device(device))
-        grids = Grids(space, folder / space.graph, device, work / "features")
+        config = replace(config, anchors=files.anchors)
+        detector = Network.load(base.folder / files.weights, old, config).to(_torch_device(device))
+        grids = FeatureCache(space, folder / space.graph, device, work / "features")
         stages = Stages(detector, grids, work / "checkpoints")
-        kept = growing.grow(stages, samples, exemplars.load(base.folder / files.exemplars))
+        kept = incremental.grow(stages, samples, exemplars.load(base.folder / files.exemplars))
         _save(replace(base, folder=folder), files, detector, grids, kept)
     return _finish(out)
 
@@ -97,8 +99,8 @@ def _read(dataset: Path, known: Sequence[str]) -> list[Sample]:
     if not (names := names_in(samples)):
         raise DataError(f"every box in the {split} split of {dataset} is a crowd or difficult")
     listed = {*scenes[0].listed, *(thing.name for scene in scenes for thing in scene.things)}
-    learned = set(map(plain, [*known, *names]))
-    if unseen := sorted(name for name in listed if plain(name) not in learned):
+    learned = set(map(name_key, [*known, *names]))
+    if unseen := sorted(name for name in listed if name_key(name) not in learned):
         warn(f"these classes have no usable box in {split}, and are left out: {_listed(unseen)}")
     if len(learned) > MAX_CLASSES:
         raise DataError(f"that would be {len(learned)} classes, and the limit is {MAX_CLASSES}")
@@ -117,7 +119,11 @@ def _torch_device(device: str) -> str:
 
 
 def _save(
-    profile: Profile, files: Trained, detector: Network, grids: Grids, kept: Sequence[Sample]
+    profile: Profile,
+    files: TrainedFiles,
+    detector: Network,
+    grids: FeatureCache,
+    kept: Sequence[Sample],
 ) -> None:
     folder, names = profile.folder, detector.names
     grids.compute(kept[:1])

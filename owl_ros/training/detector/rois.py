@@ -7,8 +7,8 @@ import torch
 from torchvision import ops
 
 from owl_ros.learning.verdicts import UNKNOWN_NAME
-from owl_ros.training.detector.geometry import corners
-from owl_ros.training.detector.samples import IGNORED, Sample
+from owl_ros.training.detector.data.samples import IGNORED, Sample
+from owl_ros.training.detector.model.geometry import corners
 
 _SKIPPED, BACKGROUND, UNKNOWN, FIRST_CLASS = -1, 0, 1, 2
 _COUNT, _MOST_KNOWN = 64, 20  # From one picture

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from owl_ros.training.detector import rois
-from owl_ros.training.detector.descent import Descent, weights_of
-from owl_ros.training.detector.grids import Grids
-from owl_ros.training.detector.network import Network
-from owl_ros.training.detector.samples import Sample
+from owl_ros.training.detector.data.feature_cache import FeatureCache
+from owl_ros.training.detector.data.samples import Sample
+from owl_ros.training.detector.model.network import Network
+from owl_ros.training.detector.trainer import Trainer, weights_of
 
 _PROPOSER_RATE, _HEAD_RATE, _BACKBONE_RATE = 4e-3, 2e-3, 1e-5
 _PROPOSER_BATCH, _BATCH = 4, 8
@@ -24,7 +24,7 @@ _GENTLY = 0.1  # Of the rates, beside a backbone that is trained
 @dataclass(frozen=True)
 class Stages:
     network: Network
-    grids: Grids
+    grids: FeatureCache
     checkpoints: Path
 
     def train_proposer(self, views: Sequence[Sample], rate: float = 1) -> None:
@@ -36,7 +36,7 @@ class Stages:
             return proposer.loss(self.grids(batch).to(self.network.device), batch)
 
         rates, steps = [(proposer, rate * _PROPOSER_RATE)], _PROPOSER_STEPS * self._steps(views)
-        descent = Descent("Training the proposals", steps, rates, self.network.head.design.seed)
+        descent = Trainer("Training the proposals", steps, rates, self.network.head.config.seed)
         descent.run(loss, self._inputs(views), self.checkpoints)
 
     def train_head(
@@ -55,11 +55,11 @@ class Stages:
                     proposals[row] = self._propose(grid)
             return self._head_loss(grids, batch, [proposals[row] for row in rows])
 
-        design, rates = network.head.design, [(network.head, rate * _HEAD_RATE)]
+        config, rates = network.head.config, [(network.head, rate * _HEAD_RATE)]
         # How classes are added later does not bear on this stage.
-        chosen = repr((replace(design, stabilise=True, rehearse=True), network.names)).encode()
+        chosen = repr((replace(config, stabilise=True, rehearse=True), network.names)).encode()
         inputs = [chosen, weights_of(network.proposer), *self._inputs(views)]
-        Descent(title, self._steps(views), rates, design.seed).run(loss, inputs, self.checkpoints)
+        Trainer(title, self._steps(views), rates, config.seed).run(loss, inputs, self.checkpoints)
 
     def train_all(self, trunk: Any, views: Sequence[Sample]) -> None:
         """Starts from a fitted network, so that random heads do not wreck the backbone."""
@@ -76,8 +76,8 @@ class Stages:
             return network.proposer.loss(grids, batch) + head_loss
 
         rates = [(trunk, _BACKBONE_RATE), (network, _GENTLY * _HEAD_RATE)]
-        descent = Descent(
-            "Training the backbone", self._steps(views), rates, network.head.design.seed
+        descent = Trainer(
+            "Training the backbone", self._steps(views), rates, network.head.config.seed
         )
         descent.run(loss, self._inputs(views), self.checkpoints)
         trunk.cpu()
@@ -94,7 +94,7 @@ class Stages:
         return head.loss(head(*map(torch.cat, zip(*pooled, strict=True)), every.boxes), every)
 
     def _steps(self, views: Sequence[Sample]) -> int:
-        return self.network.head.design.epochs * max(len(views) // _BATCH, _FEWEST_STEPS)
+        return self.network.head.config.epochs * max(len(views) // _BATCH, _FEWEST_STEPS)
 
     def _inputs(self, views: Sequence[Sample]) -> Iterator[bytes]:
         yield self.grids.space.encode()

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from owl_ros.arrays import Array
-from owl_ros.vision.boxes import area, nested, suppress
-from owl_ros.vision.objects.decision import MAX_OBJECTS
-from owl_ros.vision.objects.detections import Detections
+from owl_ros.vision.image.boxes import area, nested, suppress
+from owl_ros.vision.objects.detectors.base import Detections
+from owl_ros.vision.objects.detectors.owlvit.raw_scores import MAX_OBJECTS
 from owl_ros.vision.objects.tracking import Track
 from owl_ros.vision.regions import Queries
 

@@ -9,17 +9,17 @@ import numpy as np
 
 from owl_ros.arrays import Array, Arrays
 from owl_ros.settings import ExtractorSettings
-from owl_ros.vision.backbone import Backbone
-from owl_ros.vision.boxes import area, centre, window
-from owl_ros.vision.clarity import crop_sharpness, miniature, sharpness
 from owl_ros.vision.extractor import Extractor, Outputs
-from owl_ros.vision.flow import Warp
-from owl_ros.vision.objects import embedding
+from owl_ros.vision.image.boxes import area, centre, window
+from owl_ros.vision.image.sharpness import crop_sharpness, miniature, sharpness
+from owl_ros.vision.keyframes.flow import Warp
+from owl_ros.vision.objects import track_embeddings
 from owl_ros.vision.objects.confirmation import confirm
-from owl_ros.vision.objects.detections import Detections
-from owl_ros.vision.objects.screen import Screen, arriving
+from owl_ros.vision.objects.detectors.base import Detections
+from owl_ros.vision.objects.privacy_mask import PrivacyMask, is_entering
 from owl_ros.vision.objects.tracking import ObjectTracker, Track
 from owl_ros.vision.regions import Queries, Regions
+from owl_ros.vision.runtime.backbone import Backbone
 
 _FAINTEST_SUBJECT = 0.02  # A raw score. A photo is known to show something.
 
@@ -29,7 +29,7 @@ class Head(Protocol):
 
     def detect(self, outputs: Arrays, queries: Queries, min_objectness: float) -> Detections: ...
 
-    def suggest(self, points: Array, queries: Queries) -> list[str]: ...
+    def suggest(self, embeddings: Array, queries: Queries) -> list[str]: ...
 
 
 class ObjectExtractor(Extractor):
@@ -53,13 +53,13 @@ class ObjectExtractor(Extractor):
     ) -> None:
         super().__init__(folder, backbones, settings, cache)
         self._head, self._min_score, self._tracker = head, min_score, ObjectTracker()
-        self._screens: dict[str, Screen] = defaultdict(Screen)
+        self._masks: dict[str, PrivacyMask] = defaultdict(PrivacyMask)
         self._embedder = None
         if embedder:
-            session = self._open(embedder, len(backbones), 0, embedding.CONSTANTS.budget)
+            session = self._open(embedder, len(backbones), 0, track_embeddings.CONSTANTS.budget)
             self.sessions.append(session)
             self.has_slow_regions = True
-            self._embedder = embedding.CropEmbedder(embedder, session)
+            self._embedder = track_embeddings.TrackEmbeddings(embedder, session)
 
     def regions(
         self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
@@ -76,9 +76,9 @@ class ObjectExtractor(Extractor):
                 found, tracks, is_cut, queries, queries.min_score or self._min_score
             )
             found, tracks = found.select(rows), [tracks[row] for row in rows]
-        screen = self._screens[camera]
-        screen.update(stamp, found.private_boxes, is_cut)
-        return self._regions(pixels, stamp, camera, queries, found, tracks, screen, is_cut)
+        mask = self._masks[camera]
+        mask.update(stamp, found.private_boxes, is_cut)
+        return self._regions(pixels, stamp, camera, queries, found, tracks, mask, is_cut)
 
     def subject(self, pixels: Array) -> Regions:
         """The object that is surest, largest and nearest to the middle."""
@@ -88,9 +88,9 @@ class ObjectExtractor(Extractor):
             np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * middling)[:1]
         )
         tracks, _ = ObjectTracker().follow("", 0, pixels, one.boxes, one.embeddings, 1)
-        screen = Screen()
-        screen.update(0, one.private_boxes, True)
-        return self._regions(pixels, 0, "", self.queries, one, tracks, screen, True)
+        mask = PrivacyMask()
+        mask.update(0, one.private_boxes, True)
+        return self._regions(pixels, 0, "", self.queries, one, tracks, mask, True)
 
     def embed_crop(self, pixels: Array) -> Array | None:
         return self._embedder.embed([pixels])[0] if self._embedder else super().embed_crop(pixels)
@@ -103,15 +103,15 @@ class ObjectExtractor(Extractor):
         queries: Queries,
         found: Detections,
         tracks: Sequence[Track],
-        screen: Screen,
+        mask: PrivacyMask,
         is_cut: bool,
     ) -> Regions:
         settings, (height, width) = self.settings, pixels.shape[:2]
         sides = np.array([width, height] * 2, np.float32)
         crops = [pixels[window(box)] for box in found.boxes * sides]
-        doubtful = arriving(found.boxes, np.array([track.age for track in tracks]))
+        doubtful = is_entering(found.boxes, np.array([track.age for track in tracks]))
         doubtful &= bool(queries.never_learn) and not is_cut  # Nothing walks into a photo.
-        private, thumbnails = screen.cut_out(pixels, found.boxes, doubtful, settings.thumbnails)
+        private, thumbnails = mask.cut_out(pixels, found.boxes, doubtful, settings.thumbnails)
         clear = np.minimum(sharpness(miniature(pixels)), list(map(crop_sharpness, crops)))
         clear = clear >= settings.min_sharpness
         least = (queries.min_score or self._min_score) or queries.threshold
@@ -124,8 +124,10 @@ class ObjectExtractor(Extractor):
         whole_frame = b""
         if settings.keep_frames:
             wanted = found.boxes[~private & ~is_known]
-            whole_frame = screen.whole_frame(pixels, found.boxes[doubtful], wanted)
-        points = np.array([track.point for track in tracks]).reshape(found.embeddings.shape)
+            whole_frame = mask.whole_frame(pixels, found.boxes[doubtful], wanted)
+        track_means = np.array([track.embedding for track in tracks]).reshape(
+            found.embeddings.shape
+        )
         return Regions(
             camera=camera,
             stamp=stamp,
@@ -140,7 +142,7 @@ class ObjectExtractor(Extractor):
             track_ids=np.array([track.track_id for track in tracks], np.uint32),
             embeddings=embeddings,
             known_scores=found.known_scores,
-            suggested_names=self._head.suggest(points, queries),
+            suggested_names=self._head.suggest(track_means, queries),
             thumbnails=thumbnails,
             whole_frame=whole_frame,
             ranking=found.ranking,

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from owl_ros.arrays import Array, unit
-from owl_ros.vision.boxes import around, centre, iou, window
-from owl_ros.vision.flow import Warp
-from owl_ros.vision.motion import align, pattern
-from owl_ros.vision.pictures import resize
+from owl_ros.vision.image.alignment import align, pattern
+from owl_ros.vision.image.boxes import around, centre, iou, window
+from owl_ros.vision.image.pictures import resize
+from owl_ros.vision.keyframes.flow import Warp
 from owl_ros.vision.regions import Queries
 
 MAX_GAP = 3_000_000_000  # Nanoseconds for which a hidden object keeps its id
@@ -31,7 +31,7 @@ class Track:
     track_id: int
     stamp: int
     box: Array
-    point: Array  # The running mean of its embeddings
+    embedding: Array  # The running mean of its embeddings
     patch: Array
     velocity: Array = field(default_factory=lambda: np.zeros(2))  # Besides the camera's own motion
     cut_off: bool = False  # The scene has changed since it was last seen.
@@ -44,12 +44,12 @@ class Track:
     # And for the newest queries, the running mean of the known scores, and those that are held
     known_scores: dict[Queries, tuple[Array, Array]] = field(default_factory=dict)
 
-    def go_on(self, stamp: int, box: Array, point: Array, patch: Array) -> None:
+    def go_on(self, stamp: int, box: Array, embedding: Array, patch: Array) -> None:
         elapsed = stamp - self.stamp
         surprise = (centre(box[None]) - centre(self.expected(stamp)[None]))[0]
         self.velocity = self.velocity + surprise / (elapsed + _SMOOTHING)
         self.age += elapsed
-        self.point = unit(_MEMORY * self.point + (1 - _MEMORY) * point)
+        self.embedding = unit(_MEMORY * self.embedding + (1 - _MEMORY) * embedding)
         self.stamp, self.box, self.patch, self.cut_off = stamp, box, patch, False
 
     def expected(self, stamp: int) -> Array:
@@ -75,7 +75,13 @@ class ObjectTracker:
         self._scenes[camera] = None
 
     def follow(
-        self, camera: str, stamp: int, pixels: Array, boxes: Array, points: Array, similarity: float
+        self,
+        camera: str,
+        stamp: int,
+        pixels: Array,
+        boxes: Array,
+        embeddings: Array,
+        similarity: float,
     ) -> tuple[list[Track], bool]:
         """Each box's track, and whether this frame is the first of its scene."""
         self._key_frames[camera] = number = self._key_frames[camera] + 1
@@ -95,9 +101,9 @@ class ObjectTracker:
 
         sides = np.tile(pixels.shape[1::-1], 2)
         patches = np.array([_patch(pixels[window(box * sides)]) for box in boxes])
-        pairs = _pair(tracks, stamp, boxes, points, patches, similarity)
+        pairs = _pair(tracks, stamp, boxes, embeddings, patches, similarity)
         followed = []
-        for row, seen in enumerate(zip(boxes, points, patches, strict=True)):
+        for row, seen in enumerate(zip(boxes, embeddings, patches, strict=True)):
             if found := pairs.get(row):
                 found.go_on(stamp, *seen)
             else:
@@ -109,7 +115,12 @@ class ObjectTracker:
 
 
 def _pair(
-    tracks: list[Track], stamp: int, boxes: Array, points: Array, patches: Array, similarity: float
+    tracks: list[Track],
+    stamp: int,
+    boxes: Array,
+    embeddings: Array,
+    patches: Array,
+    similarity: float,
 ) -> dict[int, Track]:
     """The track of each box that has one."""
     if not (tracks and len(boxes)):
@@ -118,7 +129,7 @@ def _pair(
     places = [np.stack([t.box for t in tracks]), np.stack([t.expected(stamp) for t in tracks])]
     overlap = np.maximum(*(iou(boxes, place) for place in places))
     nearness = np.maximum(*(iou(_grown(boxes), _grown(place)) for place in places))
-    likeness = np.minimum(points @ np.stack([track.point for track in tracks]).T, 1)
+    likeness = np.minimum(embeddings @ np.stack([track.embedding for track in tracks]).T, 1)
     correlation = patches @ np.stack([track.patch for track in tracks]).T
     cut_off = np.array([track.cut_off for track in tracks])
     twins = (correlation > _TWIN) & (overlap > 0.7)

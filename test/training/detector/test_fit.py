@@ -10,20 +10,21 @@ from owl_ros.pipeline.offline import label_frames
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.storage.profile import Profile
-from owl_ros.training.detector import descent, trunk
-from owl_ros.training.detector.design import Design
+from owl_ros.training.detector import trainer
+from owl_ros.training.detector.config import DetectorConfig
 from owl_ros.training.detector.fit import extend, fit
-from owl_ros.training.detector.network import Network
+from owl_ros.training.detector.model import trunk
+from owl_ros.training.detector.model.network import Network
 from owl_ros.training.detector.stages import Stages
-from owl_ros.vision.boxes import iou
-from owl_ros.vision.decoding import read_picture
-from owl_ros.vision.objects.trained import detect
+from owl_ros.vision.image.boxes import iou
+from owl_ros.vision.image.decoding import read_picture
+from owl_ros.vision.objects.detectors.trained import detect
 from owl_ros.vision.regions import Queries
 from support import shapes
 from support.command import owl
 from support.stage import frames
 
-BRIEF = Design("random", epochs=1)
+BRIEF = DetectorConfig("random", epochs=1)
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_an_interrupted_fit_leaves_the_profile_whole_and_resumes_to_the_same_wei
         return head_loss(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(descent, "_SAVE_EVERY", 0)
+        patch.setattr(trainer, "_SAVE_EVERY", 0)
         patch.setattr(Stages, "_head_loss", interrupted)
         extend(boxes, base.folder, base, BRIEF)
     assert contents(base.folder) == before
@@ -110,9 +111,9 @@ def test_an_interrupted_fit_leaves_the_profile_whole_and_resumes_to_the_same_wei
 
 def test_a_trained_backbone_is_another_embedding_space(base, tiny_backbone, tmp_path):
     boxes = shapes.write_coco(tmp_path / "one class", ["gear"], 6)
-    design = Design("random", epochs=2)
+    config = DetectorConfig("random", epochs=2)
     tuned = fit(
-        boxes, tmp_path / "out", design, str(tiny_backbone), 112, "cpu", train_backbone=True
+        boxes, tmp_path / "out", config, str(tiny_backbone), 112, "cpu", train_backbone=True
     )
 
     graphs = [(p.folder / p.backbones[0].graph).read_bytes() for p in (base, tuned)]

@@ -5,15 +5,17 @@ from torchvision.ops import roi_align
 
 from owl_ros.arrays import unit
 from owl_ros.errors import ProfileError
-from owl_ros.training.detector import anchors, geometry, growing, rois, segments
-from owl_ros.training.detector.design import Design
-from owl_ros.training.detector.samples import IGNORED, Sample
+from owl_ros.training.detector import incremental, rois
+from owl_ros.training.detector.config import DetectorConfig
+from owl_ros.training.detector.data import segments
+from owl_ros.training.detector.data.samples import IGNORED, Sample
+from owl_ros.training.detector.model import anchors, geometry
 
 BOXES = torch.tensor([[0.1, 0.1, 0.4, 0.5], [0.6, 0.55, 0.9, 0.9], [0.3, 0.3, 0.33, 0.34]])
 
 
-def network(**design):
-    made = growing.untrained(8, Design("random", **design))
+def network(**config):
+    made = incremental.untrained(8, DetectorConfig("random", **config))
     made.register(["a", "b"], torch.from_numpy(anchors.embed(["a", "b"], "random")))
     return made.eval()
 
@@ -55,8 +57,8 @@ def test_classes_yet_to_come_get_no_probability_and_no_gradient():
 def test_a_score_is_the_product_of_two_posteriors():
     grid = torch.randn(1, 36, 8)
     both, roi, semantic = (
-        network(**design).run(grid)["scores"]
-        for design in ({}, {"semantic_classifier": False}, {"roi_classifier": False})
+        network(**config).run(grid)["scores"]
+        for config in ({}, {"semantic_classifier": False}, {"roi_classifier": False})
     )
     assert both == pytest.approx(roi * semantic, rel=1e-5)
 

@@ -3,9 +3,9 @@ import pytest
 
 from owl_ros.errors import DataError
 from owl_ros.sources.boxed import read_scenes
-from owl_ros.training.detector import exemplars
-from owl_ros.training.detector.samples import IGNORED, Sample, read_samples, with_views
-from owl_ros.vision.boxes import window
+from owl_ros.training.detector.data import exemplars
+from owl_ros.training.detector.data.samples import IGNORED, Sample, read_samples, with_views
+from owl_ros.vision.image.boxes import window
 from support import shapes
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from owl_ros.vision.objects.confirmation import confirm
-from owl_ros.vision.objects.detections import Detections
+from owl_ros.vision.objects.detectors.base import Detections
 from owl_ros.vision.objects.tracking import Track
 from owl_ros.vision.regions import Queries
 

@@ -3,8 +3,8 @@ import pytest
 
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
-from owl_ros.vision.decoding import decode_compressed
-from owl_ros.vision.objects.owlvit import OpenVocabulary
+from owl_ros.vision.image.decoding import decode_compressed
+from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitDetector
 from owl_ros.vision.regions import Queries
 from support.stage import CLASSES, PROPS, frames, scene
 
@@ -100,7 +100,7 @@ def test_a_person_in_front_of_a_thing_is_blanked_in_its_picture(look):
 )
 def test_boxes_that_the_network_garbles_are_dropped(stage_profile, output, value):
     [outputs] = open_extractor(stage_profile, ExtractorSettings()).run(scene(cup=TABLE))
-    detector = OpenVocabulary(stage_profile.text, (), 0.1)
+    detector = OwlVitDetector(stage_profile.text, (), 0.1)
     garbled = {**outputs, output: np.full_like(outputs[output], value)}
     queries = Queries(CLASSES, (), 0.05)
     assert [len(detector.detect(each, queries, 0).boxes) for each in (outputs, garbled)] == [1, 0]

@@ -1,0 +1,1 @@
+"""Benchmarks of frames mode, mostly on COIL's turntable photos."""

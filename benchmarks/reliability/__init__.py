@@ -1,0 +1,1 @@
+"""Benchmarks of fleets, crashes and long runs."""

@@ -1,0 +1,1 @@
+"""Benchmarks of speed and latency, beyond those of `owl bench`."""

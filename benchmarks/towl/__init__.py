@@ -1,0 +1,1 @@
+"""Benchmarks after TOWL, "Open-World Learning Without Labels" (Jafarzadeh et al.)."""

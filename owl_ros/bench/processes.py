@@ -1,0 +1,46 @@
+"""The processes that are measured. Each context gives a function for their ids."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from owl_ros.errors import OwlError
+from owl_ros.nodes.launch.plan import make_plan
+from owl_ros.nodes.launch.supervisor import Supervisor
+
+Pids = Callable[[], list[int]]
+
+
+@contextmanager
+def agent(values: Mapping[str, Any]) -> Iterator[Pids]:
+    """As `owl run`, with a state of its own that is thrown away."""
+    with TemporaryDirectory(prefix="owl-bench-") as folder:
+        plan = make_plan({"log_level": "error", **values, "state": f"{folder}/state.db"})
+        with closing(Supervisor(plan, stdout=subprocess.DEVNULL)) as supervisor:
+            first = supervisor.pids
+
+            def pids() -> list[int]:
+                if supervisor.poll() is not None or supervisor.pids != first:
+                    raise OwlError("the agent stopped early. Its reason is above.")
+                return list(first.values())
+
+            yield pids
+
+
+@contextmanager
+def baseline(profile: str, device: str, threads: int) -> Iterator[Pids]:
+    command = [sys.executable, "-m", "owl_ros.bench.baseline", profile, device, str(threads)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+
+        def pids() -> list[int]:
+            if process.poll() is not None:
+                raise OwlError("the baseline stopped early. Its reason is above.")
+            return [process.pid]
+
+        try:
+            yield pids
+        finally:
+            process.kill()

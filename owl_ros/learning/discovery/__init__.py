@@ -1,0 +1,1 @@
+"""The learning loop that turns sightings into classes, whichever learner is used."""

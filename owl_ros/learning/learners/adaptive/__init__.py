@@ -1,0 +1,1 @@
+"""`adaptive`, the default learner."""

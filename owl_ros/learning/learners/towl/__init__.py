@@ -1,0 +1,1 @@
+"""The seven learners of TOWL, "Open-World Learning Without Labels" (Jafarzadeh et al.)."""

@@ -1,0 +1,1 @@
+"""Starts, configures and restarts the nodes' processes, for `ros2 launch` and `owl run`."""

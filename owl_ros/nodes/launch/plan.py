@@ -1,0 +1,159 @@
+"""From `name:=value` arguments to processes. The launch file and `owl run` both follow this."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from owl_ros.console.access import Access
+from owl_ros.errors import INTERRUPTED, ProfileError, SettingError
+from owl_ros.evaluation.protocol import BATCH
+from owl_ros.learning.learners import learner_type
+from owl_ros.nodes.launch.dds import dds_environment
+from owl_ros.nodes.launch.installed import installed
+from owl_ros.nodes.launch.params_file import read_params_file
+from owl_ros.pipeline.profiles import needs_building
+from owl_ros.pipeline.upgrade import resolve
+from owl_ros.settings import (
+    ARGUMENTS,
+    NODES,
+    REPLAY_TOPIC,
+    ConsoleSettings,
+    ExtractorSettings,
+    LaunchSettings,
+    ManagerSettings,
+    ReplaySettings,
+)
+from owl_ros.storage import locations
+from owl_ros.terminal import warn
+
+_ROLES = {
+    "all": ["extractor", "classifier", "manager"],
+    "robot": ["extractor", "classifier"],
+    "manager": ["manager"],
+}
+_REPLAY_ONLY = ("rate", "loop", "lock_step", "protocol", "seed")
+
+
+@dataclass(frozen=True)
+class Process:
+    executable: str  # In lib/owl_ros
+    arguments: Sequence[str]
+    ros_arguments: Sequence[str]
+    environment: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A process that crashes is restarted. When one ends otherwise, the agent ends."""
+
+    namespace: str
+    processes: Sequence[Process]
+    profile: str
+    warnings: Sequence[str] = ()
+
+    def prepare(self) -> None:
+        """Builds a built-in profile, if need be: once, and where its progress bar can be seen."""
+        for warning in self.warnings:
+            warn(warning)
+        if needs_building(self.profile):
+            # In a process of its own, or torch's memory would stay for as long as the agent runs.
+            build = [sys.executable, executable_path("owl"), "profile", "build", self.profile]
+            if (code := subprocess.call(build)) == INTERRUPTED:
+                raise KeyboardInterrupt
+            if code:
+                raise ProfileError(f"the agent cannot start without the profile {self.profile}")
+
+
+def executable_path(name: str) -> str:
+    return installed(f"lib/owl_ros/{name}")
+
+
+def make_plan(arguments: Mapping[str, Any]) -> Plan:
+    """Everything that can be refused without loading anything is refused here."""
+    values = _with_params_file(arguments)
+    launch = LaunchSettings.pick(values)
+    learner_type(ManagerSettings.pick(values).learner)
+    nodes = list(_ROLES[launch.role])
+    if _check_replay(values, launch):
+        nodes.append("replay")
+    if launch.console:
+        Access.of(ConsoleSettings.pick(values))
+        nodes.append("console")
+    elif idle := [name for name in values if name.startswith("console_")]:
+        raise SettingError(
+            f"{idle[0]} says how to serve the console, but there is no console:=true"
+        )
+    warnings: list[str] = []
+    values = resolve(values, launch.namespace, warnings.append)
+    values = _implied(values, launch) | values
+    ExtractorSettings.pick(values).depth_topics()
+    settings = {node: declared.pick(values) for node, declared in NODES.items()}
+
+    def process(executable: str, members: Sequence[str]) -> Process:
+        parameters: dict[str, Any] = {"use_sim_time": launch.use_sim_time}
+        for member in members:
+            parameters |= settings[member].model_dump(mode="json", exclude_unset=True)
+        ros_arguments = ["--log-level", launch.log_level]
+        for name, value in parameters.items():
+            # JSON is YAML, and keeps "1" a text. ROS has no type for an empty list.
+            text = json.dumps("" if value == [] else value, ensure_ascii=False)
+            ros_arguments += ["-p", f"{name}:={text}"]
+        # Images stay on the robot, and would only be slowed by a network's small packets.
+        fleet = launch.role != "all" and members != ["extractor"] and "replay" not in members
+        environment = {"PYTHONUNBUFFERED": "1", **dds_environment(fleet)}
+        own = members if executable == "agent" else []
+        return Process(executable, own, ros_arguments, environment)
+
+    processes = (
+        [process("agent", nodes)] if launch.use_composition else [process(n, [n]) for n in nodes]
+    )
+    return Plan(launch.namespace, processes, ExtractorSettings.pick(values).profile_name, warnings)
+
+
+def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A default that the file only repeats counts as unset, so `source` can still imply another."""
+    launch = LaunchSettings.pick(arguments)
+    if not launch.params_file:
+        return dict(arguments)
+    values = {}
+    for name, value in read_params_file(
+        Path(launch.params_file).expanduser(), launch.namespace
+    ).items():
+        default = ARGUMENTS[name].model_fields[name].default
+        if value != (list(default) if isinstance(default, tuple) else default):
+            values[name] = value
+    return values | dict(arguments)
+
+
+def _check_replay(values: Mapping[str, Any], launch: LaunchSettings) -> bool:
+    """Whether there is a source."""
+    replay, unset = ReplaySettings.pick(values), ReplaySettings.parse({})
+    if not replay.source:
+        if idle := [name for name in _REPLAY_ONLY if getattr(replay, name) != getattr(unset, name)]:
+            raise SettingError(f"{idle[0]} says how to replay, but there is no source:=")
+    elif launch.role == "manager":
+        raise SettingError("role:=manager runs no extractor, so it cannot take a source")
+    elif not Path(replay.source).expanduser().exists():
+        raise SettingError(f"the source {replay.source} does not exist")
+    return bool(replay.source)
+
+
+def _implied(values: Mapping[str, Any], launch: LaunchSettings) -> dict[str, Any]:
+    """The defaults that follow from other settings."""
+    implied: dict[str, Any] = {}
+    if values.get("source"):
+        # A topic of its own keeps a live camera out of the replay.
+        implied.update(image_topic=REPLAY_TOPIC, image_reliability="reliable")
+    if values.get("protocol"):
+        implied.update(lock_step=True, learn_every=BATCH, track_similarity=1.0, min_sharpness=0.0)
+    if launch.role == "robot":  # Named, so that a replay does not wait for it.
+        implied.update(manager_namespace=launch.namespace or "/")
+    elif values.get("state"):
+        state = Path(str(values["state"]))
+        implied.update(model_cache=str(locations.model_cache(state)))
+        implied.update(pause_file=str(locations.pause_file(state)))
+    return implied

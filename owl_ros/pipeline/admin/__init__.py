@@ -1,0 +1,1 @@
+"""An operator's changes to the learned classes: rename, merge, forget, teach, import, migrate."""

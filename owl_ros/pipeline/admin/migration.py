@@ -1,0 +1,187 @@
+"""Carries classes to another profile, by embedding their stored pictures with its network."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from owl_ros.arrays import Array, unit, usable
+from owl_ros.errors import ImageError, RequestError
+from owl_ros.learning.learners.adaptive.learner import Adaptive
+from owl_ros.learning.memory.records import (
+    ClassRecord,
+    KeptFrame,
+    Memory,
+    Sighting,
+    Status,
+    unit_embeddings,
+)
+from owl_ros.pipeline.admin.teaching import subject_queries
+from owl_ros.pipeline.profiles import open_extractor, open_profile
+from owl_ros.settings import ExtractorSettings
+from owl_ros.storage import exchange, locations
+from owl_ros.storage.built_in import OBJECTS_V1, OBJECTS_V2, RECIPES
+from owl_ros.storage.pause import PauseFile
+from owl_ros.storage.profile import Profile, read_mode
+from owl_ros.storage.state import EmbeddingSpace, StateFile, StateHeader
+from owl_ros.terminal import progress
+from owl_ros.vision.image.boxes import window
+from owl_ros.vision.image.decoding import decode_compressed
+
+_V1_SPACE = EmbeddingSpace(RECIPES[OBJECTS_V1].fingerprint, OBJECTS_V1, 512)
+_FEWEST_PICTURES = 3
+_SMALLEST_SHARE = 0.5  # Of the network's input side, which a class's median picture should have
+_LEAST_RECOGNISED = 0.8  # The share of a class's pictures that should be nearest to its own
+
+
+@dataclass(frozen=True)
+class Migration:
+    """What `migrate` did. `teach_again` has the reason for each class that needs it."""
+
+    state: Path
+    classes: int
+    teach_again: Sequence[tuple[ClassRecord, str]]
+
+
+def migrate(path: Path, profile_name: str = "") -> Migration:
+    """Writes the memory in `path` to a new file beside it, which appears whole or not at all.
+
+    Ids, names, counts and the state's uuid stay. A class without pictures is retired.
+    """
+    with closing(StateFile(path, None)) as old:  # Its lock keeps agents out until the end.
+        records = old.memory.discovered()
+        if records and not any(record.thumbnails for record in records):
+            raise RequestError(
+                f"{path} holds no pictures, as after thumbnails:=false, so its classes cannot be "
+                "carried over. Go on with its own profile, or teach them in a new state file. "
+                "The file was not changed."
+            )
+        profile = _target(old.header, profile_name)
+        out = locations.migrated_state(path, profile.fingerprint)
+        if out.exists():
+            raise RequestError(
+                f"{out} exists already, and may have learned more since. To migrate {path} again, "
+                "move that file away. Nothing was changed."
+            )
+        embedder = PictureEmbedder(profile)
+        memory = embedder.memory(old.memory)
+        with TemporaryDirectory(prefix=".migrating-", dir=out.parent) as folder:
+            partial = Path(folder) / "state"
+            with closing(StateFile(partial, profile, old.header.namespace, memory.uuid)) as new:
+                new.memory = memory
+                new.save()
+            is_paused = PauseFile(locations.pause_file(path)).is_set()
+            PauseFile(locations.pause_file(out)).set(is_paused)
+            partial.rename(out)
+    return Migration(out, len(memory.discovered()), _weak_classes(records, memory, profile))
+
+
+def unpack_export(data: bytes, space: EmbeddingSpace, profile: Profile | str) -> list[ClassRecord]:
+    """An export's classes in the profile's `space`. Those of objects-v1 are carried over."""
+    is_v2 = space.fingerprint == RECIPES[OBJECTS_V2].fingerprint
+    if not (is_v2 and exchange.is_from(data, _V1_SPACE.fingerprint)):
+        return exchange.unpack(data, space)
+    records = exchange.unpack(data, _V1_SPACE)
+    embedder = PictureEmbedder(open_profile(profile) if isinstance(profile, str) else profile)
+    records = [replace(r, exemplars=tuple(embedder.sightings(r.exemplars))) for r in records]
+    if blank := [record.name for record in records if not record.exemplars]:
+        raise RequestError(
+            f"the classes were learned with {OBJECTS_V1}, and {blank[0]!r} has no pictures to "
+            f"carry it over by. Import them into an agent with profile:={OBJECTS_V1}."
+        )
+    return records
+
+
+class PictureEmbedder:
+    """Embeds stored pictures on the CPU. What has no usable picture is left out."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
+        if profile.detector:
+            self._extractor.queries = subject_queries(profile)
+
+    def memory(self, old: Memory) -> Memory:
+        new = replace(old.copy(), version=old.version + 1)
+        records = [record for record in old.classes.values() if record.exemplars]
+        for record in progress(records, "Embedding the classes' pictures", len(records)):
+            new.set_exemplars(record.class_id, self.sightings(record.exemplars))
+            if record.status is Status.ACTIVE and not new.classes[record.class_id].exemplars:
+                new.retire(record.class_id)
+        new.residuals = self.sightings(old.residuals)
+        new.frames = list(filter(None, map(self._frame, old.frames)))
+        return new
+
+    def sightings(self, old: Iterable[Sighting]) -> list[Sighting]:
+        pairs = ((sighting, self._embed(_decode(sighting.thumbnail))) for sighting in old)
+        return [replace(s, embedding=embedding) for s, embedding in pairs if embedding is not None]
+
+    def _frame(self, frame: KeptFrame) -> KeptFrame | None:
+        if (pixels := _decode(frame.jpeg)) is None:
+            return None
+        boxes = frame.boxes * np.tile(pixels.shape[1::-1], 2)
+        embedded = {row: self._embed(pixels[window(box)]) for row, box in enumerate(boxes)}
+        kept = {row: embedding for row, embedding in embedded.items() if embedding is not None}
+        if not kept:
+            return None
+        return KeptFrame(frame.jpeg, frame.boxes[list(kept)], np.stack(list(kept.values())))
+
+    def _embed(self, pixels: Array | None) -> Array | None:
+        embedding = None if pixels is None else self._extractor.embed_crop(pixels)
+        return embedding if embedding is not None and usable(embedding[None]).all() else None
+
+
+def _decode(jpeg: bytes) -> Array | None:
+    try:
+        return decode_compressed(np.frombuffer(jpeg, np.uint8)) if jpeg else None
+    except ImageError:
+        return None
+
+
+def _target(header: StateHeader, name: str) -> Profile:
+    """The profile to migrate to, which must be another of the same mode."""
+    is_v1 = header.space.fingerprint == _V1_SPACE.fingerprint
+    if not (name or is_v1):
+        raise RequestError(f"the state was learned with {header.space.words}. Give --profile.")
+    profile = open_profile(name or OBJECTS_V2)
+    if profile.fingerprint == header.space.fingerprint:
+        raise RequestError(f"the state was learned with {profile.space}, so it needs no migration")
+    mode = "objects" if is_v1 else read_mode(Path(header.profile))
+    if mode and mode != profile.mode:
+        raise RequestError(
+            f"the state is of {mode} mode, but {profile.folder} is a profile for {profile.mode}"
+        )
+    return profile
+
+
+def _weak_classes(
+    records: Sequence[ClassRecord], memory: Memory, profile: Profile
+) -> list[tuple[ClassRecord, str]]:
+    """The classes that were lost, and the named ones that their pictures describe badly."""
+    learner, carried = profile.learner(), memory.discovered()
+    project = learner.project if isinstance(learner, Adaptive) else unit
+    embeddings = {r.class_id: project(unit_embeddings(r.exemplars)) for r in carried}
+    named = {r.class_id: embeddings[r.class_id] for r in carried if r.protected}
+    input_side = profile.embedding_networks[0].size
+
+    def fault(record: ClassRecord) -> str:
+        if record.class_id not in embeddings:
+            return "it has no pictures, so it was retired"
+        if not record.protected:
+            return ""
+        own, exemplars = named[record.class_id], memory.classes[record.class_id].exemplars
+        if len(own) < _FEWEST_PICTURES:
+            return f"it has only {len(own)} picture{'s' * (len(own) > 1)}"
+        pictures = (_decode(exemplar.thumbnail) for exemplar in exemplars)
+        side = int(np.median([max(p.shape[:2]) for p in pictures if p is not None]))
+        if side < _SMALLEST_SHARE * input_side:
+            return f"its pictures have {side} pixels a side, and the network takes {input_side}"
+        nearest_own = (own @ own.T - 2 * np.eye(len(own))).max(axis=1)
+        for other in named.keys() - {record.class_id}:
+            if np.mean(nearest_own > (own @ named[other].T).max(axis=1)) < _LEAST_RECOGNISED:
+                return f'its pictures are hard to tell from "{memory.classes[other].name}"'
+        return ""
+
+    return [(record, why) for record in records if (why := fault(record))]

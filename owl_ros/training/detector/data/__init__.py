@@ -1,0 +1,1 @@
+"""The detector's training data: pictures with boxes, and their cached features."""

@@ -1,0 +1,52 @@
+"""The pictures that a profile keeps, so that classes can be added without the old data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from owl_ros.training.detector.data.samples import Sample
+from owl_ros.vision.image.boxes import area
+from owl_ros.vision.image.pictures import jpeg
+
+PER_CLASS = 10  # Pictures
+_VISIBLE = 0.01  # The share of a picture from which a box is a good example
+
+
+def choose(samples: Sequence[Sample], names: Sequence[str], seed: int) -> list[Sample]:
+    """A balanced set (§3.4.3). Rare classes pick first, since common ones come along with them."""
+    shuffled = [samples[row] for row in np.random.default_rng(seed).permutation(len(samples))]
+    pictures = Counter(name for sample in samples for name in set(sample.names))
+    chosen: list[Sample] = []
+    for name in sorted(names, key=lambda name: pictures[name]):
+        showing = [sample for sample in shuffled if name in sample.names]
+        showing.sort(
+            key=lambda s: (area(s.boxes[s.names == name]).max() < _VISIBLE, s not in chosen)
+        )
+        chosen += [sample for sample in showing[:PER_CLASS] if sample not in chosen]
+    return chosen
+
+
+def save(samples: Sequence[Sample], size: int, file: Path) -> None:
+    """As JPEGs at the network's size. Those that a profile had already are not compressed again."""
+    files = [s.source if isinstance(s.source, bytes) else jpeg(s.pixels(size)) for s in samples]
+    np.savez(
+        file,
+        jpegs=np.frombuffer(b"".join(files), np.uint8),
+        jpeg_ends=np.cumsum([len(data) for data in files]),
+        boxes=np.vstack([sample.boxes for sample in samples]),
+        names=np.concatenate([sample.names for sample in samples]).astype(str),
+        box_ends=np.cumsum([len(sample.boxes) for sample in samples]),
+    )
+
+
+def load(file: Path) -> list[Sample]:
+    with np.load(file, allow_pickle=False) as archive:
+        files = np.split(archive["jpegs"], archive["jpeg_ends"][:-1])
+        boxes, names = (
+            np.split(archive[key], archive["box_ends"][:-1]) for key in ("boxes", "names")
+        )
+    return [
+        Sample.of(f.tobytes(), b, n.tolist()) for f, b, n in zip(files, boxes, names, strict=True)
+    ]

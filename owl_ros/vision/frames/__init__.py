@@ -1,0 +1,1 @@
+"""`frames` mode: the whole frame is the only region."""

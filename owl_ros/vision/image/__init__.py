@@ -1,0 +1,1 @@
+"""Image utilities that involve no network: decoding, resizing, boxes, sharpness and depth."""

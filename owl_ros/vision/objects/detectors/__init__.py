@@ -1,0 +1,1 @@
+"""Detectors, which find the boxes in a frame."""

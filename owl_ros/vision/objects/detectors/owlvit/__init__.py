@@ -1,0 +1,1 @@
+"""OWL-ViT, the open-vocabulary detector of the built-in objects profiles."""

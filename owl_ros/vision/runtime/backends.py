@@ -1,0 +1,103 @@
+"""The ways to run a graph, fastest first, and what ONNX Runtime needs to be told for each."""
+
+import ctypes
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+PROVIDERS = {
+    "tensorrt": "TensorrtExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "cpu": "CPUExecutionProvider",
+}
+_COMPUTE_CAPABILITY = (75, 76)  # Its major and minor among CUDA's device attributes
+
+
+@dataclass(frozen=True)
+class Backend:
+    device: str
+    precision: str
+
+    def __str__(self) -> str:
+        return self.device if self.precision == "fp32" else f"{self.device} {self.precision}"
+
+
+def candidate_backends(device: str, precision: str) -> list[Backend]:
+    """Each ends in fp32, to step down to. A CPU is slower in fp16, so `auto` skips that."""
+    return [
+        Backend(each, width)
+        for each in (PROVIDERS if device == "auto" else [device])
+        for width in ("fp16", "fp32")
+        if width in ("fp32", precision) or (precision == "auto" and each != "cpu")
+    ]
+
+
+def cache_key(graph: Path, backend: Backend, shape: tuple[int, ...], platform: list[str]) -> str:
+    """TensorRT loads a stale engine without a word, so the name covers all that goes into one."""
+    digest = hashlib.sha256(json.dumps([shape, platform]).encode())
+    with graph.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return f"{backend.device}-{backend.precision}-{digest.hexdigest()[:16]}"
+
+
+def gpu_platform() -> list[str]:
+    """The first GPU's model and compute capability, and the driver's and TensorRT's versions."""
+    cuda, name = ctypes.CDLL("libcuda.so.1"), ctypes.create_string_buffer(256)
+    major, minor, driver, device = (ctypes.c_int() for _ in range(4))
+    if cuda.cuInit(0) or cuda.cuDeviceGet(ctypes.byref(device), 0):
+        raise OSError("CUDA finds no GPU")
+    cuda.cuDeviceGetName(name, len(name), device)
+    for number, attribute in zip((major, minor), _COMPUTE_CAPABILITY, strict=True):
+        cuda.cuDeviceGetAttribute(ctypes.byref(number), attribute, device)
+    cuda.cuDriverGetVersion(ctypes.byref(driver))
+    versions = [f"{major.value}.{minor.value}", str(driver.value), *_tensorrt_versions()]
+    return [name.value.decode(), *versions]
+
+
+def _tensorrt_versions() -> Iterator[str]:
+    """Of each one that the loader finds. ONNX Runtime does not say which it is linked to."""
+    for major in range(8, 16):
+        with suppress(OSError):
+            yield str(ctypes.CDLL(f"libnvinfer.so.{major}").getInferLibVersion())
+
+
+def providers(backend: Backend, cache: Path) -> list[Any]:
+    """TensorRT builds its engine for the first shape that it is fed, which is the only one."""
+    if backend.device != "tensorrt":
+        return [PROVIDERS[backend.device]]
+    options = {
+        "trt_fp16_enable": backend.precision == "fp16",
+        "trt_layer_norm_fp32_fallback": True,  # A ViT's squares overflow in fp16.
+        "trt_engine_cache_enable": True,
+        "trt_engine_cache_path": str(cache),
+        "trt_timing_cache_enable": True,  # In the same folder
+    }
+    return [(PROVIDERS["tensorrt"], options), PROVIDERS["cuda"]]  # For what TensorRT cannot run
+
+
+def in_fp16(graph: Path, cache: Path) -> Path:
+    """The graph in fp16, since CUDA has no switch for that. Its inputs and outputs stay fp32."""
+    if not (out := cache / "fp16.onnx").exists():
+        import onnx
+        from onnxruntime.transformers.onnx_model import OnnxModel
+
+        model = OnnxModel(onnx.load(graph))
+        model.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
+        model.topological_sort()
+        cache.mkdir(parents=True, exist_ok=True)
+        onnx.save(model.model, partial := cache / f"fp16.{os.getpid()}.onnx")
+        partial.rename(out)
+    return out
+
+
+def trivial_graph() -> bytes:
+    from onnx.parser import parse_model
+
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] y) {y = Relu(x)}'
+    return parse_model(text).SerializeToString()

@@ -1,0 +1,1 @@
+"""Class names as text: the built-in words, their embeddings, and suggested names."""

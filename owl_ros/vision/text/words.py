@@ -1,0 +1,49 @@
+"""The built-in words, and a user's vocabulary."""
+
+import re
+import unicodedata
+from importlib.resources import files
+from pathlib import Path
+
+import yaml
+
+from owl_ros.errors import SettingError, describe
+
+MAX_VOCABULARY = 2000
+Entry = tuple[str, ...]  # A thing's name, and then other words for it or for kinds of it
+
+
+def _split(text: str) -> Entry:
+    return tuple(dict.fromkeys(filter(None, (w.strip(' "') for w in re.split(r"[,;\t\n]", text)))))
+
+
+_WORDS = yaml.safe_load(files(__package__).joinpath("words.yaml").read_bytes())
+CLASSES, ANYTHING, SCENERY, PARTS, BODY = (
+    _split(_WORDS[key]) for key in ("classes", "anything", "scenery", "parts", "body")
+)
+GROUPS = {heading: tuple(map(_split, lines)) for heading, lines in _WORDS["things"].items()}
+THINGS = tuple(entry for entries in GROUPS.values() for entry in entries)
+[PERSON] = GROUPS["person"]
+EVERY = (*CLASSES, *ANYTHING, *SCENERY, *PARTS, *BODY, *(w for entry in THINGS for w in entry))
+
+
+def name_key(name: str) -> str:
+    """One spelling for `Dining table`, `dining_table` and `diningtable`."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", name)).casefold()
+
+
+def read_vocabulary(path: str) -> tuple[Entry, ...]:
+    """The names in a text file, or none for no path."""
+    if not path:
+        return ()
+    try:
+        names = _split(Path(path).expanduser().read_text("utf-8-sig"))
+    except (OSError, UnicodeError) as error:
+        why = describe(error)
+        raise SettingError(f"the vocabulary {path} cannot be read as UTF-8 text: {why}") from None
+    if not 0 < len(names) <= MAX_VOCABULARY:
+        raise SettingError(
+            f"the vocabulary {path} has {len(names)} names. "
+            f"It takes 1 to {MAX_VOCABULARY}, one on each line."
+        )
+    return tuple((name,) for name in names)
