@@ -59,9 +59,9 @@ def adaptive_constants(views: Labelled, threshold: float) -> dict:
     classes = [unit(views.x[views.y == name]) for name in np.unique(views.y)]
     means = unit(np.stack([points.sum(axis=0) for points in classes]))
     rivals = [np.delete(p @ means.T, i, axis=1).max(axis=1) for i, p in enumerate(classes)]
-    scales = PseudoUnknowns(classes, np.concatenate(rivals)).scales()
+    thresholds = PseudoUnknowns(classes, np.concatenate(rivals)).discovery_thresholds()
     head = {"threshold": threshold, "sure": 0.0, "known_reach": 0.0}
-    return {"constants": {**head, "softness": scales.clear / 3, **vars(scales)}}
+    return {"constants": {**head, "softness": thresholds["clear"] / 3, **thresholds}}
 
 
 def accuracy(files: list[Path], true_ids: range) -> dict[str, float]:

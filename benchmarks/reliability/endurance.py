@@ -21,7 +21,7 @@ from owl_ros.arrays import unit
 from owl_ros.evaluation.splits import Splits, read_splits
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
-from owl_ros.learning.learners.adaptive.learner import Adaptive
+from owl_ros.learning.learners.adaptive.fitted import FittedAdaptive
 from owl_ros.learning.memory.records import Evidence, Sighting
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 from owl_ros.pipeline.session import LearningSession
@@ -69,7 +69,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1_000_000)
     options = parser.parse_args()
     splits = read_splits(options.features, print)
-    calibration = Adaptive.calibrate(Fitting(splits.examples, 0), Variant())
+    calibration = FittedAdaptive.calibrate(Fitting(splits.examples, 0), Variant())
     space = {"name": "features", "weights_sha256": "", "size": 1, "graph": ""}
     backbone = Backbone(**space, mean=(0, 0, 0), std=(1, 1, 1), width=splits.test.x.shape[1])
     profile = Profile(Path(), [backbone], splits.examples, {"adaptive": calibration})

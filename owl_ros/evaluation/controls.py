@@ -8,7 +8,7 @@ from owl_ros.arrays import Array, Arrays, unit
 from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.learning.learners import Learner
 from owl_ros.learning.learners.adaptive import whitening
-from owl_ros.learning.memory.records import MAX_EXEMPLARS
+from owl_ros.learning.memory.records import MAX_EXEMPLARS, ClassRecord
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 
 _GROWTH = 1.25  # A class is fitted again when it has grown by this factor.
@@ -29,7 +29,7 @@ def told_the_labels(learner: Learner, batches: Sequence[Labelled]) -> Iterator[A
             held[class_id] = np.concatenate([held.get(class_id, new[:0]), new])[:MAX_EXEMPLARS]
         if grown := {i: p for i, p in held.items() if len(p) >= _GROWTH * len(fitted.get(i, ()))}:
             fitted |= grown
-            learned = learner.learn(learned, fitted, list(grown))
+            learned = learner.learn(learned, fitted, [ClassRecord(i, "") for i in grown])
 
 
 def whitened_means(examples: Examples, batches: Sequence[Labelled]) -> Array:

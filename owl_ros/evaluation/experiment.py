@@ -107,7 +107,7 @@ def compare(splits: Splits, methods: Sequence[Method], streams: Sequence[Stream]
     needed = dict.fromkeys((method.learner, method.variant) for method in methods)
     for name, variant in progress(needed, "Calibrating", len(needed)):
         chosen = learner_type(name)
-        learners[name, variant] = chosen(examples, chosen.calibrate(fitting, variant))
+        learners[name, variant] = chosen.load(examples, chosen.calibrate(fitting, variant))
 
     runners: dict[Row, Runner] = {}
     for method in methods:

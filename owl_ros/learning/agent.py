@@ -50,7 +50,7 @@ class Agent:
         examples = Examples.prepare(train, val, np.random.default_rng(seed), first)
         return cls(
             NoveltyManager.blank(
-                chosen(examples, chosen.calibrate(Fitting(examples, seed), Variant()))
+                chosen.load(examples, chosen.calibrate(Fitting(examples, seed), Variant()))
             )
         )
 

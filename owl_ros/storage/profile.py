@@ -173,7 +173,7 @@ class Profile:
                 + f"{name} needs examples of every class, as in a profile from `owl fit`."
                 * (self.mode == "frames")
             )
-        return chosen(self.examples, self.calibrations[chosen.name])
+        return chosen.load(self.examples, self.calibrations[chosen.name])
 
     def save(self) -> None:
         """Writes everything but the graphs and the words, which must already be in the folder."""

@@ -208,7 +208,7 @@ class NoveltyManager:
             for class_id, embeddings in (self._embeddings | fresh).items()
             if self.memory.classes[class_id].status is Status.ACTIVE
         }
-        self._learned = self.learner.learn_records(self._learned, self._embeddings, changed)
+        self._learned = self.learner.learn(self._learned, self._embeddings, changed)
         if self._suggest and fresh:
             for i, name in zip(fresh, self._suggest(changed, self._known_names), strict=True):
                 self.memory.classes[i] = replace(self.memory.classes[i], suggested_name=name)

@@ -1,7 +1,7 @@
 """`adaptive`, and the incremental learners of TOWL §4.6, one to a file."""
 
 from owl_ros.errors import SettingError
-from owl_ros.learning.learners.adaptive.learner import Adaptive
+from owl_ros.learning.learners.adaptive.fitted import FittedAdaptive
 from owl_ros.learning.learners.base import Calibration, Learner
 from owl_ros.learning.learners.towl.cbcl import Centroids
 from owl_ros.learning.learners.towl.fevm import FullEvm
@@ -14,7 +14,7 @@ from owl_ros.learning.learners.towl.scail import ScaledLinear
 __all__ = ["LEARNERS", "Calibration", "Learner", "learner_type"]
 
 _ALL: tuple[type[Learner], ...] = (  # The default comes first.
-    Adaptive,
+    FittedAdaptive,
     FullEvm,
     DiscoveredEvm,
     NearestClassMean,

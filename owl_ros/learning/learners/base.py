@@ -1,4 +1,4 @@
-"""What the manager and the classifier need from a learner."""
+"""The interface of a learner: the algorithm that classifies embeddings and models new classes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -18,69 +18,98 @@ from owl_ros.learning.verdicts import Kind, Verdicts
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What a profile keeps for one learner."""
+    """What a profile stores for one learner.
+
+    Attributes:
+        constants: Its thresholds and scales, by name.
+        gate, variant: The choices of TOWL's learners. Other learners leave the defaults.
+        arrays: The fitted known classes.
+    """
 
     constants: Mapping[str, float]
     gate: QualityGate = field(default_factory=QualityGate)
-    arrays: Arrays = field(default_factory=dict)  # The fitted known classes
+    arrays: Arrays = field(default_factory=dict)
     variant: Variant = field(default_factory=Variant)
 
 
 class Learner(ABC):
-    """Never changes after it is made: what it learns is passed in and out, as named arrays.
+    """Classifies embeddings as known, discovered or unknown.
 
-    All embeddings that reach it have unit length.
+    A learner never changes. Its model of the discovered classes is `learned`, a mapping of named
+    arrays that `learn` returns, and that the manager sends to every classifier. `learned` is empty
+    before the first class. All `embeddings` are (n, d) and of unit length.
+
+    Attributes:
+        name: Its value of the `learner` setting.
+        constants, optional_constants: The keys that its `Calibration.constants` must and may have.
+        incremental: Whether the result of `learn` depends on the order in which classes came. If
+            so, a restart repeats that order.
     """
 
     name: ClassVar[str]
-    constants: ClassVar[tuple[str, ...]]  # The keys of its Calibration.constants
+    constants: ClassVar[tuple[str, ...]]
     optional_constants: ClassVar[tuple[str, ...]] = ()
-    incremental: ClassVar[bool] = True  # What it learns may depend on the order of the rounds
-    revises: ClassVar[bool] = False  # Its classes go on taking exemplars
+    incremental: ClassVar[bool] = True
+    revises: ClassVar[bool] = False
 
     def __init__(self, examples: Examples, calibration: Calibration) -> None:
         self.examples = examples
         self.calibration = calibration
 
     @classmethod
-    @abstractmethod
+    def load(cls, examples: Examples, calibration: Calibration) -> "Learner":
+        """The learner for a profile's known examples and its calibration."""
+        return cls(examples, calibration)
+
+    @classmethod
     def calibrate(cls, fitting: Fitting, variant: Variant) -> Calibration:
-        """Fits the known classes, and sets every scale on the validation rows."""
+        """Fits the known classes, and chooses the constants on the validation examples."""
+        raise NotImplementedError
 
     @abstractmethod
     def classify(
         self, learned: Arrays, embeddings: Array, known_scores: Array | None, threshold: float
     ) -> Verdicts:
-        """As Model.classify, but a known class is given as its position in `examples.names`."""
+        """A verdict for each embedding. A known class's id is its position among the known names.
+
+        Args:
+            known_scores: (n, known classes) from the network's own head, if it has one.
+            threshold: The score that a known verdict needs, or 0 for the calibrated one.
+        """
 
     @abstractmethod
     def recognise(self, learned: Arrays, embeddings: Array) -> Array:
-        """The id that `classify` gives each point if no known class claims it."""
-
-    def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
-        """Which regions the manager needs to see."""
-        return np.asarray(verdicts.kind != Kind.KNOWN)
+        """Each embedding's discovered class, or −1, as in `classify` without a head's scores."""
 
     @abstractmethod
-    def learn(self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[int]) -> Arrays:
-        """The arrays for exactly these discovered classes. The `fresh` are new or have changed.
+    def learn(
+        self, learned: Arrays, classes: Mapping[int, Array], changed: Sequence[ClassRecord]
+    ) -> Arrays:
+        """The new `learned`, which models exactly these discovered classes.
 
-        `classes` holds each one's exemplars by id. At the start, `learned` is empty.
+        Args:
+            classes: By class id, the unit-length embeddings of each class's exemplars.
+            changed: Those of the classes that are new, or have changed since `learned`.
         """
 
-    def learn_records(
-        self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[ClassRecord]
-    ) -> Arrays:
-        """As `learn`, for a learner that minds where a class came from."""
-        return self.learn(learned, classes, [record.class_id for record in fresh])
+    def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
+        """Which regions the manager needs to see. `in_video` marks tracks of several frames."""
+        return np.asarray(verdicts.kind != Kind.KNOWN)
+
+    def project(self, embeddings: Array) -> Array:
+        """The embeddings in the space in which this learner compares them, at unit length."""
+        return embeddings
 
 
 def updated(learned: Arrays, classes: Mapping[int, Array], fresh: Mapping[int, Arrays]) -> Arrays:
-    """For `learn`, where each row belongs to one class: the old rows that stand, and the fresh."""
+    """Replaces some classes' rows in `learned`, for a learner whose rows each belong to one class.
+
+    It keeps the rows of the other `classes`, appends each `fresh` class's, and adds `class_id`.
+    """
     parts = []
     if learned:
-        standing = np.isin(learned["class_id"], [i for i in classes if i not in fresh])
-        parts.append({name: array[standing] for name, array in learned.items()})
+        kept = np.isin(learned["class_id"], [i for i in classes if i not in fresh])
+        parts.append({name: array[kept] for name, array in learned.items()})
     for class_id, arrays in fresh.items():
         parts.append({**arrays, "class_id": np.full(len(next(iter(arrays.values()))), class_id)})
     if not classes:

@@ -8,9 +8,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from owl_ros.arrays import Array, unit, usable
+from owl_ros.arrays import Array, usable
 from owl_ros.errors import ImageError, RequestError
-from owl_ros.learning.learners.adaptive.learner import Adaptive
 from owl_ros.learning.memory.records import (
     ClassRecord,
     KeptFrame,
@@ -161,8 +160,7 @@ def _weak_classes(
 ) -> list[tuple[ClassRecord, str]]:
     """The classes that were lost, and the named ones that their pictures describe badly."""
     learner, carried = profile.learner(), memory.discovered()
-    project = learner.project if isinstance(learner, Adaptive) else unit
-    embeddings = {r.class_id: project(unit_embeddings(r.exemplars)) for r in carried}
+    embeddings = {r.class_id: learner.project(unit_embeddings(r.exemplars)) for r in carried}
     named = {r.class_id: embeddings[r.class_id] for r in carried if r.protected}
     input_side = profile.embedding_networks[0].size
 

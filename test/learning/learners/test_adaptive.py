@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from owl_ros.learning.discovery.manager import NoveltyManager
-from owl_ros.learning.learners.adaptive.hard_examples import ALLOWANCE, HardKnownExamples
+from owl_ros.learning.learners.adaptive.constants import C
+from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
 from owl_ros.learning.memory.records import MAX_EXEMPLARS, Change, Memory, Sighting, Status
 from owl_ros.settings import DiscoverySettings
 from support.things import KNOWN, NEW, labelled
@@ -102,12 +103,14 @@ def test_the_cap_on_classes_holds(manager):
     assert np.min(ids(managing, ["zip", "key"])) == 30003
 
 
-def test_the_favour_stops_where_the_allowance_is_spent():
+def test_the_bias_stops_where_the_accuracy_budget_is_spent():
     cosines, bars = np.array([0.1, 0.5, 0.5, 0.5, 0.5]), np.array([0.2, 0.52, 0.54, 0.56, 0.58])
-    worth = ALLOWANCE * np.array([9, 0, 0.6, 0.6, 0.6])  # The first is out of any class's reach.
+    worth = C.accuracy_budget * np.array(
+        [9, 0, 0.6, 0.6, 0.6]
+    )  # The first is out of any class's reach.
     hard_examples = HardKnownExamples(
         np.column_stack([cosines, np.sqrt(1 - cosines**2)]), bars, worth
     )
 
-    assert hard_examples.favour(np.array([[1, 0]]), reach=0.2) == pytest.approx(0.06)
-    assert hard_examples.favour(np.array([[-1, 0]]), reach=0.2) == np.inf
+    assert hard_examples.max_bias(np.array([[1, 0]]), accept=0.2) == pytest.approx(0.06)
+    assert hard_examples.max_bias(np.array([[-1, 0]]), accept=0.2) == np.inf

@@ -10,6 +10,7 @@ from owl_ros.arrays import unit
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Classifier, Detector, Variant
 from owl_ros.learning.learners import LEARNERS
+from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.model import Model, Snapshot
 from support.things import KNOWN, NEW, WIDTH, labelled
 
@@ -21,6 +22,10 @@ FRESH = range(100, 140)
 @pytest.fixture(params=LEARNERS)
 def learner(request, profile):
     return profile.learner(request.param)
+
+
+def learn(learner, learned, classes, changed):
+    return learner.learn(learned, classes, [ClassRecord(class_id, "") for class_id in changed])
 
 
 def model(learner, learned):
@@ -43,7 +48,7 @@ def test_it_recognises_new_views_of_what_it_learned(learner, rounds):
     learned = {}
     for before, count in pairwise([0, *rounds]):
         classes = dict(list(CLASSES.items())[:count])
-        learned = learner.learn(learned, classes, list(classes)[before:])
+        learned = learn(learner, learned, classes, list(classes)[before:])
     rows = labelled(THINGS, FRESH)
     expected = [30000 + THINGS.index(y) for y in rows.y]
 
@@ -55,19 +60,19 @@ def test_it_recognises_new_views_of_what_it_learned(learner, rounds):
 
 
 def test_a_class_that_is_left_out_is_gone(learner):
-    learned = learner.learn({}, CLASSES, list(CLASSES))
-    fewer = learner.learn(learned, {i: CLASSES[i] for i in CLASSES if i != 30001}, [])
+    learned = learn(learner, {}, CLASSES, list(CLASSES))
+    fewer = learn(learner, learned, {i: CLASSES[i] for i in CLASSES if i != 30001}, [])
 
     assert set(learner.recognise(fewer, unit(labelled(THINGS, FRESH).x))) - {-1} == {
         30000,
         30002,
         30003,
     }
-    assert not learner.learn(fewer, {}, [])
+    assert not learn(learner, fewer, {}, [])
 
 
 def test_with_one_class_it_does_not_claim_other_things(learner):
-    learned = learner.learn({}, {30000: CLASSES[30000]}, [30000])
+    learned = learn(learner, {}, {30000: CLASSES[30000]}, [30000])
     own, other = (learner.recognise(learned, unit(labelled([n], FRESH).x)) for n in NEW[:2])
 
     assert np.mean(other == -1) > 0.95
@@ -78,7 +83,7 @@ def test_classes_of_one_example_and_of_copies_are_learned(learner):
     one, other, *_ = CLASSES.values()
     classes = CLASSES | {30000: one[:1], 30001: other[[0] * 20]}
 
-    verdicts = model(learner, learner.learn({}, classes, list(classes))).classify(
+    verdicts = model(learner, learn(learner, {}, classes, list(classes))).classify(
         np.stack([one[0], other[0]])
     )
 
@@ -88,17 +93,17 @@ def test_classes_of_one_example_and_of_copies_are_learned(learner):
 
 def test_learning_changes_nothing_that_it_was_given(learner):
     first = dict(list(CLASSES.items())[:3])
-    learned = learner.learn({}, first, list(first))
+    learned = learn(learner, {}, first, list(first))
     copy = {name: array.copy() for name, array in learned.items()}
 
-    learner.learn(learned, CLASSES, [30003])
+    learn(learner, learned, CLASSES, [30003])
 
     np.testing.assert_equal(learned, copy)
 
 
 def test_rows_without_a_direction_are_unknown(learner):
     rows = np.array([[np.nan], [np.inf], [0]], np.float32).repeat(WIDTH, axis=1)
-    verdicts = model(learner, learner.learn({}, CLASSES, list(CLASSES))).classify(rows)
+    verdicts = model(learner, learn(learner, {}, CLASSES, list(CLASSES))).classify(rows)
 
     assert (verdicts.class_id.tolist(), verdicts.score.tolist()) == ([-1] * 3, [0] * 3)
 
@@ -107,7 +112,7 @@ def test_rows_without_a_direction_are_unknown(learner):
 @pytest.mark.parametrize("detector", get_args(Detector))
 def test_each_detector_passes_95_percent_of_validation_knowns(profile, classifier, detector):
     examples, chosen = profile.examples, LEARNERS["ncm"]
-    learner = chosen(
+    learner = chosen.load(
         examples, chosen.calibrate(Fitting(examples, 0), Variant(classifier, detector))
     )
     known = examples.val[examples.val.of(KNOWN)]

@@ -1,73 +1,68 @@
-"""What `adaptive` measures about a group of unit-length points."""
+"""Statistics and partitions of a group of embeddings, which are (n, d) and of unit length."""
 
 import numpy as np
 
 from owl_ros.arrays import Array, unit
 
-_TINY = 1e-3
-
 
 def coherence(embeddings: Array) -> float:
-    """The mean cosine between two of them. Unlike their mean's length, it ignores their number."""
+    """The mean cosine between two members. Unlike their mean's length, it does not depend on n."""
     count = len(embeddings)
     if count < 2:
         return 1.0
-    return max(
-        float(np.square(embeddings.sum(axis=0)).sum() - count) / (count * (count - 1)), _TINY
-    )
+    return max(float(np.square(embeddings.sum(axis=0)).sum() - count) / (count * (count - 1)), 1e-3)
 
 
 def corrected_mean(embeddings: Array) -> Array:
-    """Their mean, scaled so that the product of two centres estimates the true means' cosine.
+    """The mean, (d,), scaled so that the dot product of two estimates the true means' cosine.
 
-    The plain cosine of two means of a few noisy points reads low, even within one class.
+    The plain cosine between two means of a few noisy embeddings is too low, even within one class.
     """
     return embeddings.mean(axis=0) / np.float32(np.sqrt(coherence(embeddings)))
 
 
 def leave_one_out_cosines(embeddings: Array) -> Array:
-    """Each point's cosine to the mean of the others, as if it had not been seen before."""
+    """Each member's cosine to the mean of the others, (n,)."""
     return np.einsum("ij,ij->i", unit(embeddings.sum(axis=0) - embeddings), embeddings)
 
 
 def bisect(embeddings: Array) -> Array:
-    """Which points are in the smaller part of 2-means, started along their longest axis."""
+    """Splits the group by 2-means, from its first principal axis. Gives the smaller part's mask."""
     offsets = embeddings - embeddings.mean(axis=0)
-    side = np.linalg.eigh(offsets @ offsets.T)[1][:, -1] > 0
+    mask = np.linalg.eigh(offsets @ offsets.T)[1][:, -1] > 0
     for _ in range(3):
-        if side.all() or not side.any():
+        if mask.all() or not mask.any():
             break
-        side = embeddings @ unit(embeddings[side].sum(axis=0)) > embeddings @ unit(
-            embeddings[~side].sum(axis=0)
-        )
-    return side if side.sum() < len(side) / 2 else ~side
+        first, second = (unit(embeddings[part].sum(axis=0)) for part in (mask, ~mask))
+        mask = embeddings @ first > embeddings @ second
+    return mask if mask.sum() < len(mask) / 2 else ~mask
 
 
-def sub_clusters(embeddings: Array, least: float, most: int = 8) -> list[Array]:
-    """Halves the loosest part until each point has a cosine of `least` to its own part's mean.
+def sub_clusters(embeddings: Array, min_cosine: float, max_parts: int = 8) -> list[Array]:
+    """Bisects the loosest part until every member has `min_cosine` to its own part's mean.
 
-    If the whole is that tight already, it has no sides.
+    Gives each part's embeddings, or no parts if the whole group is that tight already.
     """
 
     def tightness(part: Array) -> float:
         return float((part @ unit(part.sum(axis=0))).min())
 
     parts = [embeddings]
-    while len(parts) < most:
+    while len(parts) < max_parts:
         parts.sort(key=tightness)
-        if tightness(parts[0]) >= least or not (side := bisect(parts[0])).any():
+        if tightness(parts[0]) >= min_cosine or not (mask := bisect(parts[0])).any():
             break
-        parts[:1] = parts[0][side], parts[0][~side]
+        parts[:1] = parts[0][mask], parts[0][~mask]
     return parts if len(parts) > 1 else []
 
 
-def average_linkage(embeddings: Array, least: float) -> list[Array]:
-    """The row numbers of each cluster, by average linkage down to a mean cosine of `least`."""
+def average_linkage(embeddings: Array, min_cosine: float) -> list[Array]:
+    """Clusters by average linkage, down to a mean cosine of `min_cosine`. Gives each one's rows."""
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 
     if len(embeddings) < 2:
         return []
     distances = np.clip(1 - squareform(embeddings @ embeddings.T, checks=False), 0, 2)
-    labels = fcluster(linkage(distances, "average"), 1 - least, "distance")
+    labels = fcluster(linkage(distances, "average"), 1 - min_cosine, "distance")
     return [np.flatnonzero(labels == label) for label in np.unique(labels)]

@@ -1,42 +1,44 @@
-"""The known examples that are easiest to lose. `adaptive` tries each discovered class on them."""
+"""The known-class examples that a discovered class would take first."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from owl_ros.arrays import Array, evenly
+from owl_ros.learning.learners.adaptive.constants import C
 
-ALLOWANCE = 0.015  # Of accuracy on known classes, which discovered classes may cost in all
-_MOST = 4000
+MAX_EXAMPLES = 4000
 
 
-@dataclass(frozen=True, eq=False)
-class HardKnownExamples:
-    """They also show what the evidence looks like when nothing is new."""
+class HardKnownExamples(NamedTuple):
+    """Known-class examples near the decision boundary, used to bound what new classes may cost.
 
-    embeddings: Array  # Whitened
-    bar: Array  # The cosine that a discovered class must beat to take each one
-    worth: Array  # The accuracy that is lost with each: none, if it was labelled wrong anyway
+    They also show which clusters to expect among the sightings when nothing is new.
+
+    Attributes:
+        embeddings: (n, d) whitened, of unit length.
+        to_beat: (n,) the cosine that a discovered class must exceed to take each one.
+        cost: (n,) the known accuracy that is lost with each. It is 0 if it was wrong anyway.
+    """
+
+    embeddings: Array
+    to_beat: Array
+    cost: Array
 
     @classmethod
-    def none(cls, width: int) -> "HardKnownExamples":
-        return cls(np.zeros((0, width), np.float32), np.zeros(0), np.zeros(0))
-
-    @classmethod
-    def among(
-        cls, classes: Sequence[Array], cosines: Array, right: Array, reach: float
+    def select(
+        cls, embeddings: Array, cosines: Array, is_right: Array, accept: float
     ) -> "HardKnownExamples":
-        """A sample of the half of all points whose best cosine to a known mean is lowest."""
+        """Samples the half of all examples whose best `cosines` to a known mean are lowest."""
         half = np.flatnonzero(cosines <= np.median(cosines))
-        rows = half[evenly(len(half), _MOST)]
+        rows = half[evenly(len(half), MAX_EXAMPLES)]
         share = len(half) / len(rows) / len(cosines)
-        embeddings = np.concatenate(classes)[rows]
-        return cls(embeddings, np.maximum(cosines[rows], reach), right[rows] * share)
+        return cls(embeddings[rows], np.maximum(cosines[rows], accept), is_right[rows] * share)
 
-    def favour(self, means: Array, reach: float) -> float:
-        """The greatest head start that keeps classes with these means within the allowance."""
-        cosines = (self.embeddings @ means.T).max(axis=1)
-        lost_at = np.where(cosines > reach, self.bar - cosines, np.inf)
+    def max_bias(self, centroids: Array, accept: float) -> float:
+        """The highest bias with which these centroids, (m, d), stay within the accuracy budget."""
+        cosines = (self.embeddings @ centroids.T).max(axis=1)
+        lost_at = np.where(cosines > accept, self.to_beat - cosines, np.inf)
         order = lost_at.argsort()
-        return float(lost_at[order][self.worth[order].cumsum() > ALLOWANCE].min(initial=np.inf))
+        over_budget = self.cost[order].cumsum() > C.accuracy_budget
+        return float(lost_at[order][over_budget].min(initial=np.inf))

@@ -45,19 +45,20 @@ class AdaptivePolicy(Management):
                     fixed.setdefault(i, mean * length)
         labels, sightings = zip(*held, strict=True)
         result = Reclustering(
+            learner,
             learner.project(unit_embeddings(sightings)),
             np.array(labels),
             fixed,
             memory.next_discovered_id(),
-            learner.scales,
-            learner.hard_examples,
         ).run()
-
         groups: dict[int, list[Sighting]] = defaultdict(list)
         for class_id, sighting in zip(result.labels.tolist(), sightings, strict=True):
             groups[class_id].append(sighting)
         for label in groups.keys() - memory.classes.keys() - {UNKNOWN_ID}:
-            if len({(s.robot, s.camera, s.stamp) for s in groups[label]}) < learner.least_frames:
+            if (
+                len({(s.robot, s.camera, s.stamp) for s in groups[label]})
+                < learner.thresholds.min_frames
+            ):
                 groups[UNKNOWN_ID] += groups.pop(label)  # One photo of a full shelf is no class.
         memory.residuals = groups.pop(UNKNOWN_ID, [])
         return _record(

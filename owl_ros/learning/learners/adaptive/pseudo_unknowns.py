@@ -1,4 +1,4 @@
-"""How classes that the whitening has never seen lie in its space. That sets `adaptive`'s scales."""
+"""Calibrates `adaptive`'s thresholds on classes that play the part of unknown ones."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,85 +8,89 @@ import numpy as np
 from owl_ros.arrays import Array, evenly, middle_of_best
 from owl_ros.learning.known import linear
 from owl_ros.learning.learners.adaptive import whitening
+from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.geometry import (
     bisect,
     coherence,
     corrected_mean,
     leave_one_out_cosines,
 )
-from owl_ros.learning.learners.adaptive.reclustering import MIN_SIGHTINGS, Thresholds
 from owl_ros.learning.memory.records import MAX_EXEMPLARS
-
-_LEAST_CLEAR = 0.03
-_REJECTION = 0.5  # A rejected stranger earns less than a right answer: the B³ of its future class.
-_FOLDS = 4
-_PER_FOLD = 25  # Classes that are measured
-_LINK = 0.6  # Of a typical class's coherence
-_MERGE = 1.05  # Times the distance between a typical class's own halves
-_CLOSEST_MERGE, _BLIND_MERGE = 0.8, 0.7  # For classes with no parts, and too small to halve
 
 
 @dataclass(frozen=True, eq=False)
 class PseudoUnknowns:
-    classes: list[Array]  # Whitened
-    rivals: Array  # Each point's best cosine to another class's mean
+    """Labelled classes, each whitened by a whitening that was fitted without it.
+
+    They show how tight a future new class will be, and how close it will come to the known ones.
+
+    Attributes:
+        classes: The whitened, unit-length embeddings of each class, (members, d).
+        known_cosines: (all members,) each one's highest cosine to a known class's mean.
+    """
+
+    classes: list[Array]
+    known_cosines: Array
 
     @classmethod
     def held_out(
         cls, known: Sequence[Array], unknown: Sequence[Array], rng: np.random.Generator
     ) -> "PseudoUnknowns":
-        """The validation unknowns, and each part of the known classes as the rest would see it."""
-        parts = list(_folds(known, unknown, rng))
-        return cls(
-            [embeddings for classes, _ in parts for embeddings in classes],
-            np.concatenate([rivals for _, rivals in parts]),
-        )
+        """Uses the validation set's unknown classes, and each fold of the known classes in turn."""
+        classes, cosines = zip(*_folds(known, unknown, rng), strict=True)
+        return cls([members for fold in classes for members in fold], np.concatenate(cosines))
 
-    def cut(self, own: Array) -> float:
-        """A cosine that at least 95% of `own` reach. It is lower where that lets few rivals in."""
-        highest = linear.threshold(own)
-        cuts = np.linspace(min(highest, float(np.median(self.rivals))), highest, 50)[:, None]
-        scores = (own >= cuts).mean(axis=1) + _REJECTION * (self.rivals < cuts).mean(axis=1)
-        return float(cuts[middle_of_best(scores), 0])
+    def threshold(self, members: Array) -> float:
+        """A cosine that at least 95% of `members`, the cosines of true class members, reach.
 
-    def scales(self) -> Thresholds:
-        own = np.concatenate([leave_one_out_cosines(embeddings) for embeddings in self.classes])
-        measurable = np.concatenate([np.full(len(p), len(p) > 1) for p in self.classes])
-        best = np.maximum(own, self.rivals)[measurable]
-        classes = [embeddings for embeddings in self.classes if len(embeddings) > 1]
-        reach = self.cut(best)
+        It is lower than that where this lets few pseudo-unknowns pass for a known class.
+        """
+        highest = linear.threshold(members)
+        lowest = min(highest, float(np.median(self.known_cosines)))
+        candidates = np.linspace(lowest, highest, 50)[:, None]
+        rejected = (self.known_cosines < candidates).mean(axis=1)
+        scores = (members >= candidates).mean(axis=1) + C.rejection_weight * rejected
+        return float(candidates[middle_of_best(scores), 0])
+
+    def discovery_thresholds(self) -> dict[str, float]:
+        """`Thresholds.accept`, `margin`, `link` and `merge`, by their keys in a profile."""
+        own = np.concatenate([leave_one_out_cosines(members) for members in self.classes])
+        measurable = np.concatenate([np.full(len(m), len(m) > 1) for m in self.classes])
+        best = np.maximum(own, self.known_cosines)[measurable]
+        classes = [members for members in self.classes if len(members) > 1]
+        accept = self.threshold(best)
+
         distances = []
-        for embeddings in classes:
-            if (side := bisect(embeddings)).sum() >= MIN_SIGHTINGS / 2:
-                distances.append(
-                    1 - corrected_mean(embeddings[side]) @ corrected_mean(embeddings[~side])
-                )
-        merge = 1 - _MERGE * float(np.median(distances)) if distances else _BLIND_MERGE
-        return Thresholds(
-            reach=reach,
-            clear=max(float(np.median(best)) - reach, _LEAST_CLEAR),
-            link=_LINK * float(np.median([coherence(embeddings) for embeddings in classes])),
-            merge=min(merge, _CLOSEST_MERGE),
-        )
+        for members in classes:
+            if (half := bisect(members)).sum() >= C.min_sightings / 2:
+                distances.append(1 - corrected_mean(members[half]) @ corrected_mean(members[~half]))
+        merge = 1 - C.merge_distance * float(np.median(distances)) if distances else C.default_merge
+        return {
+            "reach": accept,
+            "clear": max(float(np.median(best)) - accept, C.min_margin),
+            "link": C.link_share * float(np.median([coherence(members) for members in classes])),
+            "merge": min(merge, C.max_merge),
+        }
 
 
 def _folds(
     known: Sequence[Array], unknown: Sequence[Array], rng: np.random.Generator
 ) -> Iterator[tuple[list[Array], Array]]:
+    """The two fields of `PseudoUnknowns`, for one group of held-out classes at a time."""
     if unknown:
-        yield _meet(known, unknown[: _FOLDS * _PER_FOLD])
+        yield _measure(known, unknown[: C.folds * C.classes_per_fold])
     if len(known) > 2:
         order = sorted(rng.permutation(len(known)).tolist(), key=lambda i: len(known[i]) < 2)
-        for hidden in (order[fold::_FOLDS] for fold in range(min(_FOLDS, len(known)))):
+        for hidden in (order[fold :: C.folds] for fold in range(min(C.folds, len(known)))):
             rest = [known[i] for i in sorted(set(order) - set(hidden))]
-            yield _meet(rest, [known[i] for i in hidden[:_PER_FOLD]])
-    else:  # Neither of two can be spared. Their rivals are taken to be at right angles.
-        classes, rivals = _meet(known, known)
-        yield classes, np.zeros_like(rivals)
+            yield _measure(rest, [known[i] for i in hidden[: C.classes_per_fold]])
+    else:  # Neither of two classes can be held out. New ones are assumed to be orthogonal to both.
+        classes, cosines = _measure(known, known)
+        yield classes, np.zeros_like(cosines)
 
 
-def _meet(known: Sequence[Array], new: Sequence[Array]) -> tuple[list[Array], Array]:
+def _measure(known: Sequence[Array], new: Sequence[Array]) -> tuple[list[Array], Array]:
     space = whitening.fit(known)
     means = whitening.means(space, known)
-    classes = [whitening.apply(space, p[evenly(len(p), MAX_EXEMPLARS)]) for p in new]
-    return classes, np.concatenate([(embeddings @ means.T).max(axis=1) for embeddings in classes])
+    classes = [whitening.apply(space, m[evenly(len(m), MAX_EXEMPLARS)]) for m in new]
+    return classes, np.concatenate([(members @ means.T).max(axis=1) for members in classes])

@@ -1,158 +1,151 @@
-"""One round of `adaptive`: from points with class ids, to the same points with better ones."""
+"""Clusters independent sightings together with the exemplars of the classes that they resemble."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from owl_ros.arrays import Array, unit
+from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.geometry import (
     average_linkage,
     bisect,
     corrected_mean,
     leave_one_out_cosines,
 )
-from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
+from owl_ros.learning.learners.adaptive.learner import Adaptive
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
-
-MIN_SIGHTINGS = 8  # Sightings
-_LEAST_SUPPORT = 4.0
-_LEAST_TO_LAST = 5
-_SPLIT_MARGIN = 1.25  # Halves must be this much further apart than merging allows, or they flap.
-_EXCESS = 4.0  # How much more often than the known classes explain a new class must be seen
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """Cosines in the whitened space."""
-
-    reach: float  # Between a class's mean and a point that it takes
-    clear: float  # How far beyond that a typical point of the class is
-    link: float  # Between the points of a cluster, on average
-    merge: float  # Between the centres of two parts of one class
 
 
 class Reclustering:
-    """`labels` holds a class id for each point, or −1. A `fixed` class is given by its centre.
+    """One pass of k-means in which clusters can also be created, split, dissolved and merged.
 
-    Afterwards, ids from `first_new` on are new classes, and `merged` says where an id went.
+    It works on arrays alone, and changes no memory.
+
+    Args:
+        embeddings: (n, d) whitened, of unit length.
+        labels: (n,) each one's class id so far, or −1.
+        fixed: By class id, the `corrected_mean` of each class that takes part but cannot change.
+        next_id: The first id for a new cluster.
+
+    Attributes:
+        labels: (n,) after `run`, each embedding's new class id, or −1.
+        merged: After `run`, the id that each merged cluster went into.
     """
 
     def __init__(
         self,
+        learner: Adaptive,
         embeddings: Array,
         labels: Array,
         fixed: Mapping[int, Array],
-        first_new: int,
-        scales: Thresholds,
-        hard_examples: HardKnownExamples,
+        next_id: int,
     ) -> None:
         self.labels = labels.copy()
         self.merged: dict[int, int] = {}
-        self._embeddings, self._scales, self._hard_examples = embeddings, scales, hard_examples
-        self._next = first_new
+        self._limits, self._hard = learner.thresholds, learner.hard_examples
+        self._embeddings, self._next_id = embeddings, next_id
         self._fixed_ids = list(fixed)
         self._fixed = np.array(list(fixed.values()), np.float32).reshape(-1, embeddings.shape[1])
-        self._bar = (embeddings @ unit(self._fixed).T).max(axis=1, initial=scales.reach)
+        # The cosine that a cluster must exceed to take each embedding
+        self._to_beat = (embeddings @ unit(self._fixed).T).max(axis=1, initial=self._limits.accept)
 
     def run(self) -> "Reclustering":
         self._assign()
-        self._found()
+        self._create()
         self._split()
         self._assign()
         self._dissolve()
         self._merge()
-        self._yield_to_fixed()
+        self._merge_into_fixed()
         return self
 
-    def _groups(self) -> Iterator[tuple[int, Array]]:
+    def _clusters(self) -> Iterator[tuple[int, Array]]:
+        """Each cluster's id and rows."""
         for class_id in np.unique(self.labels[self.labels != UNKNOWN_ID]).tolist():
             yield class_id, np.flatnonzero(self.labels == class_id)
 
     def _assign(self) -> None:
-        """Two steps of k-means, in which no point counts towards its own class's mean."""
+        """Two steps of k-means, in which no embedding counts towards its own cluster's mean."""
         for _ in range(2):
-            if not (groups := dict(self._groups())):
+            if not (clusters := dict(self._clusters())):
                 return
-            sums = np.stack([self._embeddings[rows].sum(axis=0) for rows in groups.values()])
+            sums = np.stack([self._embeddings[rows].sum(axis=0) for rows in clusters.values()])
             cosines = self._embeddings @ unit(sums).T
-            for column, rows in enumerate(groups.values()):
+            for column, rows in enumerate(clusters.values()):
                 cosines[rows, column] = leave_one_out_cosines(self._embeddings[rows])
-            nearest = np.array(list(groups))[cosines.argmax(axis=1)]
-            self.labels = np.where(cosines.max(axis=1) > self._bar, nearest, UNKNOWN_ID)
+            nearest = np.array(list(clusters))[cosines.argmax(axis=1)]
+            self.labels = np.where(cosines.max(axis=1) > self._to_beat, nearest, UNKNOWN_ID)
 
-    def _found(self) -> None:
-        """A cluster of residuals is new if the known classes' hard cases cannot account for it."""
-        residuals, hard_examples = np.flatnonzero(self.labels == UNKNOWN_ID), self._hard_examples
-        for cluster in average_linkage(self._embeddings[residuals], self._scales.link):
-            if len(rows := residuals[cluster]) < MIN_SIGHTINGS:
+    def _create(self) -> None:
+        """Starts a cluster where more unassigned rows gather than hard known examples explain."""
+        unassigned, hard = np.flatnonzero(self.labels == UNKNOWN_ID), self._hard
+        for cluster in average_linkage(self._embeddings[unassigned], self._limits.link):
+            if len(rows := unassigned[cluster]) < C.min_sightings:
                 continue
-            margins = leave_one_out_cosines(self._embeddings[rows]) - self._bar[rows]
-            if len(rows := rows[margins > 0]) < MIN_SIGHTINGS:
+            margins = leave_one_out_cosines(self._embeddings[rows]) - self._to_beat[rows]
+            if len(rows := rows[margins > 0]) < C.min_sightings:
                 continue
-            taken = self._support(
-                hard_examples.embeddings @ unit(self._embeddings[rows].sum(axis=0))
-                - hard_examples.bar
-            )
-            expected = len(residuals) * taken / max(len(hard_examples.embeddings), 1)
-            if self._support(margins) >= _LEAST_SUPPORT + _EXCESS * expected:
-                self._start(rows)
+            mean = unit(self._embeddings[rows].sum(axis=0))
+            taken = self._support(hard.embeddings @ mean - hard.to_beat)
+            expected = len(unassigned) * taken / max(len(hard.embeddings), 1)
+            if self._support(margins) >= C.min_support + C.excess * expected:
+                self._new_cluster(rows)
 
     def _support(self, margins: Array) -> float:
-        """A count of the points that a class takes, in which a narrow win counts for less."""
-        return float(np.clip(margins / self._scales.clear, 0, 1).sum())
+        """Counts the embeddings that a cluster takes. One that it wins narrowly counts for less."""
+        return float(np.clip(margins / self._limits.margin, 0, 1).sum())
 
     def _split(self) -> None:
-        apart = 1 - _SPLIT_MARGIN * (1 - self._scales.merge)
-        for _, rows in list(self._groups()):
-            embeddings = self._embeddings[rows]
-            side = bisect(embeddings)
+        apart = 1 - C.split_distance * (1 - self._limits.merge)
+        for _, rows in list(self._clusters()):
+            half = bisect(self._embeddings[rows])
             if (
-                side.sum() >= MIN_SIGHTINGS
-                and corrected_mean(embeddings[side]) @ corrected_mean(embeddings[~side]) < apart
+                half.sum() >= C.min_sightings
+                and self._mean(rows[half]) @ self._mean(rows[~half]) < apart
             ):
-                self._start(rows[side])
+                self._new_cluster(rows[half])
 
     def _dissolve(self) -> None:
-        for _, rows in list(self._groups()):
-            if len(rows) < _LEAST_TO_LAST:
+        for _, rows in list(self._clusters()):
+            if len(rows) < C.min_size:
                 self.labels[rows] = UNKNOWN_ID
 
     def _merge(self) -> None:
-        """The closest two, again and again. The older id lasts."""
-        centres = {
-            class_id: corrected_mean(self._embeddings[rows]) for class_id, rows in self._groups()
-        }
-        while len(centres) > 1:
-            stacked = np.stack(list(centres.values()))
-            cosines = np.where(np.tri(len(centres), dtype=bool), -np.inf, stacked @ stacked.T)
-            if cosines.max() < self._scales.merge:
+        """Merges the closest two clusters into the older id, until no two are close enough."""
+        means = {class_id: self._mean(rows) for class_id, rows in self._clusters()}
+        while len(means) > 1:
+            stacked = np.stack(list(means.values()))
+            cosines = np.where(np.tri(len(means), dtype=bool), -np.inf, stacked @ stacked.T)
+            if cosines.max() < self._limits.merge:
                 return
-            older, newer = (list(centres)[i] for i in divmod(int(cosines.argmax()), len(centres)))
-            self._move(newer, older)
-            del centres[newer]
-            centres[older] = corrected_mean(self._embeddings[self.labels == older])
+            older, newer = (list(means)[i] for i in divmod(int(cosines.argmax()), len(means)))
+            self._relabel(newer, older)
+            del means[newer]
+            means[older] = self._mean(self.labels == older)
 
-    def _yield_to_fixed(self) -> None:
-        """A class may join one that was not reopened, or turn out to be a known one's fringe.
+    def _merge_into_fixed(self) -> None:
+        """Merges a cluster into a fixed discovered class, or dissolves it if it is a known class.
 
-        A fringe must be twice as close as a merge. The doubts have already spoken against it, and
-        new classes often have a known sibling.
+        A known class must be twice as close, because new classes often have a known sibling, and
+        `_create` has already tested the cluster against the hard known examples.
         """
-        merge = self._scales.merge
-        for class_id, rows in list(self._groups()):
-            cosines = self._fixed @ corrected_mean(self._embeddings[rows])
+        merge = self._limits.merge
+        for class_id, rows in list(self._clusters()):
+            cosines = self._fixed @ self._mean(rows)
             if (closest := cosines.max(initial=-np.inf)) >= merge:
                 if (other := self._fixed_ids[cosines.argmax()]) >= FIRST_DISCOVERED_ID:
-                    self._move(class_id, other)
+                    self._relabel(class_id, other)
                 elif closest >= (1 + merge) / 2:
                     self.labels[rows] = UNKNOWN_ID
 
-    def _start(self, rows: Array) -> None:
-        self.labels[rows] = self._next
-        self._next += 1
+    def _mean(self, rows: Array) -> Array:
+        return corrected_mean(self._embeddings[rows])
 
-    def _move(self, class_id: int, into: int) -> None:
+    def _new_cluster(self, rows: Array) -> None:
+        self.labels[rows] = self._next_id
+        self._next_id += 1
+
+    def _relabel(self, class_id: int, into: int) -> None:
         self.labels[self.labels == class_id] = into
         self.merged = {old: into if new == class_id else new for old, new in self.merged.items()}
         self.merged[class_id] = into

@@ -1,32 +1,36 @@
-"""A space in which the ways that one class varies count for little, and all else for more."""
+"""Whitening by the within-class covariance, as in linear discriminant analysis.
+
+It shrinks the directions in which the members of one class differ, such as pose and light, so
+that the cosine depends more on what an object is.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.learning.learners.adaptive.constants import C
 
-SHRINKAGE = 0.3  # Towards a sphere: new classes vary in ways that the known ones do not.
 
-
-def fit(classes: Sequence[Array], shrinkage: float = SHRINKAGE) -> Arrays:
-    """From each class's unit-length points: their centre, and their within-class covariance."""
+def fit(classes: Sequence[Array], shrinkage: float = C.shrinkage) -> Arrays:
+    """Fits `centre`, (d,), and the matrix `whitening`, (d, d), to each class's unit embeddings."""
     width = classes[0].shape[1]
     scatter = np.zeros((width, width))
     for first in range(0, len(classes), 64):  # A product for each class would be slow.
-        offsets = np.concatenate([p - p.mean(axis=0) for p in classes[first : first + 64]])
+        offsets = np.concatenate([m - m.mean(axis=0) for m in classes[first : first + 64]])
         scatter += offsets.T @ offsets
     variances, axes = np.linalg.eigh(scatter)
     relative = variances / variances.mean() if variances.mean() > 1e-9 else np.ones(width)
-    centre = sum(embeddings.sum(axis=0) for embeddings in classes) / sum(map(len, classes))
+    centre = sum(members.sum(axis=0) for members in classes) / sum(map(len, classes))
     whitening = axes / np.sqrt((1 - shrinkage) * relative + shrinkage)
     return {"centre": np.asarray(centre, np.float32), "whitening": whitening.astype(np.float32)}
 
 
 def apply(arrays: Arrays, embeddings: Array) -> Array:
+    """Whitens (n, d) embeddings with the arrays from `fit`, and scales them to unit length."""
     return unit((embeddings - arrays["centre"]) @ arrays["whitening"])
 
 
 def means(arrays: Arrays, classes: Sequence[Array]) -> Array:
-    """Each class's direction in the whitened space."""
-    return unit(np.stack([apply(arrays, embeddings).sum(axis=0) for embeddings in classes]))
+    """Each class's whitened mean at unit length, (classes, d)."""
+    return unit(np.stack([apply(arrays, members).sum(axis=0) for members in classes]))

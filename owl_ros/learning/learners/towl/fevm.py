@@ -12,6 +12,7 @@ from owl_ros.learning.known.fitting import MULTIPLIERS, Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners.base import Calibration, Learner, updated
 from owl_ros.learning.learners.towl.tuning import tune
+from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
 
 
@@ -51,8 +52,13 @@ class FullEvm(Learner):
         class_id, hazard = evm.best(learned, embeddings)
         return np.where(evm.inclusion(hazard) >= INCLUDED, class_id, UNKNOWN_ID)
 
-    def learn(self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[int]) -> Arrays:
-        multiplier = self.calibration.constants["discovered_multiplier"]
+    def learn(
+        self, learned: Arrays, classes: Mapping[int, Array], changed: Sequence[ClassRecord]
+    ) -> Arrays:
+        multiplier, fresh = (
+            self.calibration.constants["discovered_multiplier"],
+            [r.class_id for r in changed],
+        )
         tail = evm.tail_for(len(self.examples.train))
         fitted = evm.fit_against(classes, fresh, [self._known_embeddings], tail, multiplier)
         return updated(learned, classes, fitted)

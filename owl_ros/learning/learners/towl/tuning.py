@@ -11,6 +11,7 @@ from owl_ros.learning.known.examples import Labelled
 from owl_ros.learning.known.variant import GateName
 from owl_ros.learning.learners.base import Calibration, Learner
 from owl_ros.learning.learners.towl.finch import cluster
+from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.metrics import owm
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
 
@@ -41,7 +42,7 @@ def tune(
         classes = {FIRST_DISCOVERED_ID + number: unit(c.x) for number, c in enumerate(good)}
         rest = val[~seen]
         for index, learner in enumerate(candidates if classes else []):
-            learned = learner.learn({}, classes, list(classes))
+            learned = learner.learn({}, classes, [ClassRecord(i, "") for i in classes])
             verdicts = learner.classify(learned, unit(rest.x), None, 0.0)
             scores[index] += owm(rest.y, examples.index(rest.y), verdicts.class_id) / _REHEARSALS
     return replace(candidates[middle_of_best(scores)].calibration, gate=gate)

@@ -14,6 +14,7 @@ from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners.base import Calibration, Learner
 from owl_ros.learning.learners.towl.tuning import tune
+from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
 
 SURE = 0.5  # By Eq. 13, unknown wins below this q.
@@ -77,10 +78,14 @@ class TwoStage(Learner):
         class_id, q = self._best(learned, embeddings)
         return np.where(q >= SURE, class_id, UNKNOWN_ID)
 
-    def learn(self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[int]) -> Arrays:
+    def learn(
+        self, learned: Arrays, classes: Mapping[int, Array], changed: Sequence[ClassRecord]
+    ) -> Arrays:
         if len(classes) < self.least_classes:
             return {}
-        return self.fit(learned, classes, fresh if learned else list(classes))
+        return self.fit(
+            learned, classes, [r.class_id for r in changed] if learned else list(classes)
+        )
 
     def _best(self, learned: Arrays, embeddings: Array) -> tuple[Array, Array]:
         if not learned:

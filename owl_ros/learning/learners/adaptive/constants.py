@@ -1,0 +1,128 @@
+"""The numbers that govern `adaptive`: those that a profile calibrates, and those that are fixed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+# The keys of `Thresholds`' fields in a profile, in the same order. They are part of its format.
+KEYS = ("threshold", "sure", "known_reach", "softness", "reach", "clear", "link", "merge")
+OPTIONAL_KEYS = ("match", "least_frames")
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The values that a profile calibrates. Cosines are between whitened embeddings.
+
+    Attributes:
+        known_score: The score, from 0 to 1, that a known verdict needs by default.
+        evidence_score: A known verdict with a lower score is still sent to the manager, since a
+            new object often passes for a known one.
+        known: The cosine to a known class's mean at which its score is 0.5. With a network's own
+            head, the cosine above which a named or taught class overrides the head.
+        temperature: The change in cosine that changes a score's log-odds by 1.
+        accept: The cosine to a discovered class's mean that an embedding needs to be of that class.
+        margin: By how much a typical member of a class exceeds `accept`.
+        link: The mean cosine between embeddings that a cluster needs.
+        merge: The cosine between two groups' means from which they are one class.
+        match: The cosine between consecutive views' mean and a centroid from which a track shows
+            that centroid's class.
+        min_frames: The different frames that a new class's independent sightings must come from.
+    """
+
+    known_score: float
+    evidence_score: float
+    known: float
+    temperature: float
+    accept: float
+    margin: float
+    link: float
+    merge: float
+    match: float
+    min_frames: float
+
+    @classmethod
+    def read(cls, constants: Mapping[str, float]) -> "Thresholds":
+        """The thresholds in a profile's constants, with defaults for the optional ones."""
+        match = 1 - C.match_distance * (1 - constants["merge"])
+        values = {"match": match, "least_frames": 0, **constants}
+        return cls(*(values[key] for key in KEYS + OPTIONAL_KEYS))
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The values that are the same for every profile.
+
+    Those for calibrating and reclustering were chosen on streams of Tiny ImageNet's training and
+    validation pictures, and those for tracks on tours of COIL's objects 1 to 30.
+
+    Classifying:
+        centroid_margin: In `margin`s. A class is split into sub-centroids until every exemplar
+            exceeds `accept` by this much.
+        track_penalty: In `margin`s. It is subtracted when a class from a track competes with a
+            known one, because the former was learned in this camera's own light and noise.
+        video_evidence_score: The lowest `evidence_score` for a track. A mean of many frames scores
+            higher than one frame does, for new objects too.
+    Calibrating:
+        shrinkage: From 0 to 1, how far the whitening's covariance is moved towards a sphere. New
+            classes vary in ways that the known ones do not.
+        inverse_penalty: scikit-learn's C for the softmax regression among the known classes. It
+            is low, since whitened embeddings overfit sooner.
+        accuracy_budget: The accuracy on known classes that all discovered classes may cost.
+        folds, classes_per_fold: Into how many groups the known classes are divided, to play
+            unknown ones in turn, and how many classes of each are measured.
+        rejection_weight: The value of a rejected unknown, where a right known answer has 1. It
+            is about the B³ of the class that it will later join.
+        link_share: `link` over a typical class's mean cosine between two members.
+        merge_distance: 1 − `merge`, over the cosine distance between a typical class's halves.
+        max_merge, default_merge: The highest `merge`, and that for classes too small to halve.
+        min_margin: The lowest `margin`.
+    Reclustering:
+        min_sightings: The sightings that a new class needs.
+        min_support: The same, where a sighting that wins by less than `margin` counts for less.
+        excess: How many times more support a new class needs than known objects would give it.
+        min_size: The sightings that a class needs in order to stay.
+        split_distance: Times 1 − `merge`: how far apart a class's halves must be for a split.
+            It is above 1, so that a split is not merged again.
+    Track association:
+        frames_per_view, seconds_per_view: The frames, or else the seconds, that count as one more
+            sighting. A round object shows few distinct views, however it turns.
+        window: The consecutive views that are averaged to match a track to a class.
+        first_views: A class's oldest exemplars. They identify it, since no drift has moved them.
+        match_distance: 1 − `match`, over 1 − `merge`, where the profile gives no `match`.
+        drift: Times `link`. Frames that are less similar to a class show another object.
+        known_track, known_class: In `temperature`s, by how much a mean must exceed `known` for a
+            track to create no class, and for a class to be retired. The gap prevents oscillation.
+    """
+
+    centroid_margin: float = 0.8
+    track_penalty: float = 0.15
+    video_evidence_score: float = 0.8
+
+    shrinkage: float = 0.3
+    inverse_penalty: float = 2.0
+    accuracy_budget: float = 0.015
+    folds: int = 4
+    classes_per_fold: int = 25
+    rejection_weight: float = 0.5
+    link_share: float = 0.6
+    merge_distance: float = 1.05
+    max_merge: float = 0.8
+    default_merge: float = 0.7
+    min_margin: float = 0.03
+
+    min_sightings: int = 8
+    min_support: float = 4.0
+    excess: float = 4.0
+    min_size: int = 5
+    split_distance: float = 1.25
+
+    frames_per_view: int = 10
+    seconds_per_view: float = 1 / 3
+    window: int = 8
+    first_views: int = 4
+    match_distance: float = 0.75
+    drift: float = 0.6
+    known_track: float = 0.55
+    known_class: float = 0.85
+
+
+C = Constants()

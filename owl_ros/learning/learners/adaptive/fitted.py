@@ -1,0 +1,108 @@
+"""`adaptive` for known classes that are fitted on example embeddings, as `owl fit` does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.learning.known import linear
+from owl_ros.learning.known.examples import Examples, Labelled
+from owl_ros.learning.known.fitting import Fitting
+from owl_ros.learning.known.variant import Variant
+from owl_ros.learning.learners.adaptive import whitening
+from owl_ros.learning.learners.adaptive.constants import C
+from owl_ros.learning.learners.adaptive.geometry import leave_one_out_cosines
+from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
+from owl_ros.learning.learners.adaptive.learner import Adaptive
+from owl_ros.learning.learners.adaptive.pseudo_unknowns import PseudoUnknowns
+from owl_ros.learning.learners.adaptive.with_head import HeadAdaptive
+from owl_ros.learning.learners.base import Calibration, Learner
+from owl_ros.learning.verdicts import Kind, Verdicts
+
+_HARD_EXAMPLES = ("points", "bar", "worth")  # The keys of their fields in a profile's arrays
+
+
+class FittedAdaptive(Adaptive):
+    """Known and discovered classes compete by the cosine to their means, in one whitened space.
+
+    A discovered class is usually more common around the robot than any one known class, so it gets
+    a bias. The bias shrinks, even below zero, as the discovered classes take more of the known
+    examples. If a known class wins, a softmax regression says which one.
+    """
+
+    def __init__(self, examples: Examples, calibration: Calibration) -> None:
+        super().__init__(examples, calibration)
+        self.known_means = calibration.arrays["known"]
+        self.hard_examples = HardKnownExamples(*(calibration.arrays[k] for k in _HARD_EXAMPLES))
+
+    @classmethod
+    def load(cls, examples: Examples, calibration: Calibration) -> Learner:
+        """A profile that has no fitted means leaves its known classes to the network's head."""
+        return (cls if "known" in calibration.arrays else HeadAdaptive)(examples, calibration)
+
+    @classmethod
+    def calibrate(cls, fitting: Fitting, variant: Variant) -> Calibration:
+        examples = fitting.examples
+        classes = _by_class(examples.names, examples.train, examples.val)  # Training rows first
+        counts = np.bincount(examples.index(examples.train.y))
+        space = whitening.fit([rows[:count] for rows, count in zip(classes, counts, strict=True)])
+        whitened = [whitening.apply(space, rows) for rows in classes]
+        means = unit(np.stack([rows.sum(axis=0) for rows in whitened]))
+        best, right = zip(*(_held_out(r, means, i) for i, r in enumerate(whitened)), strict=True)
+        val_cosines = np.concatenate([c[count:] for c, count in zip(best, counts, strict=True)])
+
+        others = sorted(set(examples.val.y.tolist()) - set(examples.names))
+        unknowns = PseudoUnknowns.held_out(classes, _by_class(others, examples.val), fitting.rng())
+        known, typical = unknowns.threshold(val_cosines), float(np.median(val_cosines))
+        confident = min(typical, float(np.quantile(unknowns.known_cosines, 0.9)))
+        temperature = max(typical - known, C.min_margin) / 3
+        constants = {
+            "threshold": 0.5,
+            "sure": float(expit((confident - known) / temperature)),
+            "known_reach": known,
+            **unknowns.discovery_thresholds(),
+            "softness": temperature,
+        }
+
+        rows = np.concatenate(whitened)
+        hard = HardKnownExamples.select(
+            rows, np.concatenate(best), np.concatenate(right), constants["reach"]
+        )
+        labels = np.repeat(np.arange(len(classes)), list(map(len, classes)))
+        arrays = {"known": means, **space, **dict(zip(_HARD_EXAMPLES, hard, strict=True))}
+        arrays |= linear.fit(rows, labels, C.inverse_penalty, balanced=True)
+        return Calibration(constants, arrays=arrays)
+
+    def classify(
+        self, learned: Arrays, embeddings: Array, known_scores: Array | None, threshold: float
+    ) -> Verdicts:
+        limits, whitened = self.thresholds, self.project(embeddings)
+        known_id = linear.logits(self.calibration.arrays, whitened).argmax(axis=1)
+        cosine = self.known_cosine(whitened)
+        score = self.score(cosine, limits.known)
+        is_known = score >= (threshold or limits.known_score)
+
+        new = self.nearest(learned, whitened)
+        is_new = (new.cosine > limits.accept) & ((new.cosine + new.bias > cosine) | ~is_known)
+        new_score = self.score(new.cosine, limits.accept)
+        return Verdicts.choose(known_id, score, is_known, new.class_id, new_score, is_new)
+
+    def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
+        confident = np.maximum(self.thresholds.evidence_score, C.video_evidence_score * in_video)
+        return (verdicts.kind != Kind.KNOWN) | (verdicts.score < confident)
+
+
+def _by_class(names: Sequence[str], *parts: Labelled) -> list[Array]:
+    """The unit-length embeddings of each named class, in the order of the parts."""
+    return [unit(np.concatenate([part.x[part.y == name] for part in parts])) for name in names]
+
+
+def _held_out(members: Array, means: Array, position: int) -> tuple[Array, Array]:
+    """Classifies the members of the class at `position`, each left out of that class's mean.
+
+    Gives each one's highest cosine to a mean, and whether that mean is its own class's.
+    """
+    cosines = members @ means.T
+    cosines[:, position] = leave_one_out_cosines(members)
+    return cosines.max(axis=1), cosines.argmax(axis=1) == position
