@@ -14,7 +14,7 @@ from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.known.examples import Labelled
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import Learner, learner_type
-from owl_ros.learning.learners.towl.management import Unmanaged
+from owl_ros.learning.learners.towl.management import TowlLearner, Unmanaged
 from owl_ros.learning.learners.towl.two_stage import TwoStage
 
 ManagementName = Literal["managed", "first", "second", "none", "labels"]
@@ -56,9 +56,10 @@ class Method:
         learner, variant = learner_type(self.learner), self.variant
         if not issubclass(learner, TwoStage):
             variant = Variant(gate=variant.gate)
-        if learner.revises or self.management != "managed":
+        is_towl = issubclass(learner, TowlLearner)
+        if not is_towl or self.management != "managed":
             variant = replace(variant, gate=Variant().gate)
-        unmanaged = learner.revises and self.management in _PARTITIONS
+        unmanaged = not is_towl and self.management in _PARTITIONS
         return Method(self.learner, variant, "managed" if unmanaged else self.management)
 
     def run(self, learner: Learner, batches: Sequence[Labelled]) -> Array:

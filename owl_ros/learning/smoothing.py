@@ -8,10 +8,11 @@ import numpy as np
 
 from owl_ros.arrays import Array, usable
 from owl_ros.learning.model import Model, Threshold
-from owl_ros.learning.tracks import MAX_GAP, LruCache
+from owl_ros.learning.tracks import LruCache
 from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
 
 _FRAMES = 30  # Or those of the last two seconds, where the network is slow, but at least two
+MAX_GAP = 2 * 10**9
 _PATIENCE = 5  # Frames for which another label must lead, before it is given
 
 
@@ -45,7 +46,7 @@ class TemporalSmoother:
     """
 
     def __init__(self) -> None:
-        self._windows = LruCache(_Window, most=256)
+        self._windows = LruCache(_Window, capacity=256)
 
     def is_video(self, track_ids: Array, camera: str = "") -> Array:
         """Which of the tracks that were just classified have more than one frame."""
@@ -73,7 +74,7 @@ class TemporalSmoother:
         width = embeddings.shape[1]
         rows = np.hstack([embeddings] if known_scores is None else [embeddings, known_scores])
         tracked = np.flatnonzero((track_ids != 0) & usable(embeddings) & usable(rows)).tolist()
-        windows = [self._windows.hear((camera, int(track_ids[row]))) for row in tracked]
+        windows = [self._windows.use((camera, int(track_ids[row]))) for row in tracked]
         for row, window in zip(tracked, windows, strict=True):
             is_known = carried and window.row is not None
             rows[row] = window.row if is_known else window.mean(stamp, rows[row])

@@ -1,7 +1,8 @@
-"""What is remembered of each track while it lasts."""
+"""Containers for what is remembered about a track, which is a run of frames of one object."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -11,58 +12,89 @@ from owl_ros.learning.memory.records import MAX_EXEMPLARS, Sighting, unit_embedd
 
 T = TypeVar("T")
 
-SAME_VIEW = 0.95  # A view with this cosine to a stored one adds nothing.
-MAX_GAP = 2 * 10**9  # Nanoseconds without a frame that end a track
+
+@dataclass(frozen=True)
+class Constants:
+    """How the manager buffers tracks. Chosen on tours of COIL's objects 1 to 30.
+
+    Attributes:
+        same_view: The cosine to a stored view from which another one adds nothing.
+        min_video_frames: The frames that a track needs to count as video. Fewer may be photos
+            that happen to look alike.
+        latest_frames: The last frames that are kept, to notice a track that leaves its object.
+        missed_frames, timeout: A track ends when its camera has sent this many frames without it,
+            and this many nanoseconds have passed.
+        timeout_sightings: It also ends after this many sightings of other tracks, for each
+            camera. That covers input without stamps, and a camera that has stopped.
+    """
+
+    same_view: float = 0.95
+    min_video_frames: int = 8
+    latest_frames: int = 4
+    missed_frames: int = 3
+    timeout: int = 2 * 10**9
+    timeout_sightings: int = 300
+
+
+C = Constants()
 
 
 class DistinctViews:
-    """The newest sightings that each add something to the others."""
+    """The newest sightings of one object, without those that repeat an earlier view.
 
-    def __init__(self, sightings: tuple[Sighting, ...] = (), most: int = MAX_EXEMPLARS) -> None:
+    Attributes:
+        embeddings: (len(sightings), d) of unit length.
+    """
+
+    def __init__(self, sightings: tuple[Sighting, ...] = (), capacity: int = MAX_EXEMPLARS) -> None:
         self.sightings = list(sightings)
         self.embeddings = unit_embeddings(sightings) if sightings else np.zeros((0, 0), np.float32)
-        self._most = most
+        self._capacity = capacity
 
     def __len__(self) -> int:
         return len(self.sightings)
 
     def add(self, sighting: Sighting) -> bool:
+        """Adds the sighting if it is a new view, and says whether it was."""
         embedding = unit(sighting.embedding)
-        held = self.embeddings.reshape(-1, len(embedding))
-        if (held @ embedding).max(initial=-1) >= SAME_VIEW:
+        stored = self.embeddings.reshape(-1, len(embedding))
+        if (stored @ embedding).max(initial=-1) >= C.same_view:
             return False
-        self.sightings = [*self.sightings, sighting][-self._most :]
-        self.embeddings = np.vstack([held, embedding])[-self._most :]
+        self.sightings = [*self.sightings, sighting][-self._capacity :]
+        self.embeddings = np.vstack([stored, embedding])[-self._capacity :]
         return True
 
 
 class LruCache(Generic[T]):
-    """A value for each of the tracks that were heard from last."""
+    """A value for each of the most recently used keys. `create` makes the value for a new key."""
 
-    def __init__(self, start: Callable[[], T], most: int) -> None:
-        self._start, self._most = start, most
+    def __init__(self, create: Callable[[], T], capacity: int) -> None:
+        self._create, self._capacity = create, capacity
         self._values: OrderedDict[Hashable, T] = OrderedDict()
 
     def get(self, key: Hashable) -> T | None:
+        """The key's value, if it has one. This does not count as a use."""
         return self._values.get(key)
 
-    def hear(self, key: Hashable) -> T:
+    def use(self, key: Hashable) -> T:
+        """The key's value, which is created if need be, and is now the last to be dropped."""
         if key not in self._values:
-            self._values[key] = self._start()
-            if len(self._values) > self._most:
+            self._values[key] = self._create()
+            if len(self._values) > self._capacity:
                 self._values.popitem(last=False)
         self._values.move_to_end(key)
         return self._values[key]
 
 
 class TrackIdMapper:
-    """A tracker that restarts counts from 1 again. Its tracks must not pass for the old ones."""
+    """Keeps track ids unique when an extractor restarts, and counts from 1 again."""
 
     def __init__(self) -> None:
         self._highest = 0
-        self._offsets = LruCache(lambda: self._highest, most=16)
+        self._offsets = LruCache(lambda: self._highest, capacity=16)
 
-    def of(self, tracker: Hashable, track_ids: Array) -> Array:
-        shifted = (track_ids.astype(np.int64) + self._offsets.hear(tracker) - 1) % (2**32 - 1) + 1
+    def of(self, extractor: Hashable, track_ids: Array) -> Array:
+        """The ids from this extractor process, moved past those of earlier ones. Never 0."""
+        shifted = (track_ids.astype(np.int64) + self._offsets.use(extractor) - 1) % (2**32 - 1) + 1
         self._highest = int(shifted.max(initial=self._highest))
         return shifted.astype(np.uint32)

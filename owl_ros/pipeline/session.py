@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from owl_ros.errors import DiskError, RequestError, SettingError
+from owl_ros.errors import DiskError, RequestError
 from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.memory import kept_frames
 from owl_ros.learning.memory.editing import Editor
@@ -22,7 +22,7 @@ from owl_ros.learning.memory.records import (
 from owl_ros.learning.model import Snapshot
 from owl_ros.pipeline.profiles import check_settings, checked_classes, first_classes
 from owl_ros.pipeline.suggestions import suggester
-from owl_ros.settings import PAPER_ONLY, ManagerSettings
+from owl_ros.settings import ManagerSettings
 from owl_ros.storage import coco_export
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile
@@ -99,18 +99,7 @@ class LearningSession:
     def check(self, settings: ManagerSettings) -> None:
         """Refuses a setting that this learner would ignore, or could not learn with."""
         check_settings(self._profile, settings)
-        for name in () if self._learner.revises else ("cluster_at", "min_cluster_size"):
-            if getattr(settings, name) > settings.residual_capacity:
-                raise SettingError(
-                    f"{name} ({getattr(settings, name)}) is more than residual_capacity "
-                    f"({settings.residual_capacity}), so nothing would ever be learned"
-                )
-        for name in PAPER_ONLY if self._learner.revises else ():
-            if getattr(settings, name) != ManagerSettings.model_fields[name].default:
-                raise SettingError(
-                    f"{name} is a setting of the paper's learners, and {self._learner.name} has "
-                    "none to tune. Leave it out, or start with learner:=ncm or another of them."
-                )
+        self._learner.policy().check(settings, self._learner.name)
 
     def learn_from(self, evidence: Evidence, robot: str = "") -> list[Event]:
         """Any events that it returns, and the `snapshot` that has them, are on disk.
@@ -120,7 +109,7 @@ class LearningSession:
         """
         if self.fault:
             return []
-        self._manager.settings = settings = self.settings
+        self._manager.state.settings = settings = self.settings
         sightings = self._kept(evidence.sightings)
         self._consistent = False
         self._manager.observe(sightings)
@@ -162,7 +151,7 @@ class LearningSession:
         return events
 
     def teach(self, name: str, views: Sequence[Sighting], add: bool) -> list[Event]:
-        labelled = self._manager.recognise(views)
+        labelled = self._manager.state.classes_of(views)
         return self.edit(lambda editor: editor.teach(name, self._kept(views), labelled, add))
 
     def import_classes(self, records: Sequence[ClassRecord]) -> list[Event]:

@@ -1,16 +1,12 @@
-"""The learning loop: sightings go into a memory, and each round gives a model of it."""
+"""The learning loop: sightings go into a memory, and each round gives a new model of it."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from owl_ros.arrays import Array, Arrays
-from owl_ros.learning.discovery.track_buffers import TrackBuffers
-from owl_ros.learning.learners import Learner
-from owl_ros.learning.learners.adaptive.learner import Adaptive
-from owl_ros.learning.learners.adaptive.policy import AdaptivePolicy
-from owl_ros.learning.learners.adaptive.track_association import TrackAssociation, looks_known
-from owl_ros.learning.learners.towl.management import Managed, Management
+from owl_ros.arrays import Array
+from owl_ros.learning.discovery.policy import DiscoveryPolicy, DiscoveryState
+from owl_ros.learning.learners.base import Learner
 from owl_ros.learning.memory.editing import Editor, resemblance_test
 from owl_ros.learning.memory.records import (
     Change,
@@ -26,12 +22,18 @@ from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.settings import DiscoverySettings
 
 MAX_MODEL_BYTES = 32 * 2**20
-# A name for each class, but none of the known names
+# Gives a suggested name for each class, which is none of the known names that it is given.
 Suggest = Callable[[Sequence[ClassRecord], Sequence[str]], list[str]]
 
 
 class NoveltyManager:
-    """The only writer of a Memory. `model` always reflects the memory's classes."""
+    """Applies a discovery policy and an operator's edits to a memory, and keeps a model of it.
+
+    The name is TOWL's (§4.4). The `policy` is the learner's own, unless another one is given.
+
+    Attributes:
+        model: Always reflects the memory's classes. Each change gives a new object.
+    """
 
     def __init__(
         self,
@@ -39,185 +41,130 @@ class NoveltyManager:
         known_names: Sequence[str],
         memory: Memory,
         settings: DiscoverySettings,
-        management: Management | None = None,
+        policy: DiscoveryPolicy | None = None,
         suggest: Suggest | None = None,
     ) -> None:
-        self.memory = memory
-        self._suggest = suggest
-        self.settings = settings
-        self.learner = learner
-        self._management = management or (
-            AdaptivePolicy(learner)
-            if isinstance(learner, Adaptive)
-            else Managed(learner.calibration.gate)
-        )
-        self._known_names = known_names
-        self._has_news = False
-        self._tracks = TrackBuffers()
-        self._embeddings: dict[
-            int, Array
-        ] = {}  # Each class's exemplars, as the learner last saw them
-        self._learned: Arrays = {}
-        memory.set_known_classes(known_names)
-        self._refit()
-        self.model = self._next_model()
+        self.learner, self.memory = learner, memory
+        self.state = DiscoveryState(memory, settings, learner.recognise)
+        self._policy, self._suggest = policy or learner.policy(), suggest
+        self.set_known(known_names)
 
     @classmethod
     def blank(
-        cls, learner: Learner, management: Management | None = None, **settings: object
+        cls, learner: Learner, policy: DiscoveryPolicy | None = None, **settings: object
     ) -> "NoveltyManager":
-        """One that has discovered nothing yet."""
+        """A manager with an empty memory, and the learner's own known classes."""
         parsed = DiscoverySettings.parse(settings)
-        return cls(learner, learner.examples.names, Memory(), parsed, management)
+        return cls(learner, learner.examples.names, Memory(), parsed, policy)
 
     @property
-    def learning(self) -> bool:
-        return self.settings.learning and not self.memory.paused
+    def is_learning(self) -> bool:
+        return self.state.settings.learning and not self.memory.paused
 
     def observe(self, sightings: Sequence[Sighting]) -> None:
-        """Each joins its track, counts for the class that it shows, or becomes a residual.
-
-        The classifier's verdict is not trusted for this. It may come from an older model, and the
-        frames that queued up while a class was learned would then found its twin. For a learner
-        that revises its classes, all wait among the residuals until the next round.
-        """
-        alone: list[Sighting] = []
-        for sighting in sightings:
-            if not (sighting.track_id and self.learning):
-                alone.append(sighting)
-                continue
-            track, adds = self._tracks.admit(sighting)
-            if adds and track.frames == 1:
-                alone.append(track.first)
-            elif not self.learner.revises:  # The paper's learners know nothing of tracks.
-                alone += [sighting] * adds
-            elif track.frames == 2:
-                for held in (alone, self.memory.residuals):
-                    held[:] = [other for other in held if other is not track.first]
-        self._take_alone(alone)
+        """Takes sightings between rounds. While learning is off, they are only counted."""
+        if self.is_learning:
+            self._policy.observe(self.state, sightings)
+        else:
+            self.state.count(sightings)
 
     def learn(self) -> list[Event]:
-        """One round. The model may be refined without any event."""
-        if not self.learning:
+        """Runs one round of learning. It may also refine the model without any event."""
+        if not self.is_learning:
             return []
-        memory, before = self.memory, dict(self.memory.classes)
-        self._take_glimpses()
-        events = []
-        if self._has_news and memory.residuals:
-            events = self._management.organise(memory, self._learned, self.settings)
-        self._has_news = False
-        events += self._follow_tracks()
-        del memory.residuals[: -self.settings.residual_capacity]
-        return self._remodel(before, events)
+        before = dict(self.memory.classes)
+        events = self._policy.learn(self.state, self.state.tracks.take_updates())
+        self.state.has_new_residuals = False
+        del self.memory.residuals[: -self.state.settings.residual_capacity]
+        return self._update_model(before, events)
 
     def edit(self, request: Callable[[Editor], list[Event]]) -> list[Event]:
-        """An operator's change. The tracks of a forgotten class are not learned from again."""
+        """Makes an operator's change. Open tracks of a forgotten class are not learned again."""
         before = dict(self.memory.classes)
-        events = request(Editor(self.memory, self.settings.max_classes))
+        events = request(Editor(self.memory, self.state.settings.max_classes))
         for event in events:
             if event.change is Change.FORGOTTEN:
-                self._tracks.close(resemblance_test(before[event.record.class_id]))
-        return self._remodel(before, events)
+                self.state.tracks.close(resemblance_test(before[event.record.class_id]))
+        return self._update_model(before, events)
 
     def set_known(self, names: Sequence[str]) -> list[Event]:
-        """Other known classes, for a network that finds them by name."""
+        """Sets the known classes, and fits the discovered ones again from their exemplars.
+
+        They are fitted in their original rounds, so that a restart changes no label.
+        """
         events = self.memory.set_known_classes(names)
-        self._known_names, self._embeddings, self._learned = names, {}, {}
-        self._refit()
+        self._known_names, self.state.learned = names, {}
+        self._exemplars: dict[int, Array] = {}  # By class id, as the learner last saw them
+        in_rounds = self.learner.incremental
+        for _, records in groupby(self.memory.discovered(), key=lambda r: in_rounds and r.born):
+            self._fit(list(records))
         self.model = self._next_model()
         return events
 
-    def recognise(self, sightings: Sequence[Sighting]) -> list[int]:
-        """The discovered class of each, or −1."""
-        return self.recognise_embeddings(unit_embeddings(sightings)).tolist()
-
     def recognise_embeddings(self, embeddings: Array) -> Array:
-        return self.learner.recognise(self._learned, embeddings)
+        """The discovered class of each of (n, d) unit-length embeddings, or −1."""
+        return self.learner.recognise(self.state.learned, embeddings)
 
     def may_keep(self, sightings: Sequence[Sighting]) -> bool:
-        """Whether a frame of these may be stored. Not while a forgotten thing is still in view."""
-        return self.learning and not any(map(self._tracks.is_closed, sightings))
+        """Whether their frame may be stored. It may not while a forgotten object is in view."""
+        return self.is_learning and not any(map(self.state.tracks.is_closed, sightings))
 
     def waiting(self) -> list[Sighting]:
-        """The residuals, and the views of tracks, that no class claims."""
-        held = [*self.memory.residuals, *(self._tracks.waiting() if self.learner.revises else ())]
-        claims = self.recognise(held) if held else []
-        return [s for s, class_id in zip(held, claims, strict=True) if class_id == UNKNOWN_ID]
+        """The residuals and the buffered sightings that belong to no class."""
+        held = [*self.memory.residuals, *self._policy.buffered(self.state)]
+        return [
+            s for s, i in zip(held, self.state.classes_of(held), strict=True) if i == UNKNOWN_ID
+        ]
 
-    def _take_alone(self, sightings: Sequence[Sighting]) -> None:
-        if not sightings:
-            return
-        memory = self.memory
-        for sighting, class_id in zip(sightings, self.recognise(sightings), strict=True):
-            if class_id != UNKNOWN_ID:
-                memory.count_sightings(class_id, 1, sighting.stamp)
-            if self.learning and (class_id == UNKNOWN_ID or self.learner.revises):
-                memory.residuals.append(sighting)
-                self._has_news = True
-        del memory.residuals[: -self.settings.residual_capacity]
+    def _update_model(self, before: Mapping[int, ClassRecord], events: list[Event]) -> list[Event]:
+        """Refits the classes that differ from `before`. Gives the events, completed."""
 
-    def _take_glimpses(self) -> None:
-        """A track that ends too soon for a class leaves its views as independent sightings."""
-        for track in self._tracks.take_ended():
-            if isinstance(self.learner, Adaptive) and not looks_known(self.learner, track):
-                self._take_alone([replace(view, track_id=0) for view in track.fresh])
-
-    def _follow_tracks(self) -> list[Event]:
-        tracks = self._tracks.with_news()
-        if not (tracks and isinstance(self.learner, Adaptive)):
-            return []
-        room = self.memory.free_slots(self.settings.max_classes)
-        return TrackAssociation(self.learner, self.memory, self._learned, room).run(tracks)
-
-    def _remodel(self, before: Mapping[int, ClassRecord], events: list[Event]) -> list[Event]:
-        def shape(record: ClassRecord | None) -> object:
+        def fitted_on(record: ClassRecord | None) -> object:
             return record and (record.exemplars, record.protected)
 
-        changed = [r for r in self.memory.discovered() if shape(r) != shape(before.get(r.class_id))]
+        def with_suggestion(event: Event) -> Event:
+            name = memory.classes[event.record.class_id].suggested_name
+            return replace(event, record=replace(event.record, suggested_name=name))
+
+        memory = self.memory
+        changed = [
+            r for r in memory.discovered() if fitted_on(r) != fitted_on(before.get(r.class_id))
+        ]
         if changed or events:
-            self._update(changed)
-            events += self._make_room(before.keys())
+            self._fit(changed)
+            events += self._retire_excess(before.keys())
             self.model = self._next_model()
-        events = [self._with_suggestion(event) for event in events]
-        if events:
-            self.memory.prune()
+        if events := list(map(with_suggestion, events)):
+            memory.prune()
         return events
 
-    def _with_suggestion(self, event: Event) -> Event:
-        name = self.memory.classes[event.record.class_id].suggested_name
-        return replace(event, record=replace(event.record, suggested_name=name))
+    def _retire_excess(self, old_ids: Collection[int]) -> list[Event]:
+        """Retires the least seen classes until the model is within its limits.
 
-    def _make_room(self, old: Collection[int]) -> list[Event]:
-        """Retires the least seen. New classes go last: they have had no chance to be seen again."""
+        New classes go last, since they have had no chance to be seen again.
+        """
         events = []
         unnamed = [record for record in self.memory.discovered() if not record.protected]
-        for weakest in sorted(
-            unnamed, key=lambda r: (r.class_id not in old, r.sightings, r.class_id)
-        ):
-            size = sum(array.nbytes for array in self._learned.values())
-            if len(self._embeddings) <= self.settings.max_classes and size <= MAX_MODEL_BYTES:
+        unnamed.sort(key=lambda r: (r.class_id not in old_ids, r.sightings, r.class_id))
+        for weakest in unnamed:
+            size = sum(array.nbytes for array in self.state.learned.values())
+            if len(self._exemplars) <= self.state.settings.max_classes and size <= MAX_MODEL_BYTES:
                 break
             events.append(self.memory.retire(weakest.class_id))
-            self._update([])
+            self._fit([])
         return events
 
-    def _update(self, changed: Sequence[ClassRecord]) -> None:
-        fresh = {record.class_id: unit_embeddings(record.exemplars) for record in changed}
-        self._embeddings = {
-            class_id: embeddings
-            for class_id, embeddings in (self._embeddings | fresh).items()
-            if self.memory.classes[class_id].status is Status.ACTIVE
+    def _fit(self, changed: Sequence[ClassRecord]) -> None:
+        """Has the learner fit these classes and drop those that have ended, and suggests names."""
+        classes = self.memory.classes
+        self._exemplars |= {r.class_id: unit_embeddings(r.exemplars) for r in changed}
+        self._exemplars = {
+            i: e for i, e in self._exemplars.items() if classes[i].status is Status.ACTIVE
         }
-        self._learned = self.learner.learn(self._learned, self._embeddings, changed)
-        if self._suggest and fresh:
-            for i, name in zip(fresh, self._suggest(changed, self._known_names), strict=True):
-                self.memory.classes[i] = replace(self.memory.classes[i], suggested_name=name)
-
-    def _refit(self) -> None:
-        """Learns the memory's classes in their original rounds, so a restart changes no label."""
-        in_rounds = self.learner.incremental
-        for _, records in groupby(self.memory.discovered(), key=lambda r: in_rounds and r.born):
-            self._update(list(records))
+        self.state.learned = self.learner.learn(self.state.learned, self._exemplars, changed)
+        if self._suggest and changed:
+            for r, name in zip(changed, self._suggest(changed, self._known_names), strict=True):
+                classes[r.class_id] = replace(classes[r.class_id], suggested_name=name)
 
     def _next_model(self) -> Model:
         memory = self.memory
@@ -225,6 +172,6 @@ class NoveltyManager:
         names = {i: r.name for i, r in memory.classes.items() if r.status is Status.ACTIVE}
         suggested = {r.class_id: r.suggested_name for r in memory.discovered() if r.suggested_name}
         snapshot = Snapshot(
-            self.learner.name, names, self._learned, memory.uuid, memory.version, suggested
+            self.learner.name, names, self.state.learned, memory.uuid, memory.version, suggested
         )
         return Model(self.learner, self._known_names, snapshot)

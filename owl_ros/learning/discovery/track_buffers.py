@@ -1,63 +1,105 @@
-"""Sorts the evidence into tracks, and keeps of each only the views that add something."""
+"""Collects the sightings of each track until the discovery policy takes them."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from owl_ros.arrays import Array
 from owl_ros.learning.memory.records import MAX_EXEMPLARS, Sighting
-from owl_ros.learning.tracks import MAX_GAP, DistinctViews
+from owl_ros.learning.tracks import C, DistinctViews
 from owl_ros.learning.verdicts import UNKNOWN_ID
-
-_LEAST_FRAMES = 8  # Fewer may be photos that happen to look alike.
-_LATEST = 4
-_SILENCE = 300  # Sightings of other things, for each camera, that end a track, if no stamp does
 
 
 @dataclass(eq=False)
 class TrackBuffer:
-    first: Sighting  # As an independent one, which it is until a second frame follows
-    stamp: int = 0  # Of its last frame
-    heard: int = 0  # The intake's count at its last frame
+    """What the manager holds of one track.
+
+    Attributes:
+        first: Its first sighting with `track_id` 0, since one frame alone is not yet a video.
+        stamp: Of its last frame, in nanoseconds.
+        serial: How many sightings all tracks had had, at its last frame.
+        views: Its distinct views.
+        latest: Its last few sightings, distinct or not.
+        pending: The distinct views that no class has been offered yet.
+        uncounted: The frames that no class has counted yet.
+        class_id: The class that it belongs to, or −1.
+        anchors: By class id, the class's (centroids, d) whitened means when the track first matched
+            it. The track's own views cannot have moved these.
+        contributed: Its views that are among a class's exemplars.
+        is_closed: Whether its further sightings are ignored.
+    """
+
+    first: Sighting
+    stamp: int = 0
+    serial: int = 0
     frames: int = 0
     views: DistinctViews = field(default_factory=DistinctViews)
-    latest: list[Sighting] = field(default_factory=list)  # Its last frames, new views or not
-    fresh: list[Sighting] = field(default_factory=list)  # Views that no class has been offered
-    uncounted: int = 0  # Frames that no class has been credited with
+    latest: list[Sighting] = field(default_factory=list)
+    pending: list[Sighting] = field(default_factory=list)
+    uncounted: int = 0
     class_id: int = UNKNOWN_ID
-    # For each class that it has shown, the (sides, d) whitened means before it added to them
     anchors: dict[int, Array] = field(default_factory=dict)
-    given: set[Sighting] = field(default_factory=set)  # Its views among a class's exemplars
-    closed: bool = False  # No more of it is kept.
+    contributed: set[Sighting] = field(default_factory=set)
+    is_closed: bool = False
 
-    def settle(self, class_id: int) -> None:
-        self.class_id, self.fresh, self.uncounted = class_id, [], 0
+    @property
+    def is_unassigned(self) -> bool:
+        """Whether it has several frames, and views that wait for a class."""
+        return self.frames > 1 and self.class_id == UNKNOWN_ID and bool(self.pending)
+
+    def assign(self, class_id: int) -> None:
+        """Notes that this class has taken its views and counted its frames."""
+        self.class_id, self.pending, self.uncounted = class_id, [], 0
 
     def restart(self, views: list[Sighting]) -> None:
-        """It has moved on to something else, of which these are the first views."""
+        """Starts again from these views, because the track has moved on to another object."""
         self.first, self.class_id = replace(views[0], track_id=0), UNKNOWN_ID
-        self.views, self.fresh = DistinctViews(tuple(views)), views
+        self.views, self.pending = DistinctViews(tuple(views)), views
         self.frames = self.uncounted = len(views)
-        self.anchors, self.given = {}, set()
+        self.anchors, self.contributed = {}, set()
 
     def close(self) -> None:
-        self.views, self.fresh, self.uncounted, self.closed = DistinctViews(), [], 0, True
-        self.latest, self.given = [], set()
+        """Drops its views, and ignores the rest of the track."""
+        self.views, self.pending, self.uncounted, self.is_closed = DistinctViews(), [], 0, True
+        self.latest, self.contributed = [], set()
+
+
+class TrackUpdates(NamedTuple):
+    """What has happened to the tracks since the last round.
+
+    Attributes:
+        continued: The tracks that have new frames, and are long enough to be surely video.
+        ended: The tracks that have ended with views that no class has taken.
+    """
+
+    continued: list[TrackBuffer]
+    ended: list[TrackBuffer]
 
 
 class TrackBuffers:
-    """Its tracks are in memory only. A restart costs the views that had not yet found a class."""
+    """A buffer for each open track of every camera. They are not saved in the state file."""
 
     def __init__(self) -> None:
         self._open: dict[Hashable, TrackBuffer] = {}
         self._ended: list[TrackBuffer] = []
-        self._stamps: dict[tuple[str, str], deque[int]] = defaultdict(lambda: deque(maxlen=3))
-        self._heard = self._placed = 0  # Sightings so far, and up to the last round
+        self._stamps: dict[tuple[str, str], deque[int]] = defaultdict(
+            lambda: deque(maxlen=C.missed_frames)
+        )
+        self._serial = self._round_serial = 0  # Sightings so far, and up to the last round
 
-    def admit(self, sighting: Sighting) -> tuple[TrackBuffer, bool]:
-        """Its track, and whether it adds a view."""
+    def __iter__(self) -> Iterator[TrackBuffer]:
+        return iter([*self._ended, *self._open.values()])
+
+    def add(self, sighting: Sighting) -> Sighting | None:
+        """Adds a sighting to its track. Gives it back, unless the track has that view already.
+
+        The first of a track comes back with `track_id` 0. One without a track is not buffered.
+        """
+        if not sighting.track_id:
+            return sighting
         key = (sighting.robot, sighting.camera, sighting.track_id)
-        self._heard += 1
+        self._serial += 1
         stamps = self._stamps[sighting.robot, sighting.camera]
         if not stamps or stamps[-1] != sighting.stamp:
             stamps.append(sighting.stamp)
@@ -65,60 +107,51 @@ class TrackBuffers:
             self._ended.append(self._open.pop(key))
         if not (track := self._open.get(key)):
             track = self._open[key] = TrackBuffer(replace(sighting, track_id=0))
-        track.stamp, track.heard = sighting.stamp, self._heard
-        if track.closed:
-            return track, False
+        track.stamp, track.serial = sighting.stamp, self._serial
+        if track.is_closed:
+            return None
         track.frames += 1
-        track.latest = [*track.latest, sighting][-_LATEST:]
         track.uncounted += 1
-        if adds := track.views.add(sighting):
-            track.fresh = [*track.fresh, sighting][-MAX_EXEMPLARS:]
-        return track, adds
+        track.latest = [*track.latest, sighting][-C.latest_frames :]
+        if not track.views.add(sighting):
+            return None
+        track.pending = [*track.pending, sighting][-MAX_EXEMPLARS:]
+        return sighting if track.frames > 1 else track.first
 
-    def with_news(self) -> list[TrackBuffer]:
-        """Those that have gone on since the last call."""
-        tracks = [track for track in self._tracks() if self._has_news(track)]
-        self._placed = self._heard
-        return tracks
-
-    def take_ended(self) -> list[TrackBuffer]:
-        """Those that leave views which neither a class nor the residual memory has had."""
+    def take_updates(self) -> TrackUpdates:
+        """Starts a round. A track that both continued and ended is given as ended in the next."""
         ended = self._ended + [track for track in self._open.values() if self._has_ended(track)]
         self._open = {key: t for key, t in self._open.items() if not self._has_ended(t)}
-        self._ended = [track for track in ended if self._has_news(track)]
-        return [track for track in ended if _waits(track) and not self._has_news(track)]
-
-    def waiting(self) -> list[Sighting]:
-        return [view for track in self._tracks() if _waits(track) for view in track.fresh]
+        self._ended = list(filter(self._has_continued, ended))
+        ended = [track for track in ended if track.is_unassigned and not self._has_continued(track)]
+        updates = TrackUpdates(list(filter(self._has_continued, self)), ended)
+        self._round_serial = self._serial
+        return updates
 
     def close(self, shows_it: Callable[[Array], bool]) -> None:
-        for track in self._tracks():
+        """Closes each track that has a view whose embedding passes this test."""
+        for track in self:
             if any(shows_it(view.embedding) for view in track.views.sightings):
                 track.close()
 
     def is_closed(self, sighting: Sighting) -> bool:
         track = self._open.get((sighting.robot, sighting.camera, sighting.track_id))
-        return bool(track and track.closed)
-
-    def _tracks(self) -> list[TrackBuffer]:
-        return [*self._ended, *self._open.values()]
+        return bool(track and track.is_closed)
 
     def _has_ended(self, track: TrackBuffer) -> bool:
-        """Time alone ends no track, since key frames may be far apart: it must miss a few too.
+        """Whether the track has missed its camera's last frames, or the stamps have gone back.
 
-        A short one ends as soon as it has missed those, so that photos hardly wait.
+        Time alone ends no track, since key frames may be far apart. A short track ends as soon as
+        it has missed those frames, so that photos hardly wait.
         """
         stamps = self._stamps[track.first.robot, track.first.camera]
-        is_stale = track.frames < _LEAST_FRAMES or stamps[-1] - track.stamp > MAX_GAP
+        is_stale = track.frames < C.min_video_frames or stamps[-1] - track.stamp > C.timeout
         return (
             stamps[-1] < track.stamp
-            or self._heard - track.heard > _SILENCE * len(self._stamps)
+            or self._serial - track.serial > C.timeout_sightings * len(self._stamps)
             or (is_stale and track.stamp not in stamps)
         )
 
-    def _has_news(self, track: TrackBuffer) -> bool:
-        return track.frames >= _LEAST_FRAMES and track.heard > self._placed and not track.closed
-
-
-def _waits(track: TrackBuffer) -> bool:
-    return track.frames > 1 and track.class_id == UNKNOWN_ID and bool(track.fresh)
+    def _has_continued(self, track: TrackBuffer) -> bool:
+        is_new = track.serial > self._round_serial
+        return is_new and track.frames >= C.min_video_frames and not track.is_closed

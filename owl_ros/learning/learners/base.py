@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays
+from owl_ros.learning.discovery.policy import DiscoveryPolicy
 from owl_ros.learning.discovery.quality_gate import QualityGate
 from owl_ros.learning.known.examples import Examples
 from owl_ros.learning.known.fitting import Fitting
@@ -50,7 +51,6 @@ class Learner(ABC):
     constants: ClassVar[tuple[str, ...]]
     optional_constants: ClassVar[tuple[str, ...]] = ()
     incremental: ClassVar[bool] = True
-    revises: ClassVar[bool] = False
 
     def __init__(self, examples: Examples, calibration: Calibration) -> None:
         self.examples = examples
@@ -65,6 +65,10 @@ class Learner(ABC):
     def calibrate(cls, fitting: Fitting, variant: Variant) -> Calibration:
         """Fits the known classes, and chooses the constants on the validation examples."""
         raise NotImplementedError
+
+    @abstractmethod
+    def policy(self) -> DiscoveryPolicy:
+        """The rules by which sightings become this learner's classes."""
 
     @abstractmethod
     def classify(

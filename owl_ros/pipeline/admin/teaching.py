@@ -35,13 +35,13 @@ class RecentViews:
     """The views of the last tracks. They stay on the robot unless an operator asks for them."""
 
     def __init__(self) -> None:
-        self._tracks = LruCache(lambda: DistinctViews(most=30), most=256)
+        self._tracks = LruCache(lambda: DistinctViews(capacity=30), capacity=256)
         self._current: dict[str, list[Sighting] | str] = {}  # By camera: views, or why none
 
     def note(self, regions: Regions, withheld: Array, robot: str) -> None:
         views = sightings(regions, is_learnable(regions) & ~withheld, robot)
         for view in views:
-            self._tracks.hear((view.camera, view.track_id)).add(view)
+            self._tracks.use((view.camera, view.track_id)).add(view)
         if len(regions) != 1:
             why, views = f"shows {len(regions)} objects. Pick one by its track", []
         else:

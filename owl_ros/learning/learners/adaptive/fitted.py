@@ -15,6 +15,7 @@ from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.geometry import leave_one_out_cosines
 from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
 from owl_ros.learning.learners.adaptive.learner import Adaptive
+from owl_ros.learning.learners.adaptive.policy import AdaptivePolicy
 from owl_ros.learning.learners.adaptive.pseudo_unknowns import PseudoUnknowns
 from owl_ros.learning.learners.adaptive.with_head import HeadAdaptive
 from owl_ros.learning.learners.base import Calibration, Learner
@@ -73,6 +74,9 @@ class FittedAdaptive(Adaptive):
         arrays = {"known": means, **space, **dict(zip(_HARD_EXAMPLES, hard, strict=True))}
         arrays |= linear.fit(rows, labels, C.inverse_penalty, balanced=True)
         return Calibration(constants, arrays=arrays)
+
+    def policy(self) -> AdaptivePolicy:
+        return AdaptivePolicy(self)
 
     def classify(
         self, learned: Arrays, embeddings: Array, known_scores: Array | None, threshold: float

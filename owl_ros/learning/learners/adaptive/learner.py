@@ -53,7 +53,6 @@ class Adaptive(Learner):
     name = "adaptive"
     constants, optional_constants = KEYS, OPTIONAL_KEYS
     incremental = False
-    revises = True
 
     def __init__(self, examples: Examples, calibration: Calibration) -> None:
         super().__init__(examples, calibration)

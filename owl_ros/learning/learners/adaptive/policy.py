@@ -1,69 +1,109 @@
-"""`adaptive`'s management: it regroups the evidence, and keeps ids steady while it does."""
+"""`adaptive`'s discovery policy, which revises its classes while it keeps their ids steady."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from owl_ros.arrays import Arrays
+from owl_ros.arrays import Array
+from owl_ros.learning.discovery.policy import DiscoveryPolicy, DiscoveryState
+from owl_ros.learning.discovery.track_buffers import TrackUpdates
+from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.learner import Adaptive
 from owl_ros.learning.learners.adaptive.reclustering import Reclustering
-from owl_ros.learning.learners.towl.management import Management
+from owl_ros.learning.learners.adaptive.track_association import TrackAssociation
 from owl_ros.learning.memory.records import Event, Memory, Sighting, unit_embeddings
 from owl_ros.learning.verdicts import UNKNOWN_ID
-from owl_ros.settings import DiscoverySettings
 
 
-class AdaptivePolicy(Management):
-    """A round reopens only the classes that were just seen, so its cost follows the evidence.
-
-    A class that a person or a track vouches for is never reopened, and takes no exemplars here.
-    """
+class AdaptivePolicy(DiscoveryPolicy):
+    """Reclusters the independent sightings, and then associates each track with a class."""
 
     def __init__(self, learner: Adaptive) -> None:
         self._learner = learner
 
-    def organise(self, memory: Memory, learned: Arrays, settings: DiscoverySettings) -> list[Event]:
-        learner = self._learner
-        claims = learner.recognise(learned, unit_embeddings(memory.residuals)).tolist()
-        protected = {record.class_id for record in memory.discovered() if record.is_multi_view}
-        reopened = sorted(set(claims) - protected - {UNKNOWN_ID})
-        held = [(i, sighting) for i in reopened for sighting in memory.classes[i].exemplars]
-        held += [
-            pair for pair in zip(claims, memory.residuals, strict=True) if pair[0] not in protected
-        ]
-        if not held:
+    def observe(self, state: DiscoveryState, sightings: Sequence[Sighting]) -> None:
+        independent: list[Sighting] = []
+        for sighting in sightings:
+            view = state.tracks.add(sighting)
+            if view and not view.track_id:
+                independent.append(view)
+            elif (
+                track := state.tracks._open[sighting.robot, sighting.camera, sighting.track_id]
+            ).frames == 2 and not track.is_closed:
+                for held in (independent, state.memory.residuals):
+                    held[:] = [other for other in held if other is not track.first]
+        _add_independent(state, independent)
+
+    def learn(self, state: DiscoveryState, tracks: TrackUpdates) -> list[Event]:
+        for track in tracks.ended:  # It was too short for a class, but several may add up to one.
+            if not self._learner.is_known(track.views.embeddings, C.known_track):
+                _add_independent(state, [replace(view, track_id=0) for view in track.pending])
+        events = (
+            self._recluster(state) if state.has_new_residuals and state.memory.residuals else []
+        )
+        if not tracks.continued:
+            return events
+        room = state.memory.free_slots(state.settings.max_classes)
+        return events + TrackAssociation(self._learner, state.memory, state.learned, room).run(
+            tracks.continued
+        )
+
+    def buffered(self, state: DiscoveryState) -> list[Sighting]:
+        return [view for track in state.tracks if track.is_unassigned for view in track.pending]
+
+    def _recluster(self, state: DiscoveryState) -> list[Event]:
+        """Reclusters the residuals with the exemplars of the classes that they were recognised as.
+
+        Only those classes are reopened, so a round's cost follows the evidence and not the memory.
+        A class from a track or an operator is never reopened, and takes no exemplars here.
+        """
+        learner, memory = self._learner, state.memory
+        claims = state.classes_of(memory.residuals)
+        closed = {record.class_id for record in memory.discovered() if record.is_multi_view}
+        reopened = sorted(set(claims) - closed - {UNKNOWN_ID})
+        pairs = [(i, sighting) for i in reopened for sighting in memory.classes[i].exemplars]
+        pairs += [(i, s) for i, s in zip(claims, memory.residuals, strict=True) if i not in closed]
+        if not pairs:
             memory.residuals = []
             return []
 
-        fixed = dict(enumerate(learner.known_means))
-        if learned:
-            rows = zip(
-                learned["class_id"].tolist(), learned["mean"], learned["length"], strict=True
-            )
-            for i, mean, length in rows:  # A class's first row is its mean. Its sides follow.
-                if i not in reopened:
-                    fixed.setdefault(i, mean * length)
-        labels, sightings = zip(*held, strict=True)
-        result = Reclustering(
-            learner,
+        labels, sightings = zip(*pairs, strict=True)
+        embeddings, fixed = (
             learner.project(unit_embeddings(sightings)),
-            np.array(labels),
-            fixed,
-            memory.next_discovered_id(),
+            self._fixed(state, reopened),
+        )
+        result = Reclustering(
+            learner, embeddings, np.array(labels), fixed, memory.next_discovered_id()
         ).run()
         groups: dict[int, list[Sighting]] = defaultdict(list)
         for class_id, sighting in zip(result.labels.tolist(), sightings, strict=True):
             groups[class_id].append(sighting)
         for label in groups.keys() - memory.classes.keys() - {UNKNOWN_ID}:
+            frames = {(s.robot, s.camera, s.stamp) for s in groups[label]}
             if (
-                len({(s.robot, s.camera, s.stamp) for s in groups[label]})
-                < learner.thresholds.min_frames
-            ):
-                groups[UNKNOWN_ID] += groups.pop(label)  # One photo of a full shelf is no class.
+                len(frames) < learner.thresholds.min_frames
+            ):  # One photo of a full shelf is no class.
+                groups[UNKNOWN_ID] += groups.pop(label)
         memory.residuals = groups.pop(UNKNOWN_ID, [])
         return _record(
-            memory, reopened, groups, result.merged, memory.free_slots(settings.max_classes)
+            memory, reopened, groups, result.merged, memory.free_slots(state.settings.max_classes)
         )
+
+    def _fixed(self, state: DiscoveryState, reopened: list[int]) -> dict[int, Array]:
+        """By id, the mean of each known class, and of each discovered one that is not reopened."""
+        fixed, learned = dict(enumerate(self._learner.known_means)), state.learned
+        for row, class_id in enumerate(learned["class_id"].tolist() if learned else ()):
+            if class_id not in reopened:  # A class's first row is its mean.
+                fixed.setdefault(class_id, learned["mean"][row] * learned["length"][row])
+        return fixed
+
+
+def _add_independent(state: DiscoveryState, sightings: Sequence[Sighting]) -> None:
+    """Those of a discovered class become residuals too, since they may refine or split it."""
+    state.count(sightings)
+    state.add_residuals(sightings)
 
 
 def _record(

@@ -4,6 +4,7 @@ from owl_ros.arrays import Array, Arrays
 from owl_ros.learning.known import classifier
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners.adaptive.learner import Adaptive
+from owl_ros.learning.learners.adaptive.policy import AdaptivePolicy
 from owl_ros.learning.verdicts import Kind, Verdicts
 
 
@@ -13,6 +14,9 @@ class HeadAdaptive(Adaptive):
     This is the order of TOWL's Algorithm 1, with one exception: an embedding that is very close to
     a named or taught class gets that class, whatever the head says.
     """
+
+    def policy(self) -> AdaptivePolicy:
+        return AdaptivePolicy(self)
 
     def classify(
         self, learned: Arrays, embeddings: Array, known_scores: Array | None, threshold: float

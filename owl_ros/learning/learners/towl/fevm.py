@@ -10,13 +10,14 @@ from owl_ros.learning.known import evm
 from owl_ros.learning.known.evm import INCLUDED, ExtremeVectors
 from owl_ros.learning.known.fitting import MULTIPLIERS, Fitting
 from owl_ros.learning.known.variant import Variant
-from owl_ros.learning.learners.base import Calibration, Learner, updated
+from owl_ros.learning.learners.base import Calibration, updated
+from owl_ros.learning.learners.towl.management import TowlLearner
 from owl_ros.learning.learners.towl.tuning import tune
 from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
 
 
-class FullEvm(Learner):
+class FullEvm(TowlLearner):
     """The class of the largest Ψ, or unknown if that is below one half (Eq. 11 and 13).
 
     A new class is fitted against all known and discovered examples. Older classes stay as they are.

@@ -12,7 +12,8 @@ from owl_ros.learning.known import classifier
 from owl_ros.learning.known.examples import Examples
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
-from owl_ros.learning.learners.base import Calibration, Learner
+from owl_ros.learning.learners.base import Calibration
+from owl_ros.learning.learners.towl.management import TowlLearner
 from owl_ros.learning.learners.towl.tuning import tune
 from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
@@ -20,7 +21,7 @@ from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
 SURE = 0.5  # By Eq. 13, unknown wins below this q.
 
 
-class TwoStage(Learner):
+class TwoStage(TowlLearner):
     """A subclass sees discovered classes only."""
 
     # With fewer classes than this, a softmax over them cannot say unknown, so all is unknown.
