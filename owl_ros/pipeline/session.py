@@ -178,7 +178,8 @@ class LearningSession:
 
     def close(self) -> None:
         try:
-            if self._consistent and self._unsaved:
+            if self._consistent and not self.fault:
+                self._manager.flush()
                 self.save()
         finally:
             if self._file:

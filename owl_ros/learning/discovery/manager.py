@@ -78,6 +78,10 @@ class NoveltyManager:
         del self.memory.residuals[: -self.state.settings.residual_capacity]
         return self._update_model(before, events)
 
+    def flush(self) -> None:
+        """Before the last save, moves what the policy has buffered into the memory."""
+        self._policy.flush(self.state)
+
     def edit(self, request: Callable[[Editor], list[Event]]) -> list[Event]:
         """Makes an operator's change. Open tracks of a forgotten class are not learned again."""
         before = dict(self.memory.classes)

@@ -80,3 +80,6 @@ class DiscoveryPolicy(ABC):
     def buffered(self, state: DiscoveryState) -> list[Sighting]:
         """The sightings that it holds for a later round, apart from the residuals."""
         return []
+
+    def flush(self, state: DiscoveryState) -> None:  # noqa: B027
+        """Before the agent stops, moves the buffered sightings worth saving into the memory."""

@@ -71,10 +71,12 @@ class TrackUpdates(NamedTuple):
     Attributes:
         continued: The tracks that have new frames, and are long enough to be surely video.
         ended: The tracks that have ended with views that no class has taken.
+        singles: The sightings of the new tracks that have just one frame, as photos do.
     """
 
     continued: list[TrackBuffer]
     ended: list[TrackBuffer]
+    singles: list[Sighting]
 
 
 class TrackBuffers:
@@ -120,13 +122,19 @@ class TrackBuffers:
 
     def take_updates(self) -> TrackUpdates:
         """Starts a round. A track that both continued and ended is given as ended in the next."""
+        singles = self.singles()
         ended = self._ended + [track for track in self._open.values() if self._has_ended(track)]
         self._open = {key: t for key, t in self._open.items() if not self._has_ended(t)}
         self._ended = list(filter(self._has_continued, ended))
         ended = [track for track in ended if track.is_unassigned and not self._has_continued(track)]
-        updates = TrackUpdates(list(filter(self._has_continued, self)), ended)
+        updates = TrackUpdates(list(filter(self._has_continued, self)), ended, singles)
         self._round_serial = self._serial
         return updates
+
+    def singles(self) -> list[Sighting]:
+        """The sighting of each track that began since the last round, and has only one frame."""
+        new = (track for track in self if track.serial > self._round_serial)
+        return [track.first for track in new if track.frames == 1 and not track.is_closed]
 
     def close(self, shows_it: Callable[[Array], bool]) -> None:
         """Closes each track that has a view whose embedding passes this test."""

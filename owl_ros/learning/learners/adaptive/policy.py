@@ -24,19 +24,13 @@ class AdaptivePolicy(DiscoveryPolicy):
         self._learner = learner
 
     def observe(self, state: DiscoveryState, sightings: Sequence[Sighting]) -> None:
-        independent: list[Sighting] = []
+        """A tracked sighting waits in its buffer. Only the round shows whether it is of a video."""
         for sighting in sightings:
-            view = state.tracks.add(sighting)
-            if view and not view.track_id:
-                independent.append(view)
-            elif (
-                track := state.tracks._open[sighting.robot, sighting.camera, sighting.track_id]
-            ).frames == 2 and not track.is_closed:
-                for held in (independent, state.memory.residuals):
-                    held[:] = [other for other in held if other is not track.first]
-        _add_independent(state, independent)
+            state.tracks.add(sighting)
+        _add_independent(state, [sighting for sighting in sightings if not sighting.track_id])
 
     def learn(self, state: DiscoveryState, tracks: TrackUpdates) -> list[Event]:
+        _add_independent(state, tracks.singles)
         for track in tracks.ended:  # It was too short for a class, but several may add up to one.
             if not self._learner.is_known(track.views.embeddings, C.known_track):
                 _add_independent(state, [replace(view, track_id=0) for view in track.pending])
@@ -51,7 +45,11 @@ class AdaptivePolicy(DiscoveryPolicy):
         )
 
     def buffered(self, state: DiscoveryState) -> list[Sighting]:
-        return [view for track in state.tracks if track.is_unassigned for view in track.pending]
+        views = [view for track in state.tracks if track.is_unassigned for view in track.pending]
+        return state.tracks.singles() + views
+
+    def flush(self, state: DiscoveryState) -> None:
+        _add_independent(state, state.tracks.take_updates().singles)
 
     def _recluster(self, state: DiscoveryState) -> list[Event]:
         """Reclusters the residuals with the exemplars of the classes that they were recognised as.
