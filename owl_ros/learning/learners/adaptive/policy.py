@@ -11,9 +11,10 @@ from owl_ros.learning.discovery.policy import DiscoveryPolicy, DiscoveryState
 from owl_ros.learning.discovery.track_buffers import TrackUpdates
 from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.learner import Adaptive
+from owl_ros.learning.learners.adaptive.lifecycle import ClassLifecycle
 from owl_ros.learning.learners.adaptive.reclustering import Reclustering
 from owl_ros.learning.learners.adaptive.track_association import TrackAssociation
-from owl_ros.learning.memory.records import Event, Memory, Sighting, unit_embeddings
+from owl_ros.learning.memory.records import Event, Sighting, unit_embeddings
 from owl_ros.learning.verdicts import UNKNOWN_ID
 
 
@@ -34,15 +35,13 @@ class AdaptivePolicy(DiscoveryPolicy):
         for track in tracks.ended:  # It was too short for a class, but several may add up to one.
             if not self._learner.is_known(track.views.embeddings, C.known_track):
                 _add_independent(state, [replace(view, track_id=0) for view in track.pending])
-        events = (
-            self._recluster(state) if state.has_new_residuals and state.memory.residuals else []
-        )
-        if not tracks.continued:
-            return events
-        room = state.memory.free_slots(state.settings.max_classes)
-        return events + TrackAssociation(self._learner, state.memory, state.learned, room).run(
-            tracks.continued
-        )
+        lifecycle = ClassLifecycle(state)
+        if state.has_new_residuals:
+            self._recluster(state, lifecycle)
+        association = TrackAssociation(self._learner, state.learned, lifecycle)
+        for track in tracks.continued:
+            association.associate(track)
+        return lifecycle.events
 
     def buffered(self, state: DiscoveryState) -> list[Sighting]:
         views = [view for track in state.tracks if track.is_unassigned for view in track.pending]
@@ -51,7 +50,7 @@ class AdaptivePolicy(DiscoveryPolicy):
     def flush(self, state: DiscoveryState) -> None:
         _add_independent(state, state.tracks.take_updates().singles)
 
-    def _recluster(self, state: DiscoveryState) -> list[Event]:
+    def _recluster(self, state: DiscoveryState, lifecycle: ClassLifecycle) -> None:
         """Reclusters the residuals with the exemplars of the classes that they were recognised as.
 
         Only those classes are reopened, so a round's cost follows the evidence and not the memory.
@@ -65,7 +64,7 @@ class AdaptivePolicy(DiscoveryPolicy):
         pairs += [(i, s) for i, s in zip(claims, memory.residuals, strict=True) if i not in closed]
         if not pairs:
             memory.residuals = []
-            return []
+            return
 
         labels, sightings = zip(*pairs, strict=True)
         embeddings, fixed = (
@@ -85,9 +84,7 @@ class AdaptivePolicy(DiscoveryPolicy):
             ):  # One photo of a full shelf is no class.
                 groups[UNKNOWN_ID] += groups.pop(label)
         memory.residuals = groups.pop(UNKNOWN_ID, [])
-        return _record(
-            memory, reopened, groups, result.merged, memory.free_slots(state.settings.max_classes)
-        )
+        _apply(lifecycle, reopened, groups, result.merged)
 
     def _fixed(self, state: DiscoveryState, reopened: list[int]) -> dict[int, Array]:
         """By id, the mean of each known class, and of each discovered one that is not reopened."""
@@ -104,31 +101,28 @@ def _add_independent(state: DiscoveryState, sightings: Sequence[Sighting]) -> No
     state.add_residuals(sightings)
 
 
-def _record(
-    memory: Memory,
+def _apply(
+    lifecycle: ClassLifecycle,
     reopened: list[int],
     groups: dict[int, list[Sighting]],
     merged: dict[int, int],
-    room: int,
-) -> list[Event]:
-    """Only what outlasted the round gets an id, and is announced."""
-    new = sorted(groups.keys() - memory.classes.keys(), key=lambda i: (-len(groups[i]), i))
+) -> None:
+    """Makes the memory match a reclustering's `groups`. Only the clusters that last get an id."""
+    memory = lifecycle.memory
     owners = {s: class_id for class_id in reopened for s in memory.classes[class_id].exemplars}
+    new = sorted(groups.keys() - memory.classes.keys(), key=lambda i: (-len(groups[i]), i))
+    for class_id in reopened:
+        memory.set_exemplars(class_id, [])
     for class_id in groups.keys() - set(new):
-        record = memory.classes[class_id]
-        if class_id in reopened or not record.is_multi_view:
-            kept = () if class_id in reopened else record.exemplars
-            memory.set_exemplars(class_id, [*kept, *groups[class_id]])
-
-    events = []
+        if not memory.classes[class_id].is_multi_view:
+            memory.add_exemplars(class_id, groups[class_id])
     for class_id in reopened:
         if merged.get(class_id) in groups:
-            events.append(memory.merge(class_id, merged[class_id]))
+            lifecycle.merge([memory.resolve_id(merged[class_id]), class_id])
         elif class_id not in groups:
-            events.append(memory.retire(class_id))
-    for label in new[:room]:
-        events.append(memory.create_class(groups[label]))
+            lifecycle.retire(class_id)
+    for label in new:
         [(parent, _)] = Counter(owners.get(s, UNKNOWN_ID) for s in groups[label]).most_common(1)
-        if parent in groups:
-            events.append(memory.split(parent, events[-1].record.class_id))
-    return events
+        lifecycle.create(
+            groups[label], memory.resolve_id(parent) if parent in groups else UNKNOWN_ID
+        )

@@ -1,6 +1,5 @@
 """Learns from video, where all the views of a track are evidence for one class."""
 
-from collections.abc import Iterable, Iterator
 from itertools import compress
 
 import numpy as np
@@ -9,9 +8,9 @@ from owl_ros.arrays import Array, Arrays, unit
 from owl_ros.learning.discovery.track_buffers import TrackBuffer
 from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.learner import Adaptive
-from owl_ros.learning.memory.records import Event, Memory, Sighting, unit_embeddings
-from owl_ros.learning.tracks import DistinctViews
-from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
+from owl_ros.learning.learners.adaptive.lifecycle import ClassLifecycle
+from owl_ros.learning.memory.records import unit_embeddings
+from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
 
 
 class TrackAssociation:
@@ -21,38 +20,28 @@ class TrackAssociation:
     classes, only if they are also about as similar as the members of one cluster.
     """
 
-    def __init__(self, learner: Adaptive, memory: Memory, learned: Arrays, room: int) -> None:
+    def __init__(self, learner: Adaptive, learned: Arrays, lifecycle: ClassLifecycle) -> None:
         self._learner, self._limits = learner, learner.thresholds
-        self._memory, self._room = memory, room
+        self._lifecycle, self._memory = lifecycle, lifecycle.memory
         # The (m, d) centroids of all discovered classes, and the class id of each
         self._centroids = learned.get("mean", learner.known_means[:0])
         self._ids = learned["class_id"].tolist() if learned else []
 
-    def run(self, tracks: Iterable[TrackBuffer]) -> list[Event]:
-        return [event for track in tracks for event in self._associate(track)]
-
-    def _associate(self, track: TrackBuffer) -> Iterator[Event]:
+    def associate(self, track: TrackBuffer) -> None:
+        """Learns from the track's new frames. The classes that it shows are one, and are merged."""
         if not (matches := self._matching_classes(track)):
-            yield from self._create(track)
+            self._create(track)
             return
         for class_id in matches:
             track.anchors.setdefault(class_id, self._centroids[self._rows_of(class_id)])
-        # Classes in one track are one object. An operator's class survives, or else the oldest.
-        memory = self._memory
-        twins = sorted(i for i in matches if not memory.classes[i].protected)
-        own = next((i for i in matches if i not in twins), None) or twins.pop(0)
-        for twin in twins:
-            self._add(own, memory.classes[twin].exemplars)
-            yield memory.merge(twin, own)
-
-        if self._has_left(track, own):
-            self._withdraw(track, own)
+        class_id = self._lifecycle.merge(matches)
+        if self._has_left(track, class_id):
+            self._withdraw(track, class_id)
             return
-        self._join(track, own)
-        embeddings = unit_embeddings(memory.classes[own].exemplars)
-        if not memory.classes[own].protected and self._learner.is_known(embeddings, C.known_class):
+        self._join(track, class_id)
+        exemplars = unit_embeddings(self._memory.classes[class_id].exemplars)
+        if self._learner.is_known(exemplars, C.known_class) and self._lifecycle.retire(class_id):
             track.close()  # The class began as an unusual side of a known object.
-            yield memory.retire(own)
 
     def _matching_classes(self, track: TrackBuffer) -> list[int]:
         """The track's own class, and then those that it matches, best first.
@@ -76,23 +65,20 @@ class TrackAssociation:
             if mean @ firsts[0] >= self._limits.link
         ]
 
-    def _create(self, track: TrackBuffer) -> Iterator[Event]:
+    def _create(self, track: TrackBuffer) -> None:
         """Makes a class of a track that matches none, once it has been watched for long enough."""
         seconds = (track.stamp - track.first.stamp) / 1e9
         watched = max(track.frames / C.frames_per_view, seconds / C.seconds_per_view)
-        if len(track.views) + watched < C.min_sightings:
+        is_long = len(track.views) + watched >= C.min_sightings
+        if not is_long or self._learner.is_known(track.views.embeddings, C.known_track):
             return
-        if not self._room or self._learner.is_known(track.views.embeddings, C.known_track):
+        counts: dict = {"sightings": track.frames, "last_seen": track.stamp}
+        if (class_id := self._lifecycle.create(track.views.sightings, **counts)) == UNKNOWN_ID:
             return
-        self._room -= 1
-        event = self._memory.create_class(
-            track.views.sightings, sightings=track.frames, last_seen=track.stamp
-        )
-        track.assign(class_id := event.record.class_id)
+        track.assign(class_id)
         track.anchors[class_id] = self._mean(class_id, C.first_views)[None]
         self._ids.append(class_id)
         self._centroids = np.vstack([self._centroids, self._mean(class_id)])
-        yield event
 
     def _join(self, track: TrackBuffer, class_id: int) -> None:
         """Gives the class the track's views that are similar to it, and fit no other class better.
@@ -105,7 +91,8 @@ class TrackAssociation:
         own, other = (cosines[:, columns].max(axis=1, initial=-1) for columns in (rows, ~rows))
         similar = (views @ self._mean(class_id) >= limits.link) | (own >= limits.merge)
         taken = set(compress(sightings, similar & (other < np.maximum(own, limits.accept))))
-        self._add(class_id, offered := [view for view in track.pending if view in taken])
+        offered = [view for view in track.pending if view in taken]
+        self._lifecycle.add_views(class_id, offered)
         exemplars = self._memory.classes[class_id].exemplars
         track.contributed = {*track.contributed, *offered} & set(exemplars)
         self._memory.count_sightings(class_id, track.uncounted, track.stamp)
@@ -134,7 +121,3 @@ class TrackAssociation:
         """The whitened, unit-length mean of a class's exemplars, or of the first `count`."""
         embeddings = unit_embeddings(self._memory.classes[class_id].exemplars[:count])
         return unit(self._learner.project(embeddings).sum(axis=0))
-
-    def _add(self, class_id: int, offered: Iterable[Sighting]) -> None:
-        views = DistinctViews(self._memory.classes[class_id].exemplars)
-        self._memory.add_exemplars(class_id, [view for view in offered if views.add(view)])
