@@ -9,8 +9,9 @@ import numpy as np
 from typer.testing import CliRunner
 
 from owl_ros.cli import app
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.extractor import CameraFrame, Extractor
 from owl_ros.vision.objects.track_embeddings import TrackEmbeddings
+from owl_ros.vision.regions import Regions
 
 
 def cache_in(folder: Path, crops: bool = True) -> None:
@@ -30,6 +31,9 @@ def cache_in(folder: Path, crops: bool = True) -> None:
             keep(file, **run(extractor, pixels)[0])
         return [dict(np.load(file))]
 
+    def cached_extract(extractor: Extractor, frames: list[CameraFrame]) -> list[Regions]:
+        return [extractor.regions(frame, extractor.run(frame.pixels)) for frame in frames]
+
     def cached_embed(embedder: TrackEmbeddings, crops: list[np.ndarray]) -> np.ndarray:
         files = [file_for(crop).with_suffix(".crop.npz") for crop in crops]
         if new := [row for row, file in enumerate(files) if not file.exists()]:
@@ -37,7 +41,8 @@ def cache_in(folder: Path, crops: bool = True) -> None:
                 keep(files[row], embedding=embedding)
         return np.stack([np.load(file)["embedding"] for file in files])
 
-    Extractor.run, TrackEmbeddings.embed = cached_run, cached_embed if crops else embed
+    Extractor.run, Extractor.extract = cached_run, cached_extract
+    TrackEmbeddings.embed = cached_embed if crops else embed
 
 
 def label(source: Path, *arguments: object) -> list[dict]:

@@ -13,11 +13,12 @@ from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS
 from owl_ros.pipeline.labeller import Labeller
-from owl_ros.pipeline.scheduler import KeyframeScheduler, Shot
+from owl_ros.pipeline.scheduler import KeyframeScheduler, Pass
 from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings
 from owl_ros.storage.profile import Profile
 from owl_ros.training.datasets import place_backbones
+from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.frames.extractor import FrameExtractor
 from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.runtime.backbone import Backbone
@@ -112,22 +113,20 @@ class Coil:
         self, clips: Iterable[Clip], profile: Profile, every: int = 1, learning=True, **values
     ):
         """As `owl label`. Gives each frame's clip and class id, and the memory at the end."""
-        answers = []
-        scheduler = KeyframeScheduler(
-            self._extractor(values), True, lambda _: None, lambda *answer: answers.append(answer[1])
-        )
+        extractor = self._extractor(values)
+        scheduler = KeyframeScheduler(extractor, lock_step=True)
         labeller = Labeller(profile, ClassifierSettings.parse({"never_learn": ""}), print)
         session, labels = LearningSession(profile, ManagerSettings(learning=learning), None), []
         frames = ((n, *pair) for n, clip in enumerate(clips) for pair in self.embed(clip))
         for index, (number, pixels, row) in enumerate(frames):
             if index % every:
                 continue
-            scheduler.offer(shot := Shot("camera", index * 10**9 // RATE, pixels))
-            if shot.key:
-                embedding, scores = np.split(row[None], [profile.width], axis=1)
-                outputs = {"embedding": embedding, **({"scores": scores} if scores.size else {})}
-                scheduler.finish([[outputs]])
-            regions = answers.pop()
+            embedding, scores = np.split(row[None], [profile.width], axis=1)
+            outputs = {"embedding": embedding, **({"scores": scores} if scores.size else {})}
+            [action] = scheduler.add(frame := CameraFrame(pixels, index * 10**9 // RATE, "camera"))
+            if isinstance(action, Pass):  # The cached row stands in for the network.
+                [action] = scheduler.finish([extractor.regions(frame, [outputs])])
+            regions = action.regions
             verdicts = labeller.label(regions)
             labels.append((number, verdicts.class_id[0]))
             if evidence := labeller.evidence(regions, verdicts):

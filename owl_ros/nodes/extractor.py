@@ -1,8 +1,10 @@
 """The extractor node: images in, regions with embeddings out."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -19,24 +21,30 @@ from owl_ros.nodes.io.depth import DepthFeed
 from owl_ros.nodes.rate_monitor import RateMonitor
 from owl_ros.nodes.worker import Job
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
-from owl_ros.pipeline.scheduler import KeyframeScheduler, Shot
+from owl_ros.pipeline.scheduler import KeyframeScheduler, Pass, Result
 from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ExtractorSettings
 from owl_ros.storage import locations
 from owl_ros.storage.pause import PauseFile
-from owl_ros.vision.extractor import Outputs
+from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.image.decoding import MAX_MESSAGE_BYTES, decode_message, stamp_of
 from owl_ros.vision.image.pictures import jpeg
 from owl_ros.vision.regions import Queries, Regions
 
-_MOST_FAILURES = 10
+_MAX_FAILURES = 10  # Of the network, in a row
 _PAUSED = "all work is paused. `owl classes resume --all` lets it go on."
 
 
 class ExtractorNode(AgentNode[ExtractorSettings]):
-    """One network for all cameras, on a thread of its own. Of each, only the newest frame waits.
+    """Runs one set of networks for all cameras, and publishes each frame's regions.
 
-    Another thread decodes, follows the motion and publishes, so the network waits for none of that.
+    A frame passes through three threads, which hand each other jobs and immutable values:
+
+    1. The executor's thread receives it. Only the newest frame of each camera waits.
+    2. The frames' thread decodes it and gives it to the scheduler, which only this thread touches.
+    3. For a key frame, the network's thread runs the extractor, and hands the result back.
+
+    The frames' thread then adds the depth and publishes, so the network waits for none of that.
     """
 
     name = "extractor"
@@ -70,18 +78,13 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def activate(self) -> None:
         self._extracted = self._keys = self._dropped = self._unclear = self._failures = 0
         self._held: dict[str, Job] = {}  # The newest frame of each camera, while none can be run
-        self._asked = not self._profile.detector  # Whether it has been told what to find
+        self._has_queries = not self._profile.detector  # A detector waits for the classes to find.
         self._rates = RateMonitor()
         self._fault = self._faulty = ""  # Why a camera's last frame was dropped, and which
         self._extractor.settings = self.settings
-        network = self.worker(capacity=1)
+        self._network = self.worker(capacity=1)
         self._frames = self.worker(capacity=len(self._overlays))
-        self._scheduler = KeyframeScheduler(
-            self._extractor,
-            self.settings.lock_step,
-            lambda shots: network.submit(lambda: self._infer(shots)),
-            self._answer,
-        )
+        self._scheduler = KeyframeScheduler(self._extractor, self.settings.lock_step)
         self._cameras = [
             self.resources.enter_context(
                 closing(Camera(self, topic, self.settings, self._on_frame))
@@ -98,13 +101,14 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
 
     def apply_settings(self) -> None:
         if self.is_active:
-            settings = self.settings
-            self._frames.submit_urgent(lambda: self._follow(settings))
+            self._frames.submit_urgent(partial(self._set_settings, self.settings))
 
     def health(self) -> Health:
         complaints = [_PAUSED * self._paused, *(camera.complaint() for camera in self._cameras)]
         complaints += [depth.complaint for depth in self._depths.values()]
-        complaints += [] if self._asked else ["waiting for the classifier to name the classes"]
+        complaints += (
+            [] if self._has_queries else ["waiting for the classifier to name the classes"]
+        )
         return Health(
             f"running on {self._extractor.device}",
             {
@@ -128,22 +132,23 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             camera.follow_graph()
             if complaint := camera.complaint():
                 self.warn(complaint)
-        fed = self._asked and all(camera.has_publisher for camera in self._cameras)
+        fed = self._has_queries and all(camera.has_publisher for camera in self._cameras)
         self.report(ready=fed and self._features.get_subscription_count() > 0)
 
     def _on_frame(self, camera: str, message_type: type, data: bytes) -> None:
         self._rates.note_frame(camera)
-        self._held[camera] = lambda: self._offer(camera, message_type, data)
-        self._release()
+        self._held[camera] = partial(self._decode, camera, message_type, data)
+        self._submit_held()
 
     def _on_queries(self, message: InternalQueries) -> None:
         if (queries := from_queries(message)).classes:
-            self._frames.submit_urgent(lambda: self._ask(queries))
-            self._asked = True
-            self._release()
+            self._frames.submit_urgent(partial(self._set_queries, queries))
+            self._has_queries = True
+            self._submit_held()
 
-    def _release(self) -> None:
-        while self._held and self._asked and not self._paused:
+    def _submit_held(self) -> None:
+        """Hands the held frames to the frames' thread, unless they must wait."""
+        while self._held and self._has_queries and not self._paused:
             camera, job = self._held.popitem()
             self._frames.submit(job, key=camera)
 
@@ -153,69 +158,74 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         except StateError as error:
             return SetBool.Response(success=False, message=str(error))
         self._paused = not request.data
-        self._release()
+        self._submit_held()
         message = "all work is paused" if self._paused else "work goes on"
         self.get_logger().info(message)
         return SetBool.Response(success=True, message=message)
 
     # On the frames' thread
 
-    def _ask(self, queries: Queries) -> None:
+    def _set_queries(self, queries: Queries) -> None:
         if queries != self._extractor.queries:
             self._extractor.queries = queries
-            self._scheduler.forget()
+            self._scheduler.reset()
 
-    def _follow(self, settings: ExtractorSettings) -> None:
+    def _set_settings(self, settings: ExtractorSettings) -> None:
         self._extractor.settings = settings
-        self._scheduler.forget()
+        self._scheduler.reset()
 
-    def _offer(self, camera: str, message_type: type, data: bytes) -> None:
-        with self._dropping(camera):
+    def _decode(self, camera: str, message_type: type, data: bytes) -> None:
+        with self._drop_on_error(camera):
             if len(data) > MAX_MESSAGE_BYTES:
                 raise ImageError(f"it is over the limit of {MAX_MESSAGE_BYTES // 10**6} MB")
             image = deserialize_message(data, message_type)
-            shot = Shot(camera, stamp_of(image), decode_message(image), image.header)
-            shot.urgent = self._rates.periods_per_pass(camera) > 1
-            shot.pass_seconds = self._rates.best_seconds
-            if self._scheduler.is_busy and not (shot.urgent or self._scheduler.carries):
-                shot.inputs = self._extractor.prepare(shot.pixels)  # It will be next.
-            self._scheduler.offer(shot)
+            frame = CameraFrame(decode_message(image), stamp_of(image), camera, image.header)
+            is_urgent = self._rates.periods_per_pass(camera) > 1
+            if self._scheduler.is_busy and not (is_urgent or self._scheduler.propagates):
+                frame = replace(frame, inputs=self._extractor.prepare(frame.pixels))  # It is next.
+            self._execute(self._scheduler.add(frame, is_urgent, self._rates.best_seconds))
 
-    def _finish(self, shots: Sequence[Shot], outputs: Sequence[Outputs] | None) -> None:
-        with self._dropping(shots[0].camera):
-            self._scheduler.finish(outputs)
+    def _finish(self, camera: str, results: Iterable[Regions]) -> None:
+        with self._drop_on_error(camera):
+            self._execute(self._scheduler.finish(results))
 
-    def _answer(self, shot: Shot, regions: Regions, late: bool) -> None:
-        if not late and (depth := self._depths.get(shot.camera)):
-            regions = depth.place(regions, shot.header.frame_id)
-        watched = not late and self.count_subscribers(self._overlays[shot.camera])
-        picture = jpeg(shot.pixels) if watched else b""
-        features = to_features(regions, shot.header, self._robot, picture, self._profile)
-        features.late, features.instance = late, self.instance
+    def _execute(self, actions: Iterator[Pass | Result]) -> None:
+        for action in actions:
+            if isinstance(action, Pass):
+                self._network.submit(partial(self._run_pass, action.frames))
+            else:
+                self._publish(*action)
+
+    def _publish(self, frame: CameraFrame, regions: Regions, is_late: bool) -> None:
+        if not is_late and (depth := self._depths.get(frame.camera)):
+            regions = depth.place(regions, frame.header.frame_id)
+        is_watched = not is_late and self.count_subscribers(self._overlays[frame.camera])
+        picture = jpeg(frame.pixels) if is_watched else b""
+        features = to_features(regions, frame.header, self._robot, picture, self._profile)
+        features.late, features.instance = is_late, self.instance
         self._features.publish(features)
-        self._extracted += not late
+        self._extracted += not is_late
         self._keys += not regions.is_propagated
         self._unclear += not (regions.is_propagated or regions.clear.all())
-        if not late and shot.camera == self._faulty:
+        if not is_late and frame.camera == self._faulty:
             self._fault = ""
 
     # On the network's thread
 
-    def _infer(self, shots: Sequence[Shot]) -> None:
-        started, outputs, extractor = time.monotonic(), None, self._extractor
-        with self._dropping(shots[0].camera):
-            results = extractor.infer([s.inputs or extractor.prepare(s.pixels) for s in shots])
-            for shot, own in zip(shots, results, strict=True) if extractor.has_slow_regions else ():
-                self._scheduler.find_regions(shot, own)
-            outputs = results
+    def _run_pass(self, frames: Sequence[CameraFrame]) -> None:
+        started, camera = time.monotonic(), frames[0].camera
+        results: Iterable[Regions] = ()
+        self._failures += 1
+        with self._drop_on_error(camera):
+            results, self._failures = self._extractor.extract(frames), 0
             self._rates.note_pass(time.monotonic() - started)
-        self._failures = 0 if outputs else self._failures + 1
-        if self._failures == _MOST_FAILURES:  # A GPU that has faulted needs a new process.
-            raise RuntimeError(f"the network has failed {_MOST_FAILURES} times in a row")
-        self._frames.submit_urgent(lambda: self._finish(shots, outputs))
+        if self._failures == _MAX_FAILURES:  # A GPU that has faulted needs a new process.
+            raise RuntimeError(f"the network has failed {_MAX_FAILURES} times in a row")
+        self._frames.submit_urgent(partial(self._finish, camera, results))
 
     @contextmanager
-    def _dropping(self, camera: str) -> Iterator[None]:
+    def _drop_on_error(self, camera: str) -> Iterator[None]:
+        """Counts and logs a failure as a dropped frame of this camera."""
         try:
             yield
         except Exception as error:  # Whatever a frame does to a library, the next may be fine.

@@ -17,13 +17,13 @@ from owl_ros.learning.memory.records import Event
 from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
-from owl_ros.pipeline.scheduler import KeyframeScheduler, Shot
+from owl_ros.pipeline.scheduler import KeyframeScheduler
 from owl_ros.pipeline.session import LearningSession
 from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings, refuse_unknown
 from owl_ros.sources import open_source
 from owl_ros.sources.frame import Frame, Warn
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.image.depth import DepthProjector
 from owl_ros.vision.image.pictures import resize
 from owl_ros.vision.regions import Regions
@@ -83,14 +83,16 @@ def label_frames(
     extractor = open_extractor(profile, extracting)
     for fallback in extractor.fallback_warnings():
         warn(fallback)
-    extract, place = _Stepper(extractor), _Placer(extracting, warn)
+    scheduler, place = KeyframeScheduler(extractor, lock_step=True), _Placer(extracting, warn)
     with closing(LearningSession(profile, keeping, state)) as session, threadpool_limits(1, "blas"):
         labeller.apply(session.snapshot)
         extractor.queries = labeller.queries
         if session.memory.paused:
             warn(f"learning is paused in {state}. `owl classes resume` lets it go on.")
         for frame in frames:
-            regions = place(extract(frame), frame)
+            regions = place(
+                scheduler.step(CameraFrame(frame.pixels, frame.stamp, str(frame.camera))), frame
+            )
             verdicts = labeller.label(regions)
             shown = labeller.select(regions, verdicts)
             names = labeller.names(*shown), labeller.suggested_names(*shown)
@@ -99,23 +101,6 @@ def label_frames(
             if session.snapshot is not labeller.model.snapshot:
                 labeller.apply(session.snapshot)
             yield LabelledFrame(frame, *shown, *names, events)
-
-
-class _Stepper:
-    """Each frame's regions before the next frame, as in lock step."""
-
-    def __init__(self, extractor: Extractor) -> None:
-        self._extractor = extractor
-        self._scheduler = KeyframeScheduler(extractor, True, lambda _: None, self._keep)
-
-    def __call__(self, frame: Frame) -> Regions:
-        self._scheduler.offer(shot := Shot(str(frame.camera), frame.stamp, frame.pixels))
-        if shot.key:
-            self._scheduler.finish([self._extractor.run(frame.pixels)])
-        return self._regions
-
-    def _keep(self, shot: Shot, regions: Regions, late: bool) -> None:
-        self._regions = regions
 
 
 class _Placer:

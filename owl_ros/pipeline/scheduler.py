@@ -1,157 +1,194 @@
-"""Answers each camera's frames: with the network's result where it can, else with a carried one."""
+"""Decides which frames the networks run on, and which get a propagated result."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from owl_ros.arrays import Array
-from owl_ros.vision.extractor import Extractor, Outputs
-from owl_ros.vision.frames.extractor import FrameExtractor
+from owl_ros.vision.extractor import CameraFrame, Extractor
 from owl_ros.vision.keyframes.propagation import Keyframe, KeyframePropagator
 from owl_ros.vision.regions import Regions
 
-# Seconds between key frames, in frames and in objects mode, unless a setting says otherwise
-_STEPPED_GAPS = (0.1, 0.5)  # In a changing scene, where the network's speed must not decide
-_STILL_GAPS = (1.5, 10.0)  # A track of whole frames ends after 2 s.
-_MOST_PASSES = 3  # For which a changing scene gets a carried result, and one for each other camera
+
+@dataclass(frozen=True)
+class Constants:
+    """Set by hand. Each pair is for frames mode and for objects mode, in seconds.
+
+    Attributes:
+        lock_step_intervals: The default `key_interval` in lock step, where the network's speed
+            must not decide.
+        still_intervals: The default `still_interval`.
+        max_passes: The age, in passes of the network, up to which a result is propagated in a
+            changing scene. Each other camera that must have its turn adds one.
+    """
+
+    lock_step_intervals: tuple[float, float] = (0.1, 0.5)
+    still_intervals: tuple[float, float] = (1.5, 10.0)
+    max_passes: int = 3
+
+
+C = Constants()
+
+
+class Pass(NamedTuple):
+    """Tells the caller to run `Extractor.extract` on these key frames, and then to `finish`."""
+
+    frames: list[CameraFrame]
+
+
+class Result(NamedTuple):
+    """Tells the caller to publish these regions.
+
+    A result `is_late` if its frame has had propagated labels already. It is then only evidence.
+    """
+
+    frame: CameraFrame
+    regions: Regions
+    is_late: bool
 
 
 @dataclass(eq=False)
-class Shot:
-    """A decoded frame."""
+class _Entry:
+    """A frame, with the arguments of `add` and how far it has got."""
 
-    camera: str
-    stamp: int
-    pixels: Array
-    header: Any = None
-    urgent: bool = False  # The network is too slow for it to wait for.
-    pass_seconds: float = math.inf  # The network's time lately, at its best
-    inputs: Sequence[Array] = ()  # If they have been prepared ahead
-    answered: bool = field(default=False, init=False)
-    key: Keyframe | None = field(default=None, init=False)
-    regions: Regions | None = field(default=None, init=False)  # If they have been found ahead
-
-
-Answer = Callable[[Shot, Regions, bool], None]  # The last is whether the frame has had its labels.
+    frame: CameraFrame
+    is_urgent: bool
+    pass_seconds: float
+    is_published: bool = False
+    keyframe: Keyframe | None = None
 
 
 class KeyframeScheduler:
-    """It has no threads and no clock. `start` begins a pass of the network, and `finish` ends it.
+    """A state machine without threads or a clock, which turns events into actions.
 
-    A camera's frames are answered in order. One that can be neither run nor carried is skipped
-    when the next arrives. A key frame that was answered with a carried result is given to `answer`
-    again, as late, when its own is there: only that is evidence.
+    The events are `add`, for a new frame, and `finish`, for the end of a pass. Each yields what the
+    caller must do, most urgent first. One pass runs at a time, and the cameras take turns. Each
+    camera's results come in the order of its frames. Only `step` runs the extractor.
+
+    Attributes:
+        skipped: The frames that got no result before the camera's next frame came.
     """
 
-    def __init__(
-        self,
-        extractor: Extractor,
-        stepped: bool,
-        start: Callable[[Sequence[Shot]], None],
-        answer: Answer,
-    ) -> None:
-        """It is `stepped` if every frame waits for the one before, as in lock step."""
+    def __init__(self, extractor: Extractor, lock_step: bool) -> None:
         self.skipped = 0
-        self._extractor, self._stepped = extractor, stepped
-        self._start, self._answer = start, answer
-        self._finds_objects = not isinstance(extractor, FrameExtractor)
-        self._propagators: dict[str, KeyframePropagator] = {}
-        self._newest: dict[str, Shot] = {}
-        self._queue: dict[str, None] = {}  # The cameras that want the network, in turn
-        self._running: list[Shot] = []
+        self._extractor, self._lock_step = extractor, lock_step
+        self._batch = extractor.sessions[0].batch
+        self._propagators: dict[str, KeyframePropagator] = {}  # By camera
+        self._newest: dict[str, _Entry] = {}  # By camera
+        self._queue: dict[str, None] = {}  # The cameras that wait for the network, in order
+        self._running: list[_Entry] = []
 
     @property
-    def carries(self) -> bool:
-        chosen = self._extractor.settings.key_frames
-        return not self._stepped if chosen == "auto" else chosen == "true"
+    def propagates(self) -> bool:
+        """Whether frames between key frames get results. If not, every frame is a key frame."""
+        setting = self._extractor.settings.key_frames
+        return not self._lock_step if setting == "auto" else setting == "true"
 
     @property
     def is_busy(self) -> bool:
         return bool(self._running)
 
-    def offer(self, shot: Shot) -> None:
-        camera = shot.camera
-        if (last := self._newest.get(camera)) and not (last.answered or last.key):
+    def add(
+        self, frame: CameraFrame, is_urgent: bool = False, pass_seconds: float = math.inf
+    ) -> Iterator[Pass | Result]:
+        """Takes a camera's newest frame.
+
+        Args:
+            is_urgent: The network is slower than this camera, so even a key frame should get a
+                propagated result at once.
+            pass_seconds: The shortest recent time of a pass.
+        """
+        camera = frame.camera
+        if (last := self._newest.get(camera)) and not (last.is_published or last.keyframe):
             self.skipped += 1
-        self._newest[camera] = shot
+        self._newest[camera] = entry = _Entry(frame, is_urgent, pass_seconds)
         if camera not in self._propagators:
-            self._propagators[camera] = KeyframePropagator(self._finds_objects)
-        if self.carries:
-            self._propagators[camera].see(shot.pixels, shot.stamp)
-        if not self.carries or self._propagators[camera].wants_key(*self._gaps()):
+            self._propagators[camera] = KeyframePropagator(self._extractor.finds_objects)
+        if self.propagates:
+            self._propagators[camera].add_frame(frame.pixels, frame.stamp)
+        if not self.propagates or self._propagators[camera].needs_keyframe(*self._intervals()):
             self._queue[camera] = None
         else:
             self._queue.pop(camera, None)
-        self._dispatch()
-        self._carry(shot)
+        yield from self._start_pass()
+        yield from self._propagate(entry)
 
-    def find_regions(self, shot: Shot, outputs: Outputs) -> Regions:
-        """A running shot's regions. The network's thread may call this before `finish`."""
-        assert shot.key
-        if shot.regions is None:
-            warp = shot.key.since_last if self.carries else None
-            arguments = (shot.pixels, outputs, shot.stamp, shot.camera, warp)
-            shot.regions = self._extractor.regions(*arguments)
-        return shot.regions
-
-    def finish(self, outputs: Sequence[Outputs] | None) -> None:
-        """With None if the pass failed."""
-        shots, self._running = self._running, []
-        # For an answered frame, the next one is the better key frame: it is fresher.
-        if any(not self._newest[camera].answered for camera in self._queue):
-            self._dispatch()
+    def finish(self, results: Iterable[Regions]) -> Iterator[Pass | Result]:
+        """Takes the regions of the running pass's frames, or none if it failed."""
+        entries, self._running = self._running, []
+        # If every waiting frame has had labels, the next to arrive is the fresher key frame.
+        if any(not self._newest[camera].is_published for camera in self._queue):
+            yield from self._start_pass()
         try:
-            for shot, own in zip(shots, outputs or (), strict=False):
-                self._land(shot, own)
+            for entry, regions in zip(entries, results, strict=False):
+                assert entry.keyframe
+                self._propagators[entry.frame.camera].set_result(entry.keyframe, regions)
+                is_late, entry.is_published = entry.is_published, True
+                yield Result(entry.frame, regions, is_late)
         finally:
-            for shot in shots:
-                if shot.key and shot.key.regions is None:
-                    self._propagators[shot.camera].forget()
-        for shot in shots:
-            self._carry(self._newest[shot.camera])
+            for entry in entries:
+                if entry.keyframe and entry.keyframe.regions is None:
+                    self._propagators[entry.frame.camera].reset()
+        for entry in entries:
+            yield from self._propagate(self._newest[entry.frame.camera])
 
-    def forget(self) -> None:
-        """After a change of settings or queries, which must govern the next frame."""
+    def reset(self) -> None:
+        """Stops propagating earlier results, after a change of settings or queries."""
         for propagator in self._propagators.values():
-            propagator.forget()
+            propagator.reset()
 
-    def _land(self, shot: Shot, outputs: Outputs) -> None:
-        assert shot.key
-        regions = self.find_regions(shot, outputs)
-        self._propagators[shot.camera].land(shot.key, regions)
-        late, shot.answered = shot.answered, True
-        self._answer(shot, regions, late)
+    def step(self, frame: CameraFrame) -> Regions:
+        """For a caller without threads: adds a frame, runs any pass, and gives its regions."""
+        [action] = self.add(frame)
+        if isinstance(action, Pass):
+            [action] = self.finish(self._extractor.extract(action.frames))
+        assert isinstance(action, Result)
+        return action.regions
 
-    def _dispatch(self) -> None:
+    def _start_pass(self) -> Iterator[Pass]:
         if self._running or not self._queue:
             return
-        for camera in list(self._queue)[: self._extractor.sessions[0].batch]:
+        frames = []
+        for camera in list(self._queue)[: self._batch]:
             del self._queue[camera]
-            self._running.append(shot := self._newest[camera])
-            shot.key = self._propagators[camera].start()
-        self._start(self._running)
+            self._running.append(entry := self._newest[camera])
+            entry.keyframe = keyframe = self._propagators[camera].start()
+            frames.append(
+                replace(entry.frame, motion=keyframe.since_last if self.propagates else None)
+            )
+        yield Pass(frames)
 
-    def _carry(self, shot: Shot) -> None:
-        ahead = [s for s in self._running if s.camera == shot.camera and s is not shot]
-        awaits_own = (shot.key or shot.camera in self._queue) and (self._stepped or not shot.urgent)
-        if shot.answered or awaits_own or not self.carries or not all(s.answered for s in ahead):
+    def _propagate(self, entry: _Entry) -> Iterator[Pass | Result]:
+        """Gives the frame an earlier result, unless it should wait for its own or a fresher one."""
+        camera, propagator = entry.frame.camera, self._propagators[entry.frame.camera]
+        earlier = [e for e in self._running if e.frame.camera == camera and e is not entry]
+        waits = (entry.keyframe or camera in self._queue) and (
+            self._lock_step or not entry.is_urgent
+        )
+        if (
+            entry.is_published
+            or waits
+            or not self.propagates
+            or not all(e.is_published for e in earlier)
+        ):
             return
-        propagator = self._propagators[shot.camera]
-        if self._running and propagator.staleness() > self._stalest(shot):
+        passes = C.max_passes + math.ceil(len(self._propagators) / self._batch) - 1
+        if (
+            self._running
+            and propagator.staleness() > passes * entry.pass_seconds + self._intervals()[0]
+        ):
             return  # The network is overdue. Its result, or the next frame, is about to come.
-        if (regions := propagator.carry()) is not None:
-            shot.answered = True
-            self._answer(shot, regions, False)
-        elif not shot.key and not ahead:  # The result that it counted on has been forgotten.
-            self._queue[shot.camera] = None
-            self._dispatch()
+        if (regions := propagator.propagate()) is not None:
+            entry.is_published = True
+            yield Result(entry.frame, regions, False)
+        elif not entry.keyframe and not earlier:  # The result that it relied on has been reset.
+            self._queue[camera] = None
+            yield from self._start_pass()
 
-    def _stalest(self, shot: Shot) -> float:
-        turns = math.ceil(len(self._propagators) / self._extractor.sessions[0].batch)
-        return (_MOST_PASSES + turns - 1) * shot.pass_seconds + self._gaps()[0]
-
-    def _gaps(self) -> tuple[float, float]:
-        settings, mode = self._extractor.settings, self._finds_objects
-        least = settings.key_interval or (_STEPPED_GAPS[mode] if self._stepped else 0.0)
-        return least, settings.still_interval or _STILL_GAPS[mode]
+    def _intervals(self) -> tuple[float, float]:
+        """The seconds between key frames in a changing scene, and in a still one."""
+        settings, mode = self._extractor.settings, self._extractor.finds_objects
+        changing = settings.key_interval or (
+            C.lock_step_intervals[mode] if self._lock_step else 0.0
+        )
+        return changing, settings.still_interval or C.still_intervals[mode]

@@ -1,9 +1,11 @@
-"""Frames to regions with embeddings."""
+"""The base of the extractors, which turn camera frames into regions with embeddings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,44 +19,66 @@ from owl_ros.vision.runtime.reference import FILE, Reference
 from owl_ros.vision.runtime.session import Session
 
 _GREY = np.full((8, 8, 3), 128, np.uint8)
-_MOST_BATCH = 8
+_MAX_BATCH = 8  # Cameras in one pass on a GPU, by default
 
-Outputs = Sequence[Arrays]  # Each network's for one frame, as a batch of one
+Outputs = Sequence[Arrays]  # Each backbone's named outputs for one frame, as a batch of one
+
+
+@dataclass(frozen=True, eq=False)
+class CameraFrame:
+    """A decoded frame.
+
+    Attributes:
+        pixels: (height, width, 3) 8-bit RGB.
+        stamp: In nanoseconds.
+        header: The image message's, for whoever publishes the result.
+        inputs: The result of `Extractor.prepare`, if that has been done ahead.
+        motion: How the image has moved since the camera's last key frame, if that is known.
+    """
+
+    pixels: Array
+    stamp: int = 0
+    camera: str = ""
+    header: Any = None
+    inputs: Sequence[Array] = ()
+    motion: Warp | None = None
 
 
 class Extractor(ABC):
-    """What the modes share: the networks.
+    """Runs a profile's backbones. A subclass for each mode makes regions of their outputs.
 
-    `infer` may run on a thread of its own, between one frame's `prepare` and another's `regions`.
+    Attributes:
+        finds_objects: Whether a backbone gives an embedding for each of many boxes, or just one.
+        settings, queries: Another thread may replace these at any time, for the next frame.
+        sessions: Every network that it runs, the backbones first.
+        cache: The folder for GPU engines.
     """
 
-    embedding_axes = 2
-    has_slow_regions = False  # `regions` runs a network, and so belongs on the thread of `infer`.
+    finds_objects = False
 
     def __init__(
         self, folder: Path, backbones: Sequence[Backbone], settings: ExtractorSettings, cache: Path
     ) -> None:
-        self.settings = settings
-        self.queries = Queries()  # Set them between frames.
-        self._backbones, self._folder, self._cache = backbones, folder, cache
+        self.settings, self.queries = settings, Queries()
+        self._backbones, self.folder, self.cache = backbones, folder, cache
         # While a profile is being made it has no reference yet, and nothing to check fp16 by.
         self._reference = Reference.load(folder) if (folder / FILE).exists() else None
-        batches = settings.batch or 1, settings.batch or min(len(settings.image_topic), _MOST_BATCH)
+        batches = settings.batch or 1, settings.batch or min(len(settings.image_topic), _MAX_BATCH)
         self.sessions = [self._open(b, number, *batches) for number, b in enumerate(backbones)]
         for backbone, session in zip(backbones, self.sessions, strict=True):
             shape = session.shapes.get("embedding", ())
-            if len(shape) != self.embedding_axes or shape[-1] != backbone.width:
+            if len(shape) != (3 if self.finds_objects else 2) or shape[-1] != backbone.width:
                 raise ProfileError(
                     f"{folder / backbone.graph} gives no `embedding` of {backbone.width} numbers"
                 )
 
     @property
     def device(self) -> str:
-        """Where the networks really run."""
+        """The devices that the networks really run on, such as `cuda` or `tensorrt + cpu`."""
         return " + ".join(dict.fromkeys(session.device for session in self.sessions))
 
     def fallback_warnings(self) -> list[str]:
-        """A warning for each route that this machine has, and that could not be used."""
+        """A warning for each faster backend that this machine has, but that could not be used."""
         return [
             f"stepped down from {backend} to {session.backend}: {why}"
             for session in self.sessions
@@ -62,10 +86,11 @@ class Extractor(ABC):
         ]
 
     def prepare(self, pixels: Array) -> list[Array]:
+        """Each backbone's input for one frame."""
         return [backbone.preprocess(pixels) for backbone in self._backbones]
 
     def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
-        """For several prepared frames at once."""
+        """Runs the backbones on several prepared frames, as one batch."""
         batches = [
             session.run(inputs[0] if len(inputs) == 1 else np.concatenate(inputs))
             for session, inputs in zip(self.sessions, zip(*frames, strict=True), strict=False)
@@ -76,35 +101,40 @@ class Extractor(ABC):
         ]
 
     def run(self, pixels: Array) -> Outputs:
+        """Runs the backbones on one picture."""
         return self.infer([self.prepare(pixels)])[0]
 
-    def extract(self, pixels: Array, stamp: int, camera: str) -> Regions:
-        return self.regions(pixels, self.run(pixels), stamp, camera)
+    def extract(self, frames: Sequence[CameraFrame]) -> Iterable[Regions]:
+        """The regions of each of these key frames, which are from different cameras.
+
+        Every network has run when this returns. Lighter work may be left until the result is
+        iterated, so that another thread can do it while the next pass runs.
+        """
+        outputs = self.infer([frame.inputs or self.prepare(frame.pixels) for frame in frames])
+        return map(self.regions, frames, outputs)
 
     @abstractmethod
-    def regions(
-        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
-    ) -> Regions:
-        """Those of a camera's next frame. `warp` is how the picture has moved since its last."""
+    def regions(self, frame: CameraFrame, outputs: Outputs) -> Regions:
+        """The regions of a camera's next key frame. It updates that camera's tracks."""
 
     @abstractmethod
     def subject(self, pixels: Array) -> Regions:
-        """The one region that a photo was taken of, if there is any."""
+        """The one region that a photo was taken of, or none. It touches no track."""
 
     def embed_crop(self, pixels: Array) -> Array | None:
-        """The embedding of a stored picture of one thing, or None if the network finds none."""
+        """The embedding of a stored picture of one object, or None if the network finds none."""
         subject = self.subject(pixels)
         return subject.embeddings[0] if subject else None
 
     def _open(self, backbone: Backbone, number: int, batch: int, gpu_batch: int) -> Session:
-        """`number` is the network's place in the profile's reference."""
+        """Starts a network. `number` is its position in the profile's reference."""
         settings, reference = self.settings, self._reference
         return Session(
-            self._folder / backbone.graph,
+            self.folder / backbone.graph,
             backbone.preprocess(reference.photo if reference else _GREY),
             settings.device,
             settings.threads,
-            self._cache,
+            self.cache,
             precision=settings.precision if reference else "fp32",
             batch=batch,
             gpu_batch=gpu_batch,

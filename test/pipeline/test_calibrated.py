@@ -14,6 +14,7 @@ from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ClassifierSettings, ExtractorSettings, ManagerSettings
 from owl_ros.vision.objects import track_embeddings
 from owl_ros.vision.regions import Queries
+from support.extraction import extract
 from support.stage import CLASSES, frames, scene
 
 GEAR, KEY, CUP = (20, 20, 120, 120), (300, 200, 80, 80), (500, 20, 80, 80)
@@ -128,6 +129,6 @@ def test_objects_beyond_the_embedders_budget_come_first_next_time(calibrated_pro
     extractor.queries = Queries(CLASSES)
     labeller = Labeller(calibrated_profile, ClassifierSettings.parse({"never_learn": ""}), print)
 
-    seen = [extractor.extract(frame.pixels, frame.stamp, "") for frame in frames([BUSY] * 2)]
+    seen = [extract(extractor, frame.pixels, frame.stamp, "") for frame in frames([BUSY] * 2)]
 
     assert [len(labeller.evidence(r, labeller.label(r)).sightings) for r in seen] == [1, 2]

@@ -10,8 +10,9 @@ from owl_ros.bench.scenes import noisy
 from owl_ros.learning import Kind
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.pipeline.profiles import open_extractor
-from owl_ros.pipeline.scheduler import KeyframeScheduler, Shot
+from owl_ros.pipeline.scheduler import KeyframeScheduler, Pass
 from owl_ros.settings import ExtractorSettings
+from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.image.boxes import iou
 from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.regions import Queries
@@ -40,7 +41,7 @@ class Rig:
         self._usual = usual / 30
         self.extractor = open_extractor(profile, ExtractorSettings.parse(values))
         self.extractor.queries = Queries(stage.CLASSES, (), 0.05) if profile.detector else Queries()
-        self.scheduler = KeyframeScheduler(self.extractor, False, self._start, self._answer)
+        self.scheduler = KeyframeScheduler(self.extractor, lock_step=False)
         self.labelled, self.keys, self.passes = [], [], []
         self._delay, self._index, self._running = delay, 0, None
 
@@ -49,24 +50,22 @@ class Rig:
         for frames in zip(*films, strict=True):
             self._index += 1
             if self._running and self._index >= self._running[0]:
-                shots, self._running = self._running[1], None
-                inputs = [self.extractor.prepare(shot.pixels) for shot in shots]
-                self.scheduler.finish(self.extractor.infer(inputs))
+                due, self._running = self._running[1], None
+                self._execute(self.scheduler.finish(self.extractor.extract(due)))
             for camera, pixels in enumerate(frames):
-                stamp = self._index * 10**9 // 30
-                self.scheduler.offer(
-                    Shot(str(camera), stamp, pixels, None, self._delay > 1, self._usual)
-                )
+                frame = CameraFrame(pixels, self._index * 10**9 // 30, str(camera))
+                self._execute(self.scheduler.add(frame, self._delay > 1, self._usual))
         return self
 
-    def _start(self, shots):
-        assert not self._running
-        self._running = self._index + self._delay, list(shots)
-        self.passes.append([shot.camera for shot in shots])
-
-    def _answer(self, shot, regions, late):
-        self.labelled += [] if late else [regions]
-        self.keys += [] if regions.is_propagated else [regions]
+    def _execute(self, actions):
+        for action in actions:
+            if isinstance(action, Pass):
+                assert not self._running
+                self._running = self._index + self._delay, action.frames
+                self.passes.append([frame.camera for frame in action.frames])
+            else:
+                self.labelled += [] if action.is_late else [action.regions]
+                self.keys += [] if action.regions.is_propagated else [action.regions]
 
 
 def index(stamp):
@@ -127,7 +126,7 @@ def test_key_frames_can_be_turned_on_between_two_frames(profile):
     rig = Rig(profile, delay=4, key_frames=False).play([picture("cup")] * 6)
 
     rig.extractor.settings = ExtractorSettings()
-    rig.scheduler.forget()
+    rig.scheduler.reset()
 
     assert [r.is_propagated for r in rig.play([picture("cup")] * 20).labelled[-9:]] == [True] * 9
 

@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from owl_ros.arrays import Array, unit
-from owl_ros.vision.extractor import Extractor, Outputs
+from owl_ros.vision.extractor import CameraFrame, Extractor, Outputs
 from owl_ros.vision.frames.tracking import FrameSignature, FrameTracker
 from owl_ros.vision.image.pictures import THUMBNAIL_SIDE, halved, thumbnail
 from owl_ros.vision.image.sharpness import miniature, sharpness
-from owl_ros.vision.keyframes.flow import Warp
 from owl_ros.vision.regions import Regions
 
 
@@ -20,17 +19,14 @@ class FrameExtractor(Extractor):
         """The frame's embedding, and its head's scores if it has one; each as a batch of one."""
         return _joined(self.run(pixels))
 
-    def regions(
-        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
-    ) -> Regions:
-        return self._regions(pixels, outputs, stamp, camera, self._tracker)
+    def regions(self, frame: CameraFrame, outputs: Outputs) -> Regions:
+        return self._regions(frame, outputs, self._tracker)
 
     def subject(self, pixels: Array) -> Regions:
-        return self._regions(pixels, self.run(pixels), 0, "", FrameTracker())
+        return self._regions(CameraFrame(pixels), self.run(pixels), FrameTracker())
 
-    def _regions(
-        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, tracker: FrameTracker
-    ) -> Regions:
+    def _regions(self, frame: CameraFrame, outputs: Outputs, tracker: FrameTracker) -> Regions:
+        pixels, stamp, camera = frame.pixels, frame.stamp, frame.camera
         height, width = pixels.shape[:2]
         embeddings, known_scores = _joined(outputs)
         pixels = halved(pixels, THUMBNAIL_SIDE, THUMBNAIL_SIDE)  # Once, for both small pictures

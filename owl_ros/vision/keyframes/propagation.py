@@ -50,7 +50,7 @@ class KeyframePropagator:
         self._landed: Keyframe | None = None
         self._settled = 0
 
-    def see(self, pixels: Array, stamp: int) -> None:
+    def add_frame(self, pixels: Array, stamp: int) -> None:
         small = shrink(pixels, *flow.SIZE)
         self._cells = cells = cv2.resize(small, _CELLS, interpolation=cv2.INTER_AREA)
         follows_on = 0 < stamp - self._stamp <= _MAX_GAP and pixels.shape[:2] == self._size
@@ -62,7 +62,7 @@ class KeyframePropagator:
             return
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         if not follows_on or _is_cut(self._moved, cells):
-            self.forget()
+            self.reset()
         elif self._flow:
             steps = self._flow.between(self._grey, grey)
             for key in {self._started, self._landed}:
@@ -70,12 +70,12 @@ class KeyframePropagator:
                     key.warp = key.warp.then(steps)
         self._moved, self._grey = cells, grey
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Nothing from before now is carried, not even what the network is still working on."""
         for key in filter(None, (self._started, self._landed)):
             key.warp = None
 
-    def wants_key(self, least_gap: float, most_gap: float) -> bool:
+    def needs_keyframe(self, least_gap: float, most_gap: float) -> bool:
         """For the newest frame. The gaps are in seconds, for a changing scene and a still one."""
         if not (key := self._started) or not key.warp:
             return True
@@ -94,14 +94,14 @@ class KeyframePropagator:
         self._started.stood_until = self._stamp
         return self._started
 
-    def land(self, key: Keyframe, regions: Regions) -> None:
+    def set_result(self, key: Keyframe, regions: Regions) -> None:
         key.regions, self._landed = regions, key
 
     def staleness(self) -> float:
         """Seconds for which the scene has differed from the newest result's."""
         return (self._stamp - self._landed.stood_until) / 1e9 if self._landed else 0.0
 
-    def carry(self) -> Regions | None:
+    def propagate(self) -> Regions | None:
         """The newest result where it now is, if it is of this scene. It has no pictures."""
         if not (key := self._landed) or not key.warp or (regions := key.regions) is None:
             return None

@@ -1,7 +1,7 @@
 """The objects of each frame: detected, tracked, confirmed, embedded and cut out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -9,10 +9,9 @@ import numpy as np
 
 from owl_ros.arrays import Array, Arrays
 from owl_ros.settings import ExtractorSettings
-from owl_ros.vision.extractor import Extractor, Outputs
+from owl_ros.vision.extractor import CameraFrame, Extractor, Outputs
 from owl_ros.vision.image.boxes import area, centre, window
 from owl_ros.vision.image.sharpness import crop_sharpness, miniature, sharpness
-from owl_ros.vision.keyframes.flow import Warp
 from owl_ros.vision.objects import track_embeddings
 from owl_ros.vision.objects.confirmation import confirm
 from owl_ros.vision.objects.detectors.base import Detections
@@ -39,7 +38,7 @@ class ObjectExtractor(Extractor):
     of a calibrated detector, and 0 for one that selects its boxes by raw scores.
     """
 
-    embedding_axes = 3
+    finds_objects = True
 
     def __init__(
         self,
@@ -58,16 +57,18 @@ class ObjectExtractor(Extractor):
         if embedder:
             session = self._open(embedder, len(backbones), 0, track_embeddings.CONSTANTS.budget)
             self.sessions.append(session)
-            self.has_slow_regions = True
             self._embedder = track_embeddings.TrackEmbeddings(embedder, session)
 
-    def regions(
-        self, pixels: Array, outputs: Outputs, stamp: int, camera: str, warp: Warp | None = None
-    ) -> Regions:
+    def extract(self, frames: Sequence[CameraFrame]) -> Iterable[Regions]:
+        """Leaves no work for later, since `regions` runs the embedder."""
+        return list(super().extract(frames))
+
+    def regions(self, frame: CameraFrame, outputs: Outputs) -> Regions:
         queries, settings = self.queries, self.settings  # Another thread may replace them.
         found = self._head.detect(outputs[0], queries, settings.min_objectness)
-        if warp:
-            self._tracker.move(camera, stamp, warp)
+        pixels, stamp, camera = frame.pixels, frame.stamp, frame.camera
+        if frame.motion:
+            self._tracker.move(camera, stamp, frame.motion)
         tracks, is_cut = self._tracker.follow(
             camera, stamp, pixels, found.boxes, found.embeddings, settings.track_similarity
         )

@@ -22,6 +22,7 @@ from owl_ros.vision.objects.detectors.trained import detect
 from owl_ros.vision.regions import Queries
 from support import shapes
 from support.command import owl
+from support.extraction import extract
 from support.stage import frames
 
 BRIEF = DetectorConfig("random", epochs=1)
@@ -59,7 +60,7 @@ def test_the_profile_gives_pytorchs_boxes_and_scores(base, tiny_backbone):
     extractor.queries = Queries(names, (), 0.05)
     expected = detect(network.run(grid), extractor.queries, base.detector.min_objectness)
 
-    regions = extractor.extract(pixels, 0, "")
+    regions = extract(extractor, pixels, 0, "")
 
     assert finds(base, "apple", "bolt")
     assert regions.boxes == pytest.approx(expected.boxes * shapes.SIDE, abs=0.01)

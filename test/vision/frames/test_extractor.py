@@ -12,6 +12,7 @@ from owl_ros.vision.image.decoding import decode_compressed, read_picture
 from owl_ros.vision.image.pictures import resize, squeeze
 from owl_ros.vision.runtime.backbone import fingerprint
 from owl_ros.vision.runtime.session import Session
+from support.extraction import extract
 from support.things import embedding, picture, turning
 
 SECOND = 10**9
@@ -23,7 +24,7 @@ def extractor(profile):
 
 
 def test_the_frame_is_the_one_region(extractor):
-    regions = extractor.extract(picture("cup", 3, (640, 320)), 5, "/c")
+    regions = extract(extractor, picture("cup", 3, (640, 320)), 5, "/c")
 
     assert regions.boxes.tolist() == [[0, 0, 640, 320]]
     assert np.allclose(regions.embeddings[0], embedding("cup", 3), atol=1e-5)
@@ -44,14 +45,16 @@ def test_the_frame_is_the_one_region(extractor):
 def test_a_track_is_one_thing_in_one_camera_while_time_runs_on(
     extractor, name, stamp, camera, continues
 ):
-    first = extractor.extract(picture("cup", 0), 100 * SECOND, "/c").track_ids[0]
-    second = extractor.extract(picture(name, 1), stamp * SECOND, camera).track_ids[0]
+    first = extract(extractor, picture("cup", 0), 100 * SECOND, "/c").track_ids[0]
+    second = extract(extractor, picture(name, 1), stamp * SECOND, camera).track_ids[0]
 
     assert (first == second) == continues
 
 
 def tracks(extractor, frames):
-    regions = [extractor.extract(pixels, n * SECOND // 30, "/c") for n, pixels in enumerate(frames)]
+    regions = [
+        extract(extractor, pixels, n * SECOND // 30, "/c") for n, pixels in enumerate(frames)
+    ]
     return [int(each.track_ids[0]) for each in regions]
 
 
@@ -96,7 +99,7 @@ def test_only_a_clear_frame_may_be_learned_from_however_noisy(extractor, spoil, 
     pixels = spoil(resize(photo, 320, 240))
     noisy = (pixels + np.random.default_rng(0).normal(0, 6, pixels.shape)).clip(0, 255)
 
-    assert extractor.extract(noisy.astype(np.uint8), 0, "/c").clear.tolist() == [clear]
+    assert extract(extractor, noisy.astype(np.uint8), 0, "/c").clear.tolist() == [clear]
 
 
 def test_the_fingerprint_follows_weights_and_preprocessing_alone(profile):

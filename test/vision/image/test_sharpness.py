@@ -3,6 +3,7 @@ import pytest
 
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
+from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.regions import Queries
 from support.stage import CLASSES, scene
 
@@ -16,4 +17,4 @@ def test_a_blurred_object_before_a_sharp_background_is_not_learned(stage_profile
     outputs = extractor.run(pixels)
     pixels[110:330, 190:410] = cv2.GaussianBlur(pixels, (0, 0), sigma)[110:330, 190:410]
 
-    assert extractor.regions(pixels, outputs, 0, "camera").clear.tolist() == [is_clear]
+    assert extractor.regions(CameraFrame(pixels), outputs).clear.tolist() == [is_clear]

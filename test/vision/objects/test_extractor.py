@@ -6,6 +6,7 @@ from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.image.decoding import decode_compressed
 from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitDetector
 from owl_ros.vision.regions import Queries
+from support.extraction import extract
 from support.stage import CLASSES, PROPS, frames, scene
 
 TABLE = (80, 160, 400, 280)
@@ -17,7 +18,7 @@ def look(stage_profile):
     def look(pixels, classes=CLASSES, never_learn=("person",), **settings):
         extractor = open_extractor(stage_profile, ExtractorSettings.parse(settings))
         extractor.queries = Queries(classes, never_learn, 0.05)
-        return extractor.extract(pixels, 0, "camera")
+        return extract(extractor, pixels, 0, "camera")
 
     return look
 
@@ -110,8 +111,8 @@ def test_a_person_who_is_lost_for_a_moment_still_keeps_things_private(stage_prof
     extractor = open_extractor(stage_profile, ExtractorSettings())
     extractor.queries = Queries(CLASSES, ("person",), 0.05)
     key = (300, 200, 80, 80)
-    extractor.extract(scene(person=(280, 180, 120, 120), key=key), 0, "camera")
-    later = [extractor.extract(scene(key=key), stamp, "camera") for stamp in (10**8, 2 * 10**9)]
+    extract(extractor, scene(person=(280, 180, 120, 120), key=key), 0, "camera")
+    later = [extract(extractor, scene(key=key), stamp, "camera") for stamp in (10**8, 2 * 10**9)]
     assert [regions.private.tolist() for regions in later] == [[True], [False]]
 
 
@@ -122,7 +123,7 @@ def test_what_comes_in_over_the_edge_is_private_at_first(stage_profile, never_le
     extractor = open_extractor(stage_profile, ExtractorSettings())
     extractor.queries = Queries(CLASSES, never_learn, 0.05)
     shown = frames([scene(), *[scene(gear=(200, 400, 80, 80))] * 3], seconds=0.6)
-    seen = [extractor.extract(frame.pixels, frame.stamp, "camera") for frame in shown]
+    seen = [extract(extractor, frame.pixels, frame.stamp, "camera") for frame in shown]
     assert [regions.private.item() for regions in seen[1:]] == expected
 
 
@@ -135,6 +136,6 @@ def test_a_person_who_is_missed_on_one_slow_key_frame_keeps_things_private(stage
     extractor = open_extractor(stage_profile, ExtractorSettings())
     extractor.queries = Queries(CLASSES, ("person",), 0.05)
     key = (300, 200, 80, 80)
-    extractor.extract(scene(person=(280, 180, 120, 120), key=key), 0, "camera")
-    missed = extractor.extract(scene(key=key), round(seconds * 1e9), "camera")
+    extract(extractor, scene(person=(280, 180, 120, 120), key=key), 0, "camera")
+    missed = extract(extractor, scene(key=key), round(seconds * 1e9), "camera")
     assert (missed.private.tolist(), missed.thumbnails) == ([True], [b""])

@@ -17,6 +17,7 @@ from owl_ros.vision.regions import Queries
 from owl_ros.vision.runtime.backends import Backend, cache_key, candidate_backends, providers
 from owl_ros.vision.runtime.session import Session
 from support import stage
+from support.extraction import extract
 from support.things import WIDTH, embedding, picture
 
 _FRAGILE = """
@@ -174,7 +175,7 @@ def test_1_7_0_32_then_33_objects_feed_no_new_shape_after_warm_up(
     found = []
     for stamp, count in enumerate(counts):
         boxes = {f"p{n}": (n % 7 * 90, n // 7 * 90, 70, 70) for n in range(count)}
-        found.append(len(extractor.extract(stage.scene(**boxes), stamp, "/c")))
+        found.append(len(extract(extractor, stage.scene(**boxes), stamp, "/c")))
 
     assert found == counts
     assert shapes_fed == [warm_up] * 5
