@@ -19,9 +19,11 @@ from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.nodes.conversions import to_time
 from owl_ros.sources import Frame
 from owl_ros.storage.built_in import RECIPES
-from owl_ros.storage.profile import Detector, Profile
+from owl_ros.storage.profile import Profile
 from owl_ros.vision.objects.detectors.owlvit.confidence import FEATURES, Confidence, Perceptron
-from owl_ros.vision.runtime.backbone import Backbone, Embedder
+from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitSpec
+from owl_ros.vision.objects.embedders.colour import ColourEmbedder
+from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text import words
 from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 
@@ -135,7 +137,7 @@ def make_profile(folder):
     )
     none = Labelled(np.zeros((0, backbone.width), np.float32), np.zeros(0, str))
     recipe = RECIPES["objects-v1"]
-    detector = Detector(text=files, min_objectness=recipe.min_objectness)
+    detector = OwlVitSpec(text=files, min_objectness=recipe.min_objectness)
     examples = Examples(CLASSES, none, none)
     Profile(folder, [backbone], examples, recipe.calibrations(), len(CLASSES), detector).save()
     return Profile.load(folder)
@@ -148,7 +150,9 @@ def make_calibrated_profile(folder):
     offsets = 0.02 - np.square(colours).sum(axis=1)
     _save(_EMBEDDER, folder / "crops.onnx", colours=2 * colours[:, :, None, None], offsets=offsets)
     about = {"name": "colours", "weights_sha256": "colours", "mean": (0, 0, 0), "std": (1, 1, 1)}
-    embedder = Embedder(**about, size=16, width=len(PROPS), graph="crops.onnx", colour_weight=1)
+    embedder = ColourEmbedder(
+        **about, size=16, width=len(PROPS), graph="crops.onnx", colour_weight=1
+    )
     # The odds are ten times the raw score, so the props' 0.7 is a probability of 0.88.
     by_score = Perceptron(hidden=[[1, *[0] * (len(FEATURES) - 1), 5]], output=[1, np.log(10) - 5])
     confidence = Confidence(known=by_score, unknown=by_score, min_score=0.4)

@@ -68,7 +68,8 @@ def agent(scenes: list[Scene], **settings: str) -> list[Predictions]:
 
 def without_words_for(names: set[str]) -> list[words.Entry]:
     """The built-in things, less each that would speak for one of these classes."""
-    scorer = WordScorer(open_profile(PROFILE).text, Queries(tuple(names)), ())
+    profile = open_profile(PROFILE)
+    scorer = WordScorer(profile.detector.text_encoder(profile.folder), Queries(tuple(names)), ())
     banned = {word for name in names for word in scorer.family(name)}
     return [entry for entry in words.THINGS if banned.isdisjoint(entry)]
 

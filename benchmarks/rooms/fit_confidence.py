@@ -77,7 +77,9 @@ def examples(recordings: Recordings) -> tuple[list, list]:
     """For known and for unknown proposals: each picture's cues, targets and weights."""
     profile = open_profile(OBJECTS_V1)  # The same detector, with no calibration to depend on
     extractor = open_extractor(profile, ExtractorSettings())
-    head = OwlVitDetector(profile.text, (), RECIPES[OBJECTS].min_objectness)
+    head = OwlVitDetector(
+        profile.detector.text_encoder(profile.folder), (), RECIPES[OBJECTS].min_objectness
+    )
     as_known, as_unknown = [], []
     for picture in training_pictures(recordings):
         found = head.score(extractor.run(picture.pixels)[0], Queries(picture.classes, ("person",)))

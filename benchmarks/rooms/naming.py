@@ -69,7 +69,9 @@ def on_coco(coco: Path, namer: PictureNamer) -> Iterator[list[bool]]:
     """For each large unknown object that is found in the test pictures, from its one view."""
     profile, scenes = open_profile("objects"), read_scenes(coco, "test", print)[1]
     names = {name_key(thing.name): thing.name for scene in scenes for thing in scene.things}
-    scorer = WordScorer(profile.text, Queries(tuple(names.values())), ())
+    scorer = WordScorer(
+        profile.detector.text_encoder(profile.folder), Queries(tuple(names.values())), ()
+    )
     values = {"mode": "objects", "classes": VOC, "learning": False, "never_learn": ""}
     for truth, found, result in label_scenes(scenes, values, print):
         matching = Matching.of(truth, found, set(map(name_key, KNOWN)))

@@ -25,8 +25,6 @@ def classify_seconds(profile: Profile) -> float:
     names = profile.examples.names
     model = NoveltyManager(profile.learner(), names, memory, DiscoverySettings.parse({})).model
     scores = np.zeros((1, profile.head_classes), np.float32) if profile.head_classes else None
-    if profile.detector:
-        scores = np.zeros((1, len(names)), np.float32)
     seconds = []
     with threadpool_limits(1, "blas"):
         for region in rng.standard_normal((_TRIALS, 1, profile.width), np.float32):

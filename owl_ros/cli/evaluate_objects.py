@@ -24,7 +24,7 @@ def evaluate_objects(
     from owl_ros.evaluation.matching import Matching, Predictions, Truth
     from owl_ros.evaluation.pages import render
     from owl_ros.pipeline.box_dataset import label_scenes
-    from owl_ros.pipeline.profiles import first_classes, profile_for
+    from owl_ros.pipeline.profiles import profile_for
     from owl_ros.pipeline.upgrade import resolve
     from owl_ros.sources.boxed import read_scenes
     from owl_ros.vision.image.pictures import jpeg
@@ -38,7 +38,7 @@ def evaluate_objects(
 
     settings = ManagerSettings.pick(resolve(values, None, lambda _: None))
     split, scenes = read_scenes(source, split, tell)
-    known = first_classes(profile_for(settings), settings.classes)
+    known = profile_for(settings).known.initial(settings.classes)
     present = {name_key(thing.name): thing.name for scene in scenes for thing in scene.things}
     unknown = sorted(present[name] for name in present.keys() - set(map(name_key, known)))
     if absent := [name for name in known if name_key(name) not in present]:

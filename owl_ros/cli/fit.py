@@ -103,12 +103,13 @@ def _detector(
 ) -> "Profile":
     from owl_ros.training import hub
     from owl_ros.training.detector.config import DetectorConfig, Source
+    from owl_ros.vision.objects.detectors.trained import TrainedSpec
 
     config = DetectorConfig(**{name: value for name, value in chosen.items() if value})
     choices("--anchors", [config.anchors], get_args(Source))
     if len(backbones) > 1:
         raise SettingError("a detector has one --backbone")
-    if base and not base.trained:
+    if base and not isinstance(base.detector, TrainedSpec):
         raise SettingError(f"{base.folder} finds classes by name: give them with classes:=")
     hub.require_libraries("training a detector")
 

@@ -91,7 +91,8 @@ def _facts(profile: "Profile") -> dict[str, Any]:
         "network": profile.space,
         "fingerprint": profile.fingerprint,
         "width": profile.width,
-        "anchors": profile.trained.anchors if profile.trained else None,
+        "anchors": profile.detector
+        and profile.detector.model_dump().get("trained", {}).get("anchors"),
         "classes": list(examples.names),
         "examples": {
             "training": len(examples.train),
@@ -107,7 +108,7 @@ def describe(profile: "Profile") -> None:
     names = facts["classes"]
     rows = {key: facts[key] for key in ("folder", "mode", "network", "fingerprint", "width")}
     rows["classes"] = f"{len(names)}: {', '.join(names[:_SHOWN])}{', ...' * (len(names) > _SHOWN)}"
-    if profile.trained:
+    if facts["anchors"]:
         rows["anchors"] = facts["anchors"]
     else:
         rows["examples"] = ", ".join(f"{n} {part}" for part, n in facts["examples"].items())

@@ -63,7 +63,7 @@ class Model:
                 "Give the manager the same profile as this robot."
             )
         self.snapshot = snapshot
-        self.learner = learner
+        self.learner, self.known_names = learner, tuple(known_names)
         self._known_ids = np.array([ids[name] for name in known_names])
 
     def name(self, class_id: int) -> str:

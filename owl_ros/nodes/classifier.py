@@ -54,11 +54,8 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._cache = Path(settings.model_cache or locations.model_cache(state)).expanduser()
         try:
             snapshot = model_cache.read(self._cache, self._profile.fingerprint)
-            wanted = set(self._labeller.queries.classes)
-            if snapshot and (not settings.classes or wanted == set(snapshot.known_names)):
-                new = set(self._profile.examples.names) - set(snapshot.known_names)
-                if self._profile.text or not new:  # Else the manager must first give them ids.
-                    self._labeller.apply_checked(snapshot)
+            if snapshot and self._has_our_classes(snapshot):
+                self._labeller.apply_checked(snapshot)
         except OwlError as error:
             self.warn(f"starting with the known classes alone, not {self._cache}: {error}")
 
@@ -121,6 +118,13 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             else "no manager: labels go on, and evidence waits",
             error=self._models.refusal,
         )
+
+    def _has_our_classes(self, snapshot: Snapshot) -> bool:
+        """Whether a cached model has ids for the known classes. Only the manager can give more."""
+        cached = set(snapshot.known_names)
+        if self.settings.classes:
+            return cached == set(self._labeller.model.known_names)
+        return cached >= set(self._profile.known.scored(snapshot.known_names))
 
     def _on_features(self, message: InternalFeatures) -> None:
         regions = conversions.from_features(message, self._profile)

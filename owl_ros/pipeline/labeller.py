@@ -1,7 +1,6 @@
 """The classifier's work: verdicts from the newest model, and evidence for the manager."""
 
 from collections import deque
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from owl_ros.learning.known.never_learn import NeverLearn
 from owl_ros.learning.memory.records import Evidence, KeptFrame, Sighting
 from owl_ros.learning.model import Model, Snapshot, Threshold
 from owl_ros.learning.smoothing import TemporalSmoother
-from owl_ros.pipeline.profiles import first_classes
 from owl_ros.pipeline.scoring import MinScores, as_probabilities
 from owl_ros.settings import ClassifierSettings
 from owl_ros.sources.frame import Warn
@@ -30,19 +28,19 @@ class Labeller:
         self._profile, self._warn = profile, warn
         self._never_learn = NeverLearn((), profile.examples)
         self._smoother, self._smoothed = TemporalSmoother(), Queries()
-        self._default_score = profile.confidence.min_score if profile.confidence else 0.0
+        self._default_score = profile.min_score
         self._unmatched: list[str] = []
         self._models: deque[Model] = deque(maxlen=_KEPT)  # The newest for each list of classes
         self._uncounted = 0
         self.configure(settings)
         learner = profile.learner(settings.learner).name
-        self.apply(Snapshot(learner, dict(enumerate(first_classes(profile, settings.classes)))))
+        self.apply(Snapshot(learner, dict(enumerate(profile.known.initial(settings.classes)))))
 
     def configure(self, settings: ClassifierSettings) -> None:
         self._threshold = settings.known_threshold
         self._min_scores = MinScores(settings.min_score, self._default_score)
         if settings.never_learn != self._never_learn.names:
-            self._never_learn = never_learn(self._profile, settings.never_learn)
+            self._never_learn = self._profile.known.never_learn(settings.never_learn)
             for name in self._never_learn.unrecognised:
                 self._warn(
                     f"never_learn names {name!r}, which this profile cannot recognise, so such "
@@ -60,10 +58,8 @@ class Labeller:
     @property
     def queries(self) -> Queries:
         """For the extractor."""
-        profile = self._profile
-        if not profile.detector:
+        if not (classes := self._profile.known.queried(self.model.snapshot.known_names)):
             return Queries()
-        classes = self.model.snapshot.known_names if profile.text else profile.examples.names
         if not self._default_score:
             return Queries(classes, self._never_learn.names, self.threshold)
         lowest = max(self._min_scores.lowest, _ANY_SCORE)  # A higher one only hides labels.
@@ -77,7 +73,7 @@ class Labeller:
     def apply_checked(self, snapshot: Snapshot) -> None:
         """`apply`, for one from the network or the disk, which must not fail on a later frame."""
         profile, model = self._profile, self._model_of(snapshot)
-        head = len(snapshot.known_names) if profile.text else profile.head_classes
+        head = len(profile.known.queried(snapshot.known_names)) or profile.head_classes
         try:
             model.classify(np.ones((1, profile.width)), np.zeros((1, head)) if head else None)
             for class_id in snapshot.learned.get("class_id", ()):
@@ -88,14 +84,12 @@ class Labeller:
 
     def _model_of(self, snapshot: Snapshot) -> Model:
         profile = self._profile
-        known = snapshot.known_names if profile.text else profile.examples.names
+        known = profile.known.scored(snapshot.known_names)
         return Model(profile.learner(snapshot.learner), known, snapshot)
 
     def apply(self, snapshot: Snapshot) -> None:
-        model, by_name = self._model_of(snapshot), self._profile.text
-        if self._models and (
-            not by_name or self.model.snapshot.known_names == snapshot.known_names
-        ):
+        model = self._model_of(snapshot)
+        if self._models and self.model.known_names == model.known_names:
             self._models.pop()
         self._models.append(model)
         unmatched = self._min_scores.unmatched(snapshot.names.values()) * bool(snapshot.state_uuid)
@@ -108,7 +102,7 @@ class Labeller:
         if regions.queries.classes == self.queries.classes:
             return self.model
         for model in reversed(self._models):
-            if model.snapshot.known_names == regions.queries.classes:
+            if model.known_names == regions.queries.classes:
                 return model
         raise DataError("the extractor looked for other classes than the model has")
 
@@ -183,10 +177,6 @@ class Labeller:
         unchecked = regions.queries.never_learn != self.queries.never_learn  # It has just changed.
         banned = self._never_learn.bans(self.names(regions, verdicts))
         return unchecked | banned | is_private(regions, self._never_learn)
-
-
-def never_learn(profile: Profile, names: Sequence[str]) -> NeverLearn:
-    return NeverLearn(names, profile.examples, bool(profile.detector), bool(profile.text))
 
 
 def is_private(regions: Regions, guard: NeverLearn) -> Array:

@@ -1,25 +1,18 @@
 """From the `profile` setting to a profile."""
 
 import fcntl
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from owl_ros.errors import ProfileError, RequestError, SettingError
-from owl_ros.learning.memory.editing import clean_name, refuse_reserved
-from owl_ros.settings import BY_NAME_ONLY, OBJECTS_ONLY, ExtractorSettings, ProfileSettings
+from owl_ros.errors import ProfileError, SettingError
+from owl_ros.settings import ExtractorSettings, ProfileSettings
 from owl_ros.storage import locations
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.storage.profile import Profile
 from owl_ros.training.built_in import build
 from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.frames.extractor import FrameExtractor
-from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitDetector
-from owl_ros.vision.objects.detectors.trained import TrainedExtractor
 from owl_ros.vision.objects.extractor import ObjectExtractor
-from owl_ros.vision.text.words import name_key, read_vocabulary
-
-MAX_CLASSES = 1000
 
 
 def profile_for(settings: ProfileSettings) -> Profile:
@@ -34,41 +27,9 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
         raise SettingError(
             f"mode is {settings.mode}, but the profile {profile.folder} is for {profile.mode}"
         )
-    if profile.text:
-        for name in getattr(settings, "never_learn", ()):
-            profile.text.check(name)
-    elif profile.trained:
-        if idle := [name for name in BY_NAME_ONLY if getattr(settings, name, None)]:
-            raise SettingError(
-                f"{idle[0]} is a setting of the built-in objects profile. {profile.folder} is a "
-                "trained detector, and `owl fit --from` adds to its classes."
-            )
-    elif idle := [name for name in OBJECTS_ONLY if getattr(settings, name, None)]:
-        raise SettingError(f"{idle[0]} is a setting of mode:=objects, and this is frames")
+    profile.known.check(settings)
     if getattr(settings, "keep_frames", 0) and not getattr(settings, "thumbnails", True):
         raise SettingError("keep_frames stores pictures, which thumbnails:=false forbids")
-
-
-def checked_classes(profile: Profile, names: Sequence[str]) -> tuple[str, ...]:
-    """Names that this profile can find. Of two spellings of one, the first counts."""
-    if not profile.text:
-        raise RequestError(
-            "this profile's classes are fixed, and `owl fit --from` adds to them. "
-            "The built-in profile of mode:=objects finds any by name."
-        )
-    if not 0 < len(names) <= MAX_CLASSES:
-        raise RequestError(f"the class list has {len(names)} names. It takes 1 to {MAX_CLASSES}.")
-    classes: dict[str, str] = {}
-    for name in map(clean_name, names):
-        refuse_reserved(name)
-        profile.text.check(name)
-        classes.setdefault(name_key(name), name)
-    return tuple(classes.values())
-
-
-def first_classes(profile: Profile, names: Sequence[str]) -> tuple[str, ...]:
-    """For the `classes` setting."""
-    return checked_classes(profile, names) if names else profile.examples.names
 
 
 def open_profile(name: str) -> Profile:
@@ -111,14 +72,8 @@ def _folder(name: str) -> Path:
 def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
     cache = locations.engine_cache(profile.fingerprint)
     networks = (profile.folder, profile.backbones, settings, cache)
-    if not (detector := profile.detector):
-        return FrameExtractor(*networks)
-    if trained := detector.trained:
-        return TrainedExtractor(
-            *networks, detector.min_objectness, trained.graph, detector.embedder
-        )
-    assert profile.text
-    vocabulary, confidence = read_vocabulary(settings.vocabulary), detector.confidence
-    head = OwlVitDetector(profile.text, vocabulary, detector.min_objectness, confidence)
-    min_score = confidence.min_score if confidence else 0.0
-    return ObjectExtractor(*networks, head, detector.embedder, min_score)
+    return (
+        ObjectExtractor(*networks, profile.detector)
+        if profile.detector
+        else FrameExtractor(*networks)
+    )

@@ -20,7 +20,7 @@ from owl_ros.learning.memory.records import (
     without_thumbnail,
 )
 from owl_ros.learning.model import Snapshot
-from owl_ros.pipeline.profiles import check_settings, checked_classes, first_classes
+from owl_ros.pipeline.profiles import check_settings
 from owl_ros.pipeline.suggestions import suggester
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import coco_export
@@ -48,7 +48,7 @@ class LearningSession:
     ) -> None:
         self._learner, self._profile = profile.learner(settings.learner), profile
         self.check(settings)
-        self._known = first_classes(profile, settings.classes)
+        self._known = profile.known.initial(settings.classes)
         self._suggest = suggester(profile, settings.vocabulary)
         self.settings, self._state, self._namespace = settings, state, namespace
         self.fault = ""  # Why nothing can be saved
@@ -133,7 +133,7 @@ class LearningSession:
 
     def set_classes(self, names: Sequence[str]) -> list[Event]:
         """There is a new snapshot, with events or without."""
-        known = checked_classes(self._profile, names)
+        known = self._profile.known.choose(names)
         events = self._commit(lambda: self._manager.set_known(known))
         self._known = known
         return events

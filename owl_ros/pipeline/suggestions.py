@@ -13,9 +13,11 @@ from owl_ros.vision.text.words import name_key, read_vocabulary
 
 def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
     """How this profile names its classes, if it can. `vocabulary` is the setting."""
+    if not (detector := profile.detector):
+        return None
     entries = read_vocabulary(vocabulary)
-    if files := profile.detector and profile.detector.namer:
-        pictures = PictureNamer(profile.folder, files, entries)
+    if detector.namer:
+        pictures = PictureNamer(profile.folder, detector.namer, entries)
 
         def from_pictures(records: Sequence[ClassRecord], known: Sequence[str]) -> list[str]:
             """The network is slow, so a class keeps its suggestion for as long as that is valid."""
@@ -28,8 +30,8 @@ def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
             ]
 
         return from_pictures
-    if profile.text and not profile.embedder:
-        namer = Namer(profile.text, entries)
+    if not detector.embedder and (text := detector.text_encoder(profile.folder)):
+        namer = Namer(text, entries)
         return lambda records, known: namer.suggest(
             np.stack([unit_embeddings(record.exemplars).mean(axis=0) for record in records]), known
         )

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from zipfile import BadZipFile
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny
 
 from owl_ros.arrays import Arrays
 from owl_ros.errors import ProfileError, describe
@@ -21,13 +21,15 @@ from owl_ros.learning.discovery.quality_gate import QualityGate
 from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS, Calibration, Learner, learner_type
-from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence
+from owl_ros.storage.known_classes import DetectorClasses, KnownClasses, OpenVocabularyClasses
+from owl_ros.vision.objects.detectors import parse_detector
+from owl_ros.vision.objects.detectors.base import DetectorSpec
+from owl_ros.vision.objects.embedders.base import Embedder
 from owl_ros.vision.runtime import reference
-from owl_ros.vision.runtime.backbone import Backbone, Embedder, describe_space, fingerprint
-from owl_ros.vision.text.encoder import TextEncoder, TextFiles
-from owl_ros.vision.text.naming import NamerFiles
+from owl_ros.vision.runtime.backbone import Backbone, describe_space, fingerprint
 
-FORMAT = 2  # Format 1 lacks a detector's `embedder`, `confidence` and `namer`.
+FORMAT = 2  # The newest. A profile is saved as format 1 if its detector has only these fields:
+_FORMAT_1_DETECTOR = {"text", "trained", "min_objectness"}
 MANIFEST = "profile.json"
 _EXAMPLES = "examples.npz"
 
@@ -45,54 +47,6 @@ class LearnerEntry(BaseModel):
         return Calibration(self.constants, self.gate, arrays, self.variant)
 
 
-class TrainedFiles(BaseModel):
-    """A detector from `owl fit`. Only its graph runs: the rest is for adding classes."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    anchors: Literal["clip", "bert", "random"]
-    graph: str = "head.onnx"
-    weights: str = "head.npz"
-    exemplars: str = "exemplars.npz"
-
-
-class Detector(BaseModel):
-    """What a profile for `objects` mode has besides its backbone.
-
-    Attributes:
-        text: The text tower of an open-vocabulary detector, or else
-        trained: the head of a trained one.
-        min_objectness: The raw score that a box of no known class needs.
-        embedder: Embeds each object's crop. Without it, classes form in the detector's features.
-        confidence: Turns raw scores into probabilities. Without it, labels have the raw scores.
-        namer: Suggests a name for each class. Without it, the text tower does.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    text: TextFiles | None = None
-    trained: TrainedFiles | None = None
-    min_objectness: float = Field(gt=0, le=1)
-    embedder: Embedder | None = None
-    confidence: Confidence | None = None
-    namer: NamerFiles | None = None
-
-    @model_validator(mode="after")
-    def _has_one(self) -> "Detector":
-        if bool(self.text) == bool(self.trained):
-            raise ValueError("a detector has either `text` or `trained`")
-        return self
-
-    @property
-    def files(self) -> list[str]:
-        files = [self.embedder.graph] if self.embedder else []
-        if trained := self.trained:
-            files += [trained.graph, trained.weights, trained.exemplars]
-        for text in filter(None, (self.text, self.namer)):
-            files += [text.graph, text.tokenizer, text.words]
-        return [*files, self.namer.image.graph] if self.namer else files
-
-
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -100,7 +54,7 @@ class Manifest(BaseModel):
     mode: Literal["frames", "objects"]
     fingerprint: str
     backbones: list[Backbone] = Field(min_length=1)
-    detector: Detector | None = None
+    detector: Annotated[SerializeAsAny[DetectorSpec] | None, BeforeValidator(parse_detector)] = None
     learners: dict[str, LearnerEntry] = Field(min_length=1)
     sha256: dict[str, str]  # Of every other file
     head_classes: int  # How many of the classes, from the first, the graph's own head scores
@@ -114,29 +68,30 @@ class Profile:
     examples: Examples
     calibrations: Mapping[str, Calibration]
     head_classes: int = 0
-    detector: Detector | None = None
+    detector: DetectorSpec | None = None
 
     @property
     def mode(self) -> Literal["frames", "objects"]:
         return "objects" if self.detector else "frames"
 
     @cached_property
-    def text(self) -> TextEncoder | None:
-        """With it, any names can be the known classes. `examples.names` are only the default."""
-        files = self.detector and self.detector.text
-        return TextEncoder(self.folder, files) if files else None
-
-    @property
-    def trained(self) -> TrainedFiles | None:
-        return self.detector.trained if self.detector else None
+    def known(self) -> KnownClasses:
+        """What can be asked about, and done with, its known classes."""
+        if not self.detector:
+            return KnownClasses(self.examples)
+        text = self.detector.text_encoder(self.folder)
+        return (
+            OpenVocabularyClasses(self.examples, text) if text else DetectorClasses(self.examples)
+        )
 
     @property
     def embedder(self) -> Embedder | None:
         return self.detector.embedder if self.detector else None
 
     @property
-    def confidence(self) -> Confidence | None:
-        return self.detector.confidence if self.detector else None
+    def min_score(self) -> float:
+        """The default of the `min_score` setting if the scores are probabilities, and else 0."""
+        return self.detector.min_score if self.detector else 0.0
 
     @property
     def embedding_networks(self) -> Sequence[Backbone]:
@@ -189,10 +144,9 @@ class Profile:
         reference.Reference.compute(self.folder, networks).save(self.folder)
         files = [*(backbone.graph for backbone in self.backbones), *archives, reference.FILE]
         files += self.detector.files if self.detector else []
-        detector = self.detector
-        is_new = detector and (detector.embedder or detector.confidence or detector.namer)
+        fields = self.detector.model_dump(exclude_none=True) if self.detector else {}
         manifest = Manifest(
-            format=2 if is_new else 1,
+            format=1 if fields.keys() <= _FORMAT_1_DETECTOR else 2,
             mode=self.mode,
             fingerprint=self.fingerprint,
             backbones=list(self.backbones),

@@ -7,9 +7,10 @@ import numpy as np
 from owl_ros.errors import ProfileError
 from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.storage.built_in import RECIPES
-from owl_ros.storage.profile import Detector, Profile, replacing
+from owl_ros.storage.profile import Profile, replacing
 from owl_ros.terminal import note
 from owl_ros.training import hub
+from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitSpec
 from owl_ros.vision.text import words
 
 
@@ -41,7 +42,7 @@ def build(name: str, out: Path) -> None:
 
             backbone, text = owlvit.export(recipe.model, weights, recipe.size, graph)
             names = words.CLASSES
-            detector = Detector(
+            detector = OwlVitSpec(
                 text=text,
                 min_objectness=recipe.min_objectness,
                 embedder=embedder.write(recipe.embedder, folder) if recipe.embedder else None,

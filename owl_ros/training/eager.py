@@ -9,11 +9,12 @@ from owl_ros.errors import ProfileError
 from owl_ros.storage.built_in import RECIPES
 from owl_ros.storage.profile import Profile
 from owl_ros.training import hub
+from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitSpec
 
 
 def weights_of(profile: Profile) -> list[Path]:
     """Each backbone's folder. It says why there can be no baseline, before one is started."""
-    if profile.trained:
+    if profile.detector and not isinstance(profile.detector, OwlVitSpec):
         raise ProfileError("a trained detector is kept only in ONNX")
     revisions = {recipe.model: recipe.revision for recipe in RECIPES.values()}
     return [hub.fetch(b.name, revisions.get(b.name)) for b in profile.backbones]
@@ -29,7 +30,7 @@ def eager_network(profile: Profile, device: str, threads: int) -> Callable[[Arra
     place = "cpu" if device == "cpu" else "cuda"
     networks = [
         owlvit.ImageTower(owlvit.load(folder))
-        if profile.text
+        if profile.detector
         else export.load(folder, backbone.size, head=profile.head_classes > 0)
         for backbone, folder in zip(profile.backbones, weights_of(profile), strict=True)
     ]

@@ -10,7 +10,7 @@ from torch.nn.functional import avg_pool2d, normalize
 from owl_ros.storage.built_in import EmbedderRecipe
 from owl_ros.storage.profile import sha256
 from owl_ros.training import export, hub
-from owl_ros.vision.runtime.backbone import Embedder
+from owl_ros.vision.objects.embedders.colour import ColourEmbedder
 
 GRAPH = "embedder.onnx"
 
@@ -68,7 +68,7 @@ class CropEmbedder(torch.nn.Module):
         return (torch.cat([features, self.colour_weight * colours], dim=1),)
 
 
-def write(recipe: EmbedderRecipe, folder: Path) -> Embedder:
+def write(recipe: EmbedderRecipe, folder: Path) -> ColourEmbedder:
     """Writes the embedder's graph into a profile's folder."""
     weights = hub.fetch(recipe.model, recipe.revision)
     network = export.load(weights, recipe.size)
@@ -76,7 +76,7 @@ def write(recipe: EmbedderRecipe, folder: Path) -> Embedder:
     sample = np.random.default_rng(0).standard_normal((3, 3, recipe.size, recipe.size), np.float32)
     embedder = CropEmbedder(network, recipe.colour_weight)
     [embeddings] = export.write_graph(embedder, "pixels", {0: "batch"}, sample, folder / GRAPH)
-    return Embedder(
+    return ColourEmbedder(
         name=recipe.model,
         weights_sha256=sha256(weights / hub.WEIGHTS),
         size=recipe.size,

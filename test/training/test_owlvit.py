@@ -11,7 +11,9 @@ from owl_ros.storage.profile import Profile
 
 
 def test_a_name_is_embedded_alike_alone_and_beside_a_longer_one(owlvit_folder):
-    alone, beside = (Profile.load(owlvit_folder).text for _ in range(2))
+    alone, beside = (
+        Profile.load(owlvit_folder).detector.text_encoder(owlvit_folder) for _ in range(2)
+    )
     [point] = alone.embed(["Coffee_Mug"])
     points = beside.embed(["Coffee_Mug", "the red valve on the left", "mug", "zebra"])
     assert points[0] == pytest.approx(point, abs=1e-4)

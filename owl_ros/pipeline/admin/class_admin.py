@@ -127,10 +127,13 @@ class FileClassAdmin:
         return AdminResult("learning goes on" if on else "learning is paused")
 
     def _session(self) -> LearningSession:
-        profile, classes = open_profile(self._profile), []
-        if profile.text and self._path.exists():  # They stay as the agent left them.
-            in_use = (r for r in list_classes(self._path) if r.status is Status.ACTIVE)
-            classes = [record.name for record in in_use if record.kind is Kind.KNOWN]
+        profile, records = (
+            open_profile(self._profile),
+            list_classes(self._path) if self._path.exists() else [],
+        )
+        in_use = [r.name for r in records if r.kind is Kind.KNOWN and r.status is Status.ACTIVE]
+        scored = profile.known.scored(in_use)  # The known classes stay as the agent left them.
+        classes = () if scored == profile.examples.names else scored
         settings = ManagerSettings.parse({"max_classes": 10000, "classes": classes})
         return LearningSession(profile, settings, self._path)
 

@@ -99,8 +99,7 @@ class PictureEmbedder:
 
     def __init__(self, profile: Profile) -> None:
         self._extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
-        if profile.detector:
-            self._extractor.queries = subject_queries(profile)
+        self._extractor.queries = subject_queries(profile)
 
     def memory(self, old: Memory) -> Memory:
         new = replace(old.copy(), version=old.version + 1)

@@ -10,7 +10,7 @@ from owl_ros.arrays import Array, usable
 from owl_ros.errors import ImageError, RequestError
 from owl_ros.learning.memory.records import Sighting
 from owl_ros.learning.tracks import DistinctViews, LruCache
-from owl_ros.pipeline.labeller import is_learnable, is_private, never_learn, sightings
+from owl_ros.pipeline.labeller import is_learnable, is_private, sightings
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.folder import find_pictures, text
@@ -83,7 +83,7 @@ def read_photos(paths: Sequence[Path]) -> list[Photo]:
 
 def subject_queries(profile: Profile, banned: Sequence[str] = ()) -> Queries:
     """What a detector is asked, to find the one object that a picture is known to show."""
-    return Queries(profile.examples.names, tuple(banned), _FAINT)
+    return Queries(profile.known.queried(profile.examples.names), tuple(banned), _FAINT)
 
 
 def photo_views(
@@ -92,9 +92,8 @@ def photo_views(
     """On the CPU, which needs no engine built. One bad photo refuses them all."""
     check_photos([len(photo.data) for photo in photos])
     extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
-    if profile.detector:  # Whatever the known classes are, the subject is the same.
-        extractor.queries = subject_queries(profile, banned)
-    guard, views = never_learn(profile, banned), []
+    extractor.queries = subject_queries(profile, banned)
+    guard, views = profile.known.never_learn(banned), []
     for photo in photos:
         try:
             pixels = decode_compressed(np.frombuffer(photo.data, np.uint8))

@@ -13,7 +13,7 @@ from owl_ros.errors import DataError, DeviceError
 from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.sources.boxed import read_scenes
 from owl_ros.storage.built_in import OBJECTS, RECIPES
-from owl_ros.storage.profile import Detector, Profile, TrainedFiles, replacing, sha256
+from owl_ros.storage.profile import Profile, replacing, sha256
 from owl_ros.terminal import note, warn
 from owl_ros.training import embedder, hub
 from owl_ros.training.datasets import DEFAULT_BACKBONE, place_backbones
@@ -26,6 +26,7 @@ from owl_ros.training.detector.model import trunk
 from owl_ros.training.detector.model.network import Network
 from owl_ros.training.detector.stages import Stages
 from owl_ros.training.detector.trainer import weights_of
+from owl_ros.vision.objects.detectors.trained import TrainedFiles, TrainedSpec
 from owl_ros.vision.text.words import name_key
 
 _SHOWN = 5
@@ -64,7 +65,9 @@ def fit(
         if not crops:
             constants = {"adaptive": calibration.calibrate(grids, kept)}
         files = TrainedFiles(anchors=config.anchors)
-        about = Detector(trained=files, min_objectness=calibration.MIN_OBJECTNESS, embedder=crops)
+        about = TrainedSpec(
+            trained=files, min_objectness=calibration.MIN_OBJECTNESS, embedder=crops
+        )
         profile = Profile(folder, [space], Examples((), none, none), constants, detector=about)
         _save(profile, files, detector, grids, kept)
     return _finish(out)
@@ -74,8 +77,8 @@ def extend(
     dataset: Path, out: Path, base: Profile, config: DetectorConfig, device: str = "auto"
 ) -> Profile:
     """The old classes keep their positions, and the fingerprint stays. `out` may be `base`."""
-    files, old, work = base.trained, base.examples.names, _work_folder(out)
-    assert files, "only a trained detector has a head to extend"
+    assert isinstance(base.detector, TrainedSpec), "only a trained detector has a head to extend"
+    files, old, work = base.detector.trained, base.examples.names, _work_folder(out)
     samples = _read(dataset, old)
     if again := [name for name in names_in(samples) if name in old]:
         note(f"Known already, so their boxes are more examples: {_listed(again)}")

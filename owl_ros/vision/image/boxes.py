@@ -54,6 +54,13 @@ def suppress(rivals: Array) -> Array:
     return kept
 
 
+def non_max_suppression(scores: Array, chosen: Array, conflicts: Array) -> Array:
+    """The `chosen` rows, best first, that conflict with no better one that is kept."""
+    rows = np.flatnonzero(chosen)
+    rows = rows[np.argsort(-scores[rows], kind="stable")]
+    return rows[suppress(conflicts[np.ix_(rows, rows)])]
+
+
 def window(box: Array) -> tuple[slice, slice]:
     """The rows and columns of an image that the box touches."""
     x, y = np.floor(np.maximum(box[:2], 0)).astype(int)

@@ -8,8 +8,7 @@ from scipy.special import expit, logit
 
 from owl_ros.arrays import Array
 from owl_ros.vision.image.boxes import area, nested, suppress
-from owl_ros.vision.objects.detectors.base import Detections
-from owl_ros.vision.objects.detectors.owlvit.raw_scores import MAX_OBJECTS
+from owl_ros.vision.objects.detectors.base import MAX_OBJECTS, Detections
 from owl_ros.vision.objects.tracking import Track
 from owl_ros.vision.regions import Queries
 

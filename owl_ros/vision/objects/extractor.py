@@ -3,32 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from owl_ros.arrays import Array, Arrays
+from owl_ros.arrays import Array
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.extractor import CameraFrame, Extractor, Outputs
 from owl_ros.vision.image.boxes import area, centre, window
 from owl_ros.vision.image.sharpness import crop_sharpness, miniature, sharpness
 from owl_ros.vision.objects import track_embeddings
 from owl_ros.vision.objects.confirmation import confirm
-from owl_ros.vision.objects.detectors.base import Detections
+from owl_ros.vision.objects.detectors.base import Detections, DetectorSpec
 from owl_ros.vision.objects.privacy_mask import PrivacyMask, is_entering
 from owl_ros.vision.objects.tracking import ObjectTracker, Track
 from owl_ros.vision.regions import Queries, Regions
 from owl_ros.vision.runtime.backbone import Backbone
 
 _FAINTEST_SUBJECT = 0.02  # A raw score. A photo is known to show something.
-
-
-class Head(Protocol):
-    """Turns a detector's outputs for one frame into boxes."""
-
-    def detect(self, outputs: Arrays, queries: Queries, min_objectness: float) -> Detections: ...
-
-    def suggest(self, embeddings: Array, queries: Queries) -> list[str]: ...
 
 
 class ObjectExtractor(Extractor):
@@ -46,18 +37,22 @@ class ObjectExtractor(Extractor):
         backbones: Sequence[Backbone],
         settings: ExtractorSettings,
         cache: Path,
-        head: Head,
-        embedder: Backbone | None = None,
-        min_score: float = 0.0,
+        spec: DetectorSpec,
     ) -> None:
         super().__init__(folder, backbones, settings, cache)
-        self._head, self._min_score, self._tracker = head, min_score, ObjectTracker()
+        self._min_score, self._tracker = spec.min_score, ObjectTracker()
         self._masks: dict[str, PrivacyMask] = defaultdict(PrivacyMask)
         self._embedder = None
-        if embedder:
-            session = self._open(embedder, len(backbones), 0, track_embeddings.CONSTANTS.budget)
+        if spec.embedder:
+            session = self._open(
+                spec.embedder, len(backbones), 0, track_embeddings.CONSTANTS.budget
+            )
             self.sessions.append(session)
-            self._embedder = track_embeddings.TrackEmbeddings(embedder, session)
+            self._embedder = track_embeddings.TrackEmbeddings(spec.embedder, session)
+        self._detector = spec.open(self)
+
+    def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
+        return [[self._detector.run_head(outputs)] for [outputs] in super().infer(frames)]
 
     def extract(self, frames: Sequence[CameraFrame]) -> Iterable[Regions]:
         """Leaves no work for later, since `regions` runs the embedder."""
@@ -65,7 +60,7 @@ class ObjectExtractor(Extractor):
 
     def regions(self, frame: CameraFrame, outputs: Outputs) -> Regions:
         queries, settings = self.queries, self.settings  # Another thread may replace them.
-        found = self._head.detect(outputs[0], queries, settings.min_objectness)
+        found = self._detector.detect(outputs[0], queries, settings.min_objectness)
         pixels, stamp, camera = frame.pixels, frame.stamp, frame.camera
         if frame.motion:
             self._tracker.move(camera, stamp, frame.motion)
@@ -83,7 +78,7 @@ class ObjectExtractor(Extractor):
 
     def subject(self, pixels: Array) -> Regions:
         """The object that is surest, largest and nearest to the middle."""
-        found = self._head.detect(self.run(pixels)[0], self.queries, _FAINTEST_SUBJECT)
+        found = self._detector.detect(self.run(pixels)[0], self.queries, _FAINTEST_SUBJECT)
         middling = 1 - np.linalg.norm(centre(found.boxes) - 0.5, axis=1)
         one = found.select(
             np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * middling)[:1]
@@ -143,7 +138,7 @@ class ObjectExtractor(Extractor):
             track_ids=np.array([track.track_id for track in tracks], np.uint32),
             embeddings=embeddings,
             known_scores=found.known_scores,
-            suggested_names=self._head.suggest(track_means, queries),
+            suggested_names=self._detector.suggest(track_means, queries),
             thumbnails=thumbnails,
             whole_frame=whole_frame,
             ranking=found.ranking,

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from owl_ros.arrays import Array
+from owl_ros.vision.objects.embedders.base import Embedder
 from owl_ros.vision.objects.tracking import Track
-from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.runtime.session import Session
 
 
@@ -37,14 +37,13 @@ class _View:
 class TrackEmbeddings:
     """Keeps each track's last embedding, and spends the network on new tracks and new views."""
 
-    def __init__(self, network: Backbone, session: Session) -> None:
-        self._network, self._session = network, session
+    def __init__(self, embedder: Embedder, session: Session) -> None:
+        self._embedder, self._session = embedder, session
         self._views: WeakKeyDictionary[Track, _View] = WeakKeyDictionary()
 
     def embed(self, crops: Sequence[Array]) -> Array:
         """The (n, width) embeddings of one or more RGB crops of any size."""
-        pixels = np.concatenate([self._network.preprocess(crop) for crop in crops])
-        return self._session.run(pixels)["embedding"]
+        return self._embedder.embed(self._session, crops)
 
     def update(
         self, tracks: Sequence[Track], crops: Sequence[Array], storable: Array, is_known: Array
@@ -62,7 +61,7 @@ class TrackEmbeddings:
         ):
             self._views[tracks[row]] = _View(embedding, tracks[row].patch, storable[row])
 
-        embeddings = np.full((len(tracks), self._network.width), _NO_VIEW, np.float32)
+        embeddings = np.full((len(tracks), self._embedder.width), _NO_VIEW, np.float32)
         was_storable = np.zeros(len(tracks), bool)
         for row, track in enumerate(tracks):
             if view := self._views.get(track):

@@ -27,6 +27,16 @@ class Backbone(BaseModel):
     pooled: bool = False  # It gives a grid, and a box's embedding is the mean of the cells in it.
     graph: str  # A file in the profile
 
+    @property
+    def identity(self) -> tuple:
+        """Everything that decides the embeddings. Saved fingerprints depend on it."""
+        preprocessing = self.size, self.resize, self.mean, self.std
+        return (self.weights_sha256, *preprocessing, *["pooled"] * self.pooled)
+
+    @property
+    def description(self) -> str:
+        return f"{self.name} at {self.size} px" + ", pooled in boxes" * self.pooled
+
     def preprocess(self, pixels: Array) -> Array:
         """A batch of one."""
         mean, std = (np.array(v, np.float32)[:, None, None] for v in (self.mean, self.std))
@@ -37,29 +47,11 @@ class Backbone(BaseModel):
         return planes[None]
 
 
-class Embedder(Backbone):
-    """A backbone for objects' crops. Its graph appends a colour histogram to the network's output.
-
-    Attributes:
-        colour_weight: The histogram's length, where the network's output has length 1.
-    """
-
-    colour_weight: float = Field(gt=0)
-
-
 def fingerprint(backbones: Sequence[Backbone]) -> str:
-    """Names the embedding space alone: no ONNX bytes, no classes and no thresholds."""
-    space = [
-        (b.weights_sha256, b.size, b.resize, b.mean, b.std, *["pooled"] * b.pooled)
-        + (("crops", b.colour_weight) if isinstance(b, Embedder) else ())
-        for b in backbones
-    ]
-    return hashlib.sha256(json.dumps(space).encode()).hexdigest()[:16]
+    """A hash of the embedding space alone: not of ONNX bytes, classes or thresholds."""
+    return hashlib.sha256(json.dumps([b.identity for b in backbones]).encode()).hexdigest()[:16]
 
 
 def describe_space(backbones: Sequence[Backbone]) -> str:
-    def describe(b: Backbone) -> str:
-        use = ", with colours, on crops" * isinstance(b, Embedder) + ", pooled in boxes" * b.pooled
-        return f"{b.name} at {b.size} px{use}"
-
-    return " + ".join(map(describe, backbones))
+    """The embedding space in words, for messages."""
+    return " + ".join(backbone.description for backbone in backbones)

@@ -27,6 +27,10 @@ class TextFiles(BaseModel):
 
     prompts: ClassVar[tuple[str, ...]] = ("{}", "a photo of a {}")  # Their mean beats either.
 
+    @property
+    def files(self) -> list[str]:
+        return [self.graph, self.tokenizer, self.words]
+
 
 class TextEncoder:
     """The graph is large, so it is loaded only for new words, and let go again."""

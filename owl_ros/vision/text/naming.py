@@ -47,6 +47,10 @@ class NamerFiles(TextFiles):
 
     prompts: ClassVar[tuple[str, ...]] = ("a photo of a {}",)
 
+    @property
+    def files(self) -> list[str]:
+        return [*super().files, self.image.graph]
+
 
 class PictureNamer:
     """Names an object from its thumbnails. The networks load at the first use, on the CPU."""

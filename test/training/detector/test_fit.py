@@ -38,7 +38,7 @@ def contents(folder):
 
 
 def weights(profile):
-    return dict(np.load(profile.folder / profile.trained.weights))
+    return dict(np.load(profile.folder / profile.detector.trained.weights))
 
 
 def finds(profile, *names):
@@ -55,7 +55,7 @@ def test_the_profile_gives_pytorchs_boxes_and_scores(base, tiny_backbone):
     with torch.no_grad():
         batch = torch.from_numpy(base.backbones[0].preprocess(pixels))
         [grid] = trunk.load("tiny", tiny_backbone, 112)(batch)
-    network = Network.load(base.folder / base.trained.weights, names, BRIEF)
+    network = Network.load(base.folder / base.detector.trained.weights, names, BRIEF)
     extractor = open_extractor(base, ExtractorSettings())
     extractor.queries = Queries(names, (), 0.05)
     expected = detect(network.run(grid), extractor.queries, base.detector.min_objectness)

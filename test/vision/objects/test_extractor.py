@@ -101,7 +101,7 @@ def test_a_person_in_front_of_a_thing_is_blanked_in_its_picture(look):
 )
 def test_boxes_that_the_network_garbles_are_dropped(stage_profile, output, value):
     [outputs] = open_extractor(stage_profile, ExtractorSettings()).run(scene(cup=TABLE))
-    detector = OwlVitDetector(stage_profile.text, (), 0.1)
+    detector = OwlVitDetector(stage_profile.detector.text_encoder(stage_profile.folder), (), 0.1)
     garbled = {**outputs, output: np.full_like(outputs[output], value)}
     queries = Queries(CLASSES, (), 0.05)
     assert [len(detector.detect(each, queries, 0).boxes) for each in (outputs, garbled)] == [1, 0]

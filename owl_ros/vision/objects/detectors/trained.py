@@ -1,19 +1,15 @@
-"""From a trained detector's outputs for a frame to the objects in it."""
+"""The detector that `owl fit --mode objects` trains, as it runs on a robot."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict
 
-from owl_ros.arrays import Array, Arrays, unit, usable
-from owl_ros.settings import ExtractorSettings
-from owl_ros.vision.extractor import Outputs
-from owl_ros.vision.image.boxes import iou, nested, suppress
-from owl_ros.vision.objects.detectors.base import Detections
-from owl_ros.vision.objects.detectors.owlvit.raw_scores import MAX_OBJECTS, non_max_suppression
-from owl_ros.vision.objects.extractor import ObjectExtractor
+from owl_ros.arrays import Arrays, unit, usable
+from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.image.boxes import iou, nested, non_max_suppression, suppress
+from owl_ros.vision.objects.detectors.base import MAX_OBJECTS, Detections, Detector, DetectorSpec
 from owl_ros.vision.regions import Queries
-from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.runtime.session import Session
 from owl_ros.vision.text.words import name_key
 
@@ -25,42 +21,50 @@ _LEAD = 1.5
 _PRESENT = 0.02  # The score from which a `never_learn` class may be there
 
 
-class TrainedHead:
-    """Selects the boxes that a trained head's graph gives. `min_objectness` is the profile's."""
+class TrainedFiles(BaseModel):
+    """A trained detector's files in its profile. Only `graph` runs: the rest is for adding classes.
 
-    def __init__(self, min_objectness: float) -> None:
-        self._min_objectness = min_objectness
+    Attributes:
+        anchors: Where the fixed points that its classes were trained towards came from.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    anchors: Literal["clip", "bert", "random"]
+    graph: str = "head.onnx"
+    weights: str = "head.npz"
+    exemplars: str = "exemplars.npz"
+
+
+class TrainedSpec(DetectorSpec):
+    """A trained detector's entry in a profile."""
+
+    trained: TrainedFiles
+
+    @property
+    def files(self) -> list[str]:
+        return [*super().files, self.trained.graph, self.trained.weights, self.trained.exemplars]
+
+    def open(self, extractor: Extractor) -> Detector:
+        # In fp32: the head is small, and it sorts its boxes, so no reference could check fp16.
+        graph, settings = extractor.folder / self.trained.graph, extractor.settings
+        grid = np.ones(extractor.sessions[0].shapes["embedding"], np.float32)
+        head = Session(graph, grid, settings.device, settings.threads, extractor.cache, batch=1)
+        extractor.sessions.append(head)
+        return TrainedDetector(head, self.min_objectness)
+
+
+class TrainedDetector(Detector):
+    """The backbone gives a grid of features, and the `head` network finds boxes in that grid."""
+
+    def __init__(self, head: Session, min_objectness: float) -> None:
+        self._head, self._min_objectness = head, min_objectness
+
+    def run_head(self, outputs: Arrays) -> Arrays:
+        return self._head.run(outputs["embedding"])
 
     def detect(self, outputs: Arrays, queries: Queries, min_objectness: float) -> Detections:
         return detect(outputs, queries, min_objectness or self._min_objectness)
-
-    def suggest(self, embeddings: Array, queries: Queries) -> list[str]:
-        return [""] * len(embeddings)
-
-
-class TrainedExtractor(ObjectExtractor):
-    """The backbone's graph gives a grid of features, and the head's graph finds boxes in that."""
-
-    def __init__(
-        self,
-        folder: Path,
-        backbones: Sequence[Backbone],
-        settings: ExtractorSettings,
-        cache: Path,
-        min_objectness: float,
-        graph: str,
-        embedder: Backbone | None = None,
-    ) -> None:
-        super().__init__(folder, backbones, settings, cache, TrainedHead(min_objectness), embedder)
-        # In fp32: it is small, and it ranks its boxes, so no reference could vouch for fp16.
-        grid = np.ones(self.sessions[0].shapes["embedding"], np.float32)
-        self._graph = Session(
-            folder / graph, grid, settings.device, settings.threads, cache, batch=1
-        )
-        self.sessions.append(self._graph)
-
-    def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
-        return [[self._graph.run(grid["embedding"])] for [grid] in super().infer(frames)]
 
 
 def detect(

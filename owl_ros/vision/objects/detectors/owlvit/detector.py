@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays, usable
+from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.image.boxes import around, clip, iou, suppress
-from owl_ros.vision.objects.detectors.base import Detections
+from owl_ros.vision.objects.detectors.base import Detections, Detector, DetectorSpec
 from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence
 from owl_ros.vision.objects.detectors.owlvit.proposals import KNOWN_FLOOR, Proposals, propose
 from owl_ros.vision.objects.detectors.owlvit.raw_scores import PRESENT, RawScores, decide
 from owl_ros.vision.objects.detectors.owlvit.word_scores import WordScorer, WordScores
 from owl_ros.vision.regions import Queries, Ranking
-from owl_ros.vision.text.encoder import TextEncoder
+from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 from owl_ros.vision.text.naming import Namer
-from owl_ros.vision.text.words import Entry
+from owl_ros.vision.text.words import Entry, read_vocabulary
 
 _THINNEST = 1e-3
 _FAINTEST = 0.02  # A box whose every raw score is lower decides nothing.
@@ -49,7 +51,37 @@ class ScoredBoxes:
         return self.boxes[self.word_scores.private >= PRESENT]
 
 
-class OwlVitDetector:
+class OwlVitSpec(DetectorSpec):
+    """OWL-ViT's entry in a profile.
+
+    Attributes:
+        text: The files of its text tower.
+        confidence: Turns raw scores into probabilities. Without it, labels have the raw scores.
+    """
+
+    text: TextFiles
+    confidence: Confidence | None = None
+
+    @property
+    def files(self) -> list[str]:
+        return [*super().files, *self.text.files]
+
+    @property
+    def min_score(self) -> float:
+        return self.confidence.min_score if self.confidence else 0.0
+
+    def text_encoder(self, folder: Path) -> TextEncoder:
+        return TextEncoder(folder, self.text)
+
+    def open(self, extractor: Extractor) -> Detector:
+        text, vocabulary = (
+            self.text_encoder(extractor.folder),
+            read_vocabulary(extractor.settings.vocabulary),
+        )
+        return OwlVitDetector(text, vocabulary, self.min_objectness, self.confidence)
+
+
+class OwlVitDetector(Detector):
     """OWL-ViT's head. A box's logit for a text is (their embeddings' cosine + `shift`) × `scale`.
 
     `min_objectness` is the profile's. With a `confidence`, the scores are probabilities.

@@ -5,13 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.vision.image.boxes import area, margin
-from owl_ros.vision.objects.detectors.owlvit.raw_scores import (
-    SAME,
-    WHOLE_FRAME,
-    RawScores,
-    non_max_suppression,
-)
+from owl_ros.vision.image.boxes import area, margin, non_max_suppression
+from owl_ros.vision.objects.detectors.owlvit.raw_scores import SAME, WHOLE_FRAME, RawScores
 from owl_ros.vision.objects.detectors.owlvit.word_scores import WordScores
 
 KNOWN_FLOOR, UNKNOWN_FLOOR = 0.05, 0.03  # Raw scores, which the calibration was fitted down to

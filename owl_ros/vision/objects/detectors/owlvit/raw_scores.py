@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.vision.image.boxes import area, inside, iou, suppress
+from owl_ros.vision.image.boxes import area, inside, iou, non_max_suppression
+from owl_ros.vision.objects.detectors.base import MAX_OBJECTS
 from owl_ros.vision.objects.detectors.owlvit.word_scores import WordScores
 
-MAX_OBJECTS = 50
 SAME = 0.5  # The IoU from which two boxes are of one object
 PRESENT = 0.05  # The score from which a person, or a `never_learn` class, may be there
 WHOLE_FRAME = 0.9
@@ -102,10 +102,3 @@ def decide(
         [known, non_max_suppression(other, plausible, (raw.overlaps > SAME) | echoes)]
     )
     return rows[np.sort(np.argsort(-np.maximum(score, other)[rows], kind="stable")[:MAX_OBJECTS])]
-
-
-def non_max_suppression(scores: Array, chosen: Array, rivals: Array) -> Array:
-    """Non-maximum suppression among the chosen rows."""
-    rows = np.flatnonzero(chosen)
-    rows = rows[np.argsort(-scores[rows], kind="stable")]
-    return rows[suppress(rivals[np.ix_(rows, rows)])]

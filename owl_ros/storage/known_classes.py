@@ -1,0 +1,101 @@
+"""A profile's known classes: which they are, whether they can change, and who scores them."""
+
+from collections.abc import Sequence
+
+from owl_ros.errors import RequestError, SettingError
+from owl_ros.learning.known.examples import Examples
+from owl_ros.learning.known.never_learn import NeverLearn
+from owl_ros.learning.memory.editing import clean_name, refuse_reserved
+from owl_ros.settings import BY_NAME_ONLY, OBJECTS_ONLY, Settings
+from owl_ros.vision.text.encoder import TextEncoder
+from owl_ros.vision.text.words import name_key
+
+MAX_CLASSES = 1000  # In the `classes` setting
+
+
+class KnownClasses:
+    """The fixed classes of a profile for frames mode. The subclasses are those of objects mode."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._examples = examples
+
+    def check(self, settings: Settings) -> None:
+        """Raises SettingError for a setting that these classes would ignore, or cannot follow."""
+        _refuse(settings, OBJECTS_ONLY, "mode:=objects, and this is frames")
+
+    def initial(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The known classes for the `classes` setting. If that is empty, the profile's own."""
+        return self.choose(names) if names else self._examples.names
+
+    def choose(self, names: Sequence[str]) -> tuple[str, ...]:
+        """An operator's class list, cleaned. Raises if the profile cannot find these classes."""
+        raise RequestError(
+            "this profile's classes are fixed, and `owl fit --from` adds to them. "
+            "The built-in profile of mode:=objects finds any by name."
+        )
+
+    def scored(self, in_use: Sequence[str]) -> tuple[str, ...]:
+        """The classes that are scored, in order, while a memory has these known classes in use."""
+        return self._examples.names
+
+    def queried(self, in_use: Sequence[str]) -> tuple[str, ...]:
+        """The classes that the extractor is told to find. In frames mode it is told nothing."""
+        return ()
+
+    def never_learn(self, names: Sequence[str]) -> NeverLearn:
+        """The filter for the `never_learn` setting."""
+        return NeverLearn(names, self._examples)
+
+
+class DetectorClasses(KnownClasses):
+    """The fixed classes of a detector that was trained on them."""
+
+    def check(self, settings: Settings) -> None:
+        _refuse(
+            settings,
+            BY_NAME_ONLY,
+            "the built-in objects profile. This one is a trained detector, "
+            "and `owl fit --from` adds to its classes.",
+        )
+
+    def queried(self, in_use: Sequence[str]) -> tuple[str, ...]:
+        return self.scored(in_use)
+
+    def never_learn(self, names: Sequence[str]) -> NeverLearn:
+        return NeverLearn(names, self._examples, True)
+
+
+class OpenVocabularyClasses(DetectorClasses):
+    """The classes of a detector that finds any class by name. The profile's are only a default."""
+
+    def __init__(self, examples: Examples, text: TextEncoder) -> None:
+        super().__init__(examples)
+        self._text = text
+
+    def check(self, settings: Settings) -> None:
+        for name in getattr(settings, "never_learn", ()):
+            self._text.check(name)
+
+    def choose(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Of two spellings of one name, the first counts."""
+        if not 0 < len(names) <= MAX_CLASSES:
+            raise RequestError(
+                f"the class list has {len(names)} names. It takes 1 to {MAX_CLASSES}."
+            )
+        classes: dict[str, str] = {}
+        for name in map(clean_name, names):
+            refuse_reserved(name)
+            self._text.check(name)
+            classes.setdefault(name_key(name), name)
+        return tuple(classes.values())
+
+    def scored(self, in_use: Sequence[str]) -> tuple[str, ...]:
+        return tuple(in_use)
+
+    def never_learn(self, names: Sequence[str]) -> NeverLearn:
+        return NeverLearn(names, self._examples, True, True)
+
+
+def _refuse(settings: Settings, names: Sequence[str], owner: str) -> None:
+    if given := [name for name in names if getattr(settings, name, None)]:
+        raise SettingError(f"{given[0]} is a setting of {owner}")
