@@ -97,7 +97,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._queries.publish(conversions.to_queries(self._labeller.queries))
         if self._vision_msgs:
             self._vision_msgs.describe(
-                self._labeller.model.snapshot.names, self._labeller.threshold
+                self._labeller.model.snapshot.names, self._labeller.scoring.threshold
             )
 
     def health(self) -> Health:

@@ -9,16 +9,15 @@ from owl_ros.errors import DataError, describe
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.known.never_learn import NeverLearn
 from owl_ros.learning.memory.records import Evidence, KeptFrame, Sighting
-from owl_ros.learning.model import Model, Snapshot, Threshold
+from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.smoothing import TemporalSmoother
-from owl_ros.pipeline.scoring import MinScores, as_probabilities
+from owl_ros.pipeline.scoring import ProbabilityScoring, RawScoring
 from owl_ros.settings import ClassifierSettings
 from owl_ros.sources.frame import Warn
 from owl_ros.storage.profile import Profile
 from owl_ros.vision.regions import Queries, Regions
 
 _KEPT = 8
-_ANY_SCORE = 1e-6  # A threshold of 0 would mean the default.
 
 
 class Labeller:
@@ -27,18 +26,26 @@ class Labeller:
     def __init__(self, profile: Profile, settings: ClassifierSettings, warn: Warn) -> None:
         self._profile, self._warn = profile, warn
         self._never_learn = NeverLearn((), profile.examples)
-        self._smoother, self._smoothed = TemporalSmoother(), Queries()
-        self._default_score = profile.min_score
+        self._smoother, self._smoothed = TemporalSmoother(), tuple[object, ...]()
         self._unmatched: list[str] = []
         self._models: deque[Model] = deque(maxlen=_KEPT)  # The newest for each list of classes
         self._uncounted = 0
+        self._learner = profile.learner(settings.learner).name
         self.configure(settings)
-        learner = profile.learner(settings.learner).name
-        self.apply(Snapshot(learner, dict(enumerate(profile.known.initial(settings.classes)))))
+        self.apply(
+            Snapshot(self._learner, dict(enumerate(profile.known.initial(settings.classes))))
+        )
 
     def configure(self, settings: ClassifierSettings) -> None:
-        self._threshold = settings.known_threshold
-        self._min_scores = MinScores(settings.min_score, self._default_score)
+        """Applies the live settings. Call it again after a model of another learner."""
+        learner = self.model.snapshot.learner if self._models else self._learner
+        calibrated = self._profile.calibrations[learner].constants.get("threshold", 0.0)
+        min_score = self._profile.min_score
+        self.scoring = (
+            ProbabilityScoring(settings, min_score)
+            if min_score
+            else RawScoring(settings, calibrated)
+        )
         if settings.never_learn != self._never_learn.names:
             self._never_learn = self._profile.known.never_learn(settings.never_learn)
             for name in self._never_learn.unrecognised:
@@ -48,23 +55,10 @@ class Labeller:
                 )
 
     @property
-    def threshold(self) -> float:
-        """The score that a known verdict needs, on the scale of the labels."""
-        if self._default_score:
-            return 0.0 if self._threshold else self._min_scores.lowest
-        calibration = self._profile.calibrations[self.model.snapshot.learner]
-        return self._threshold or calibration.constants["threshold"]
-
-    @property
     def queries(self) -> Queries:
-        """For the extractor."""
-        if not (classes := self._profile.known.queried(self.model.snapshot.known_names)):
-            return Queries()
-        if not self._default_score:
-            return Queries(classes, self._never_learn.names, self.threshold)
-        lowest = max(self._min_scores.lowest, _ANY_SCORE)  # A higher one only hides labels.
-        lowest = lowest if lowest < self._default_score else 0.0
-        return Queries(classes, self._never_learn.names, self._threshold, lowest)
+        """What the extractor should find."""
+        classes = self._profile.known.queried(self.model.known_names)
+        return self.scoring.queries(classes, self._never_learn.names) if classes else Queries()
 
     @property
     def model(self) -> Model:
@@ -92,7 +86,9 @@ class Labeller:
         if self._models and self.model.known_names == model.known_names:
             self._models.pop()
         self._models.append(model)
-        unmatched = self._min_scores.unmatched(snapshot.names.values()) * bool(snapshot.state_uuid)
+        unmatched = self.scoring.min_scores.unmatched(snapshot.names.values()) * bool(
+            snapshot.state_uuid
+        )
         if unmatched and unmatched != self._unmatched:
             self._warn(f"min_score names {unmatched[0]!r}, and no class is called that")
         self._unmatched = unmatched
@@ -107,8 +103,13 @@ class Labeller:
         raise DataError("the extractor looked for other classes than the model has")
 
     def label(self, regions: Regions) -> Verdicts:
-        """A verdict for every region. `select` picks those to publish."""
-        scale = Queries(regions.queries.classes, (), self._threshold * bool(self._default_score))
+        """A verdict for every region. `select` picks those to publish.
+
+        This is the one place where a region becomes known. A detector only selects the boxes that
+        may be, frame by frame. Here their scores are averaged along each track, and then judged.
+        """
+        # A track's earlier scores are useless for other classes, or after a new raw threshold.
+        scale = regions.queries.classes, regions.queries.threshold * bool(self._profile.min_score)
         if scale != self._smoothed:
             self._smoother, self._smoothed = TemporalSmoother(), scale
         verdicts = self._smoother.classify(
@@ -116,32 +117,19 @@ class Labeller:
             regions.embeddings,
             regions.track_ids,
             regions.known_scores,
-            self._known_thresholds(regions.queries),
+            self.scoring.known_thresholds(regions.queries),
             regions.camera,
             regions.computed_at,
             regions.is_propagated,
         )
-        if self._default_score:
-            return as_probabilities(verdicts, regions.objectness, self._default_score)
-        return verdicts
+        return self.scoring.rescale(verdicts, regions.objectness)
 
     def select(self, regions: Regions, verdicts: Verdicts) -> tuple[Regions, Verdicts]:
         """Those that reach `min_score`. The extractor has applied the default already."""
-        if not self._min_scores:
+        if not self.scoring.min_scores:
             return regions, verdicts
-        shown = self._min_scores.passes(self.names(regions, verdicts), verdicts)
+        shown = self.scoring.min_scores.passes(self.names(regions, verdicts), verdicts)
         return regions.select(shown), verdicts.select(shown)
-
-    def _known_thresholds(self, queries: Queries) -> Threshold:
-        """A high `min_score` must not raise them, or known objects would be learned as new."""
-        if not self._default_score:
-            return self._threshold
-        if queries.threshold:  # The extractor has zeroed what is below that raw score.
-            return _ANY_SCORE
-        if not queries.min_score:
-            return self._default_score
-        wanted = [self._min_scores.of(name, Kind.KNOWN) for name in queries.classes]
-        return tuple(np.clip(wanted, _ANY_SCORE, self._default_score).tolist())
 
     def names(self, regions: Regions, verdicts: Verdicts) -> list[str]:
         return list(map(self.model_for(regions).name, verdicts.class_id))

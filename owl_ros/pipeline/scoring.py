@@ -1,4 +1,4 @@
-"""The scores that labels are published with, and which labels `min_score` lets through."""
+"""The scale of the published scores, and the thresholds that apply to them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,10 +6,13 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.learning import Kind, Verdicts
+from owl_ros.learning.model import Threshold
 from owl_ros.learning.verdicts import UNKNOWN_ID
-from owl_ros.settings import parse_min_score
+from owl_ros.settings import ClassifierSettings, parse_min_score
+from owl_ros.vision.regions import Queries
 from owl_ros.vision.text.words import name_key
 
+_ANY_SCORE = 1e-6  # A threshold of 0 would mean the default.
 _KINDS = [kind.name.lower() for kind in Kind]
 
 
@@ -44,17 +47,63 @@ class MinScores:
         return sorted(self._given.keys() - {"", *_KINDS, *map(name_key, class_names)})
 
 
-def as_probabilities(verdicts: Verdicts, objectness: Array, least: float) -> Verdicts:
-    """Puts all three kinds on one scale: the probability that the label is right.
+class RawScoring:
+    """Publishes the scores as the learner gives them. `calibrated` is the learner's threshold.
 
-    An unknown label is right if its box shows an object. A discovered one must also be of that
-    class, and is given as unknown if the two together are less likely than `least`.
+    Attributes:
+        threshold: The score that a known verdict needs, on the scale of the published labels.
     """
-    kind, both = verdicts.kind, objectness * verdicts.score
-    doubtful = (kind == Kind.DISCOVERED) & (both < least)
-    score = np.select(
-        [kind == Kind.KNOWN, (kind == Kind.UNKNOWN) | doubtful],
-        [np.minimum(verdicts.score, objectness), objectness],
-        both,
-    )
-    return Verdicts(np.where(doubtful, UNKNOWN_ID, verdicts.class_id), score, verdicts.novelty)
+
+    def __init__(
+        self, settings: ClassifierSettings, calibrated: float, min_score: float = 0.0
+    ) -> None:
+        self.min_scores = MinScores(settings.min_score, min_score)
+        self._known_threshold, self._default = settings.known_threshold, min_score
+        self.threshold = settings.known_threshold or calibrated
+
+    def queries(self, classes: tuple[str, ...], never_learn: tuple[str, ...]) -> Queries:
+        """What a detector is asked to find."""
+        return Queries(classes, never_learn, self.threshold)
+
+    def known_thresholds(self, queries: Queries) -> Threshold:
+        """The score that makes a region known, for regions that answer these queries."""
+        return self._known_threshold
+
+    def rescale(self, verdicts: Verdicts, objectness: Array) -> Verdicts:
+        """The verdicts with the scores that are published."""
+        return verdicts
+
+
+class ProbabilityScoring(RawScoring):
+    """For a calibrated detector: each score is the probability that its label is right."""
+
+    def __init__(self, settings: ClassifierSettings, min_score: float) -> None:
+        super().__init__(settings, 0.0, min_score)
+        self.threshold = 0.0 if settings.known_threshold else self.min_scores.lowest
+
+    def queries(self, classes: tuple[str, ...], never_learn: tuple[str, ...]) -> Queries:
+        lowest = max(self.min_scores.lowest, _ANY_SCORE)
+        lowest = lowest if lowest < self._default else 0.0  # A higher one only hides labels.
+        return Queries(classes, never_learn, self._known_threshold, lowest)
+
+    def known_thresholds(self, queries: Queries) -> Threshold:
+        """A high `min_score` does not raise them, or known objects would be learned as new."""
+        if queries.threshold:  # The detector has dropped the scores below that raw threshold.
+            return _ANY_SCORE
+        if not queries.min_score:
+            return self._default
+        wanted = [self.min_scores.of(name, Kind.KNOWN) for name in queries.classes]
+        return tuple(np.clip(wanted, _ANY_SCORE, self._default).tolist())
+
+    def rescale(self, verdicts: Verdicts, objectness: Array) -> Verdicts:
+        """An unknown label is right if its box shows an object. A discovered one must also be of
+        that class, and becomes unknown if the two together are less likely than the default.
+        """
+        kind, both = verdicts.kind, objectness * verdicts.score
+        doubtful = (kind == Kind.DISCOVERED) & (both < self._default)
+        score = np.select(
+            [kind == Kind.KNOWN, (kind == Kind.UNKNOWN) | doubtful],
+            [np.minimum(verdicts.score, objectness), objectness],
+            both,
+        )
+        return Verdicts(np.where(doubtful, UNKNOWN_ID, verdicts.class_id), score, verdicts.novelty)

@@ -54,13 +54,13 @@ def confirm(
         _held(*pair, queries, min_score) for pair in zip(tracks, found.known_scores, strict=True)
     ]
     found = replace(found, known_scores=np.reshape(scores, found.known_scores.shape))
-    is_known = found.known_scores.max(axis=1) >= min_score
-    is_shown = (objectness >= least) & (is_known | _may_be_whole_objects(found.boxes))
+    may_be_known = found.known_scores.max(axis=1) >= min_score
+    is_shown = (objectness >= least) & (may_be_known | _may_be_whole_objects(found.boxes))
     rows = np.flatnonzero(found.certain | is_shown)
-    rows = rows[np.argsort(-(objectness + is_known)[rows], kind="stable")]
+    rows = rows[np.argsort(-(objectness + may_be_known)[rows], kind="stable")]
     # A part of an object, or a looser box around it. Known objects do stand before each other.
     areas = area(found.boxes[rows])
-    duplicates = nested(found.boxes[rows], c.within) & ~is_known[rows, None]
+    duplicates = nested(found.boxes[rows], c.within) & ~may_be_known[rows, None]
     duplicates &= np.maximum.outer(areas, areas) < c.size_ratio * np.minimum.outer(areas, areas)
     duplicates &= found.embeddings[rows] @ found.embeddings[rows].T > c.similar
     return replace(found, objectness=objectness), rows[suppress(duplicates)][:MAX_OBJECTS]

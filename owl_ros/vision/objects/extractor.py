@@ -68,9 +68,7 @@ class ObjectExtractor(Extractor):
             camera, stamp, pixels, found.boxes, found.embeddings, settings.track_similarity
         )
         if self._min_score:
-            found, rows = confirm(
-                found, tracks, is_cut, queries, queries.min_score or self._min_score
-            )
+            found, rows = confirm(found, tracks, is_cut, queries, self._floor(queries))
             found, tracks = found.select(rows), [tracks[row] for row in rows]
         mask = self._masks[camera]
         mask.update(stamp, found.private_boxes, is_cut)
@@ -91,6 +89,10 @@ class ObjectExtractor(Extractor):
     def embed_crop(self, pixels: Array) -> Array | None:
         return self._embedder.embed([pixels])[0] if self._embedder else super().embed_crop(pixels)
 
+    def _floor(self, queries: Queries) -> float:
+        """The score from which a box is selected for its known class. The classifier labels it."""
+        return queries.min_score or self._min_score or queries.threshold
+
     def _regions(
         self,
         pixels: Array,
@@ -110,16 +112,17 @@ class ObjectExtractor(Extractor):
         private, thumbnails = mask.cut_out(pixels, found.boxes, doubtful, settings.thumbnails)
         clear = np.minimum(sharpness(miniature(pixels)), list(map(crop_sharpness, crops)))
         clear = clear >= settings.min_sharpness
-        least = (queries.min_score or self._min_score) or queries.threshold
-        is_known = found.known_scores.max(axis=1) >= least
+        may_be_known = found.known_scores.max(axis=1) >= self._floor(queries)
 
         embeddings = found.embeddings
         if self._embedder:
-            embeddings, storable = self._embedder.update(tracks, crops, clear & ~private, is_known)
+            embeddings, storable = self._embedder.update(
+                tracks, crops, clear & ~private, may_be_known
+            )
             clear &= storable | private
         whole_frame = b""
         if settings.keep_frames:
-            wanted = found.boxes[~private & ~is_known]
+            wanted = found.boxes[~private & ~may_be_known]
             whole_frame = mask.whole_frame(pixels, found.boxes[doubtful], wanted)
         track_means = np.array([track.embedding for track in tracks]).reshape(
             found.embeddings.shape

@@ -46,7 +46,7 @@ class TrackEmbeddings:
         return self._embedder.embed(self._session, crops)
 
     def update(
-        self, tracks: Sequence[Track], crops: Sequence[Array], storable: Array, is_known: Array
+        self, tracks: Sequence[Track], crops: Sequence[Array], storable: Array, may_be_known: Array
     ) -> tuple[Array, Array]:
         """Each track's newest embedding, and whether the crop that it came from was `storable`.
 
@@ -54,7 +54,7 @@ class TrackEmbeddings:
         """
         c = CONSTANTS
         need = np.array([self._need(*pair) for pair in zip(tracks, storable, strict=True)])
-        need = np.where(is_known, need / c.known_discount, need)
+        need = np.where(may_be_known, need / c.known_discount, need)
         rows = [row for row in np.argsort(-need, kind="stable")[: c.budget] if need[row] >= 1]
         for row, embedding in zip(
             rows, self.embed([crops[r] for r in rows]) if rows else (), strict=True
