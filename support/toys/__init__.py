@@ -1,0 +1,1 @@
+"""A minimal learner, detector and embedder, each written as CONTRIBUTING.md describes."""
