@@ -9,7 +9,7 @@ INTERRUPTED = 130
 
 
 class OwlError(Exception):
-    """Shown as one message, without a traceback."""
+    """The base of these errors. Each is shown as one message, without a traceback."""
 
 
 class SettingError(OwlError, ValueError):
@@ -53,7 +53,7 @@ class AbsentError(OwlError):
 
 
 def describe(error: Exception) -> str:
-    """One line for an exception from a library."""
+    """Summarises a library's exception in one line. For pydantic, that is its first error."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))

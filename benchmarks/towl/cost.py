@@ -36,7 +36,9 @@ def evm_seconds(splits: Splits) -> dict[str, float]:
     train = splits.examples.train
     points, labels = unit(train.x), splits.examples.index(train.y)
     tail, multiplier = evm.tail_for(len(points)), 0.7
-    theirs = EVM.MultipleEVM(tail, cover_threshold=evm.COVERED, distance_multiplier=multiplier)
+    theirs = EVM.MultipleEVM(
+        tail, cover_threshold=evm.C.cover_threshold, distance_multiplier=multiplier
+    )
     classes = [points[labels == label].astype(float) for label in np.unique(labels)]
     return {
         "owl_ros": timed(lambda: evm.fit(points, labels, tail, [multiplier])),

@@ -1,6 +1,6 @@
-"""Embeddings in; verdicts and new classes out. No ROS and no pixels.
+"""Open-world learning: classifies embeddings, and forms new classes. It uses no ROS and no pixels.
 
-These three names are the package's public Python interface. scikit-learn is imported where it is
+The names in `__all__` are the public Python interface. scikit-learn is imported where it is
 used: it takes seconds to load, and a node that only labels never needs it.
 """
 

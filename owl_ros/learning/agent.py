@@ -1,4 +1,4 @@
-"""The whole open-world loop on plain embeddings."""
+"""The Python interface: the whole open-world loop on plain embeddings, without ROS."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,30 +35,32 @@ class Agent:
         learner: str | None = None,
         seed: int = 0,
     ) -> "Agent":
-        """Fits the known classes, and calibrates the learner.
+        """Makes an agent: fits the known classes, and calibrates the learner.
 
-        `train_y` and `val_y` hold class names, and known ids follow the sorted training names.
-        Names that only `val_y` has are validation unknowns; there may be none. Validation rows are
-        split off from any class that has none.
+        Args:
+            train_x, train_y: (n, d) embeddings, and their (n,) class names. The known ids follow
+                the sorted names.
+            val_x, val_y: The same for validation. Names that only `val_y` has stand for unknown
+                classes, and are optional. A class without validation rows has some split off.
+            learner: The name of a learner. The default is `adaptive`.
         """
-        chosen = learner_type(learner)
+        learner_class = learner_type(learner)
         train = Labelled.checked(train_x, train_y, "train")
-        val = Labelled.checked(
-            [] if val_x is None else val_x, [] if val_y is None else val_y, "val", train.x.shape[1]
-        )
+        val_x, val_y = [] if val_x is None else val_x, [] if val_y is None else val_y
+        val = Labelled.checked(val_x, val_y, "val", train.x.shape[1])
         first = [str(name) for name in np.unique(np.asarray(train_y))]  # Numbers sort as numbers.
         examples = Examples.prepare(train, val, np.random.default_rng(seed), first)
-        return cls(
-            NoveltyManager.blank(
-                chosen.load(examples, chosen.calibrate(Fitting(examples, seed), Variant()))
-            )
-        )
+        calibration = learner_class.calibrate(Fitting(examples, seed), Variant())
+        return cls(NoveltyManager.blank(learner_class.load(examples, calibration)))
 
     def step(self, batch: ArrayLike, tracks: ArrayLike | None = None) -> Verdicts:
-        """Labels the batch, and then learns from it.
+        """Labels a batch, and then learns from it.
 
-        Rows with one number in `tracks` are consecutive views of one thing, in this batch and the
-        next. Without `tracks`, or with a negative number, a row is an independent sighting.
+        Args:
+            batch: (n, d) embeddings.
+            tracks: (n,) integers. Rows with the same one are consecutive views of one object, in
+                this batch and the next. Without `tracks`, or with a negative number, a row is an
+                independent sighting.
         """
         learner = self._manager.learner
         rows = as_embeddings(batch, "the batch", learner.examples.train.x.shape[1])

@@ -1,4 +1,4 @@
-"""B³ and the open-world metric (TOWL §5)."""
+"""B³ and the open-world metric, OWM (TOWL §5). Each runs from 0 to 1, and higher is better."""
 
 import numpy as np
 
@@ -7,7 +7,10 @@ from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 
 
 def b_cubed(truth: Array, clusters: Array) -> float:
-    """Eq. 25 to 30: the harmonic mean of B³ precision and recall. 0 for no samples."""
+    """Scores a clustering by the harmonic mean of B³ precision and recall (Eq. 25 to 30).
+
+    `truth` and `clusters` are each sample's true class and cluster, (n,). No samples score 0.
+    """
     from sklearn.metrics.cluster import contingency_matrix
 
     if not len(truth):
@@ -19,9 +22,15 @@ def b_cubed(truth: Array, clusters: Array) -> float:
 
 
 def owm(truth: Array, true_id: Array, class_id: Array) -> float:
-    """Eq. 31, from each sample's true class name, its known id (or −1), and the id it was given.
+    """Gives the open-world metric (Eq. 31).
 
-    Unknown and discovered both count as predicted unknown, and plain unknowns form one cluster.
+    A sample of a known class earns 1 if its id is right. The others earn the B³ of their ids, if
+    they were labelled unknown or discovered. Those labelled unknown form one cluster.
+
+    Args:
+        truth: (n,) each sample's true class name.
+        true_id: (n,) the id of that class if it is known, or else −1.
+        class_id: (n,) the id that the sample was given.
     """
     right = (true_id >= 0) & (class_id == true_id)
     both_unknown = (true_id < 0) & ~_is_known(class_id)
@@ -30,7 +39,7 @@ def owm(truth: Array, true_id: Array, class_id: Array) -> float:
 
 
 def owm_f1_nmi(truth: Array, true_id: Array, class_id: Array) -> float:
-    """§5.2's variant: macro F1 in place of accuracy, and normalised mutual information for B³."""
+    """§5.2's variant of `owm`: macro F1 for accuracy, normalised mutual information for B³."""
     from sklearn.metrics import f1_score, normalized_mutual_info_score
 
     total = 0.0

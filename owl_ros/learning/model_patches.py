@@ -1,4 +1,9 @@
-"""A model as its difference from an earlier one, since a new class changes only a few rows."""
+"""Encodes a model as a patch on an earlier one, since a new class changes only a few rows.
+
+A patch is a `Snapshot`. For an array NAME of two or more dimensions, it holds only the rows that
+the base lacks. `NAME@rows` gives each row of the full array, as an index into the base's rows
+followed by those. Other arrays are sent whole. Of the class names, it holds those that changed.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,59 +14,62 @@ import numpy as np
 from owl_ros.errors import DataError, describe
 from owl_ros.learning.model import Snapshot
 
-_ROWS = "@rows"  # After an array's name: where its rows are, in the base and then the patch
+_INDICES = "@rows"  # The suffix of the key under which a patch holds an array's row indices
 
 
 class PatchBase:
+    """A model that sender and receiver both have, against which patches are made and applied."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
 
     def patch_for(self, new: Snapshot) -> Snapshot:
+        """Gives the patch that turns this base into `new`."""
         learned = dict(new.learned)
         for name, rows in new.learned.items():
             old = self.snapshot.learned.get(name)
-            if (
-                old is None
-                or rows.ndim < 2
-                or (old.shape[1:], old.dtype) != (rows.shape[1:], rows.dtype)
-            ):
+            if old is None or rows.ndim < 2:
                 continue
-            places = np.array([self._places[name].get(r.tobytes(), -1) for r in rows], np.int32)
-            fresh = places < 0
-            places[fresh] = len(old) + np.arange(fresh.sum())
-            learned |= {name: rows[fresh], name + _ROWS: places}
+            if (old.shape[1:], old.dtype) != (rows.shape[1:], rows.dtype):
+                continue
+            indices = np.array([self._row_index[name].get(r.tobytes(), -1) for r in rows], np.int32)
+            is_new = indices < 0
+            indices[is_new] = len(old) + np.arange(is_new.sum())
+            learned |= {name: rows[is_new], name + _INDICES: indices}
         return replace(
             new,
             learned=learned,
-            names=_changes(self.snapshot.names, new.names),
-            suggested_names=_changes(self.snapshot.suggested_names, new.suggested_names),
+            names=_diff_names(self.snapshot.names, new.names),
+            suggested_names=_diff_names(self.snapshot.suggested_names, new.suggested_names),
         )
 
     def patched(self, patch: Snapshot) -> Snapshot:
+        """Gives the full model that a patch encodes. Raises DataError if it does not fit."""
         learned = dict(patch.learned)
         try:
-            for name in [n.removesuffix(_ROWS) for n in learned if n.endswith(_ROWS)]:
+            for name in [n.removesuffix(_INDICES) for n in learned if n.endswith(_INDICES)]:
                 rows = np.concatenate([self.snapshot.learned[name], learned[name]])
-                learned[name] = rows[learned.pop(name + _ROWS)]
+                learned[name] = rows[learned.pop(name + _INDICES)]
         except (KeyError, IndexError, ValueError, TypeError) as error:
             raise DataError(f"the model does not fit its base: {describe(error)}") from None
         return replace(
             patch,
             learned=learned,
-            names=_changed(self.snapshot.names, patch.names),
-            suggested_names=_changed(self.snapshot.suggested_names, patch.suggested_names),
+            names=_patch_names(self.snapshot.names, patch.names),
+            suggested_names=_patch_names(self.snapshot.suggested_names, patch.suggested_names),
         )
 
     @cached_property
-    def _places(self) -> dict[str, dict[bytes, int]]:
+    def _row_index(self) -> dict[str, dict[bytes, int]]:
+        """For each of the base's arrays, the index of each row, by the row's bytes."""
         tables = {name: rows for name, rows in self.snapshot.learned.items() if rows.ndim > 1}
         return {name: {r.tobytes(): i for i, r in enumerate(rows)} for name, rows in tables.items()}
 
 
-def _changes(old: Mapping[int, str], new: Mapping[int, str]) -> dict[int, str]:
-    """No name is empty, so an empty one says that the id is gone."""
+def _diff_names(old: Mapping[int, str], new: Mapping[int, str]) -> dict[int, str]:
+    """Gives the names that differ, by id. A removed id gets the empty name, which no class has."""
     return {i: new.get(i, "") for i in {*old, *new} if old.get(i) != new.get(i)}
 
 
-def _changed(old: Mapping[int, str], changes: Mapping[int, str]) -> dict[int, str]:
+def _patch_names(old: Mapping[int, str], changes: Mapping[int, str]) -> dict[int, str]:
     return {i: name for i, name in {**old, **changes}.items() if name}

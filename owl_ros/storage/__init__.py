@@ -1,1 +1,1 @@
-"""Profiles and state files. Neither holds a pickle."""
+"""The files that owl_ros keeps: profiles, state files, exports and caches. None holds a pickle."""

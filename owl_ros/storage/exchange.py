@@ -1,4 +1,4 @@
-"""Classes on their way to another robot: one JSON document."""
+"""The format of `owl classes export` and `import`: discovered classes as one JSON document."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -14,9 +14,10 @@ from owl_ros.learning.memory.records import MAX_EXEMPLARS, SHOWN_THUMBNAILS, Cla
 from owl_ros.storage.state import EmbeddingSpace
 
 FORMAT = 1
-MAX_BYTES = 64 * 10**6
+MAX_MB = 64  # The largest export
+MAX_BYTES = MAX_MB * 10**6
 _MAX_THUMBNAIL = 50_000  # Bytes. A real one has about 3,000.
-_MAX_TEXT = 256
+_MAX_TEXT = 256  # Characters of a robot's or a camera's name
 
 
 class _Exemplar(BaseModel):
@@ -29,6 +30,8 @@ class _Exemplar(BaseModel):
 
 
 class _Class(BaseModel):
+    """One exported class. Its fields are those of `ClassRecord` with the same names."""
+
     name: str
     named: bool
     taught: bool
@@ -37,16 +40,22 @@ class _Class(BaseModel):
 
 
 class _Version(BaseModel):
+    """Only an export's format number, which is checked before the rest is parsed."""
+
     model_config = ConfigDict(strict=True)
 
     owl_ros_classes: int  # The format
 
 
 class _Origin(BaseModel):
+    """Only an export's fingerprint."""
+
     fingerprint: str
 
 
 class _Document(BaseModel):
+    """A whole export. `space` describes the embedding space, for messages."""
+
     owl_ros_classes: Literal[1]
     fingerprint: str
     space: str
@@ -54,25 +63,25 @@ class _Document(BaseModel):
 
 
 def pack(records: Sequence[ClassRecord], space: EmbeddingSpace) -> bytes:
+    """Encodes classes as an export. Raises RequestError if there are none, or it is too large."""
     if not records:
         raise RequestError("there is no discovered class to export")
     document = _Document(
         owl_ros_classes=1,
         fingerprint=space.fingerprint,
         space=space.words,
-        classes=[_pack(record) for record in records],
+        classes=[_pack_class(record) for record in records],
     )
     data = document.model_dump_json(indent=1).encode() + b"\n"
     if len(data) > MAX_BYTES:
-        raise RequestError(
-            f"the classes take over {MAX_BYTES // 10**6} MB. Export fewer at a time."
-        )
+        raise RequestError(f"the classes take over {MAX_MB} MB. Export fewer at a time.")
     return data
 
 
-def _pack(record: ClassRecord) -> _Class:
-    pictured = [exemplar for exemplar in record.exemplars if exemplar.thumbnail]
-    shown = {pictured[row] for row in evenly(len(pictured), SHOWN_THUMBNAILS)}
+def _pack_class(record: ClassRecord) -> _Class:
+    """Encodes one class with all its exemplars, but only `SHOWN_THUMBNAILS` thumbnails."""
+    with_thumbnail = [exemplar for exemplar in record.exemplars if exemplar.thumbnail]
+    shown = {with_thumbnail[row] for row in evenly(len(with_thumbnail), SHOWN_THUMBNAILS)}
     exemplars = [
         _Exemplar(
             embedding=b64encode(unit(s.embedding).astype("<f2").tobytes()),
@@ -94,7 +103,7 @@ def _pack(record: ClassRecord) -> _Class:
 
 
 def is_from(data: bytes, fingerprint: str) -> bool:
-    """Whether an export was made with this profile. `unpack` checks the rest."""
+    """Whether an export was made with a profile of this fingerprint. `unpack` checks the rest."""
     try:
         return _Origin.model_validate_json(data.decode("utf-8-sig")).fingerprint == fingerprint
     except ValueError:
@@ -103,7 +112,7 @@ def is_from(data: bytes, fingerprint: str) -> bool:
 
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise RequestError(f"the file is over the limit of {MAX_BYTES // 10**6} MB")
+        raise RequestError(f"the file is over the limit of {MAX_MB} MB")
 
 
 def read(path: Path) -> bytes:
@@ -114,7 +123,7 @@ def read(path: Path) -> bytes:
 
 
 def write(path: Path, data: bytes) -> None:
-    """It replaces an earlier export, and no other file."""
+    """Writes an export. It overwrites an earlier export or an empty file, and refuses any other."""
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if b'"owl_ros_classes"' not in file.read(100):
@@ -123,7 +132,10 @@ def write(path: Path, data: bytes) -> None:
 
 
 def unpack(data: bytes, space: EmbeddingSpace) -> list[ClassRecord]:
-    """The records have no ids yet."""
+    """Decodes and validates an export. Every record's id is 0, until it is imported.
+
+    Raises RequestError if it is too large, damaged, of a newer format, or of another space.
+    """
     check_size(len(data))
     try:
         text = data.decode("utf-8-sig")
@@ -139,24 +151,19 @@ def unpack(data: bytes, space: EmbeddingSpace) -> list[ClassRecord]:
                 f"this robot uses {space.words} ({space.fingerprint}). Give both one profile, or "
                 "teach the classes here from photos."
             )
-        return [
-            ClassRecord(
-                0,
-                each.name,
-                named=each.named,
-                taught=each.taught,
-                sightings=each.sightings,
-                exemplars=tuple(_unpack(exemplar, space.width) for exemplar in each.exemplars),
-            )
-            for each in document.classes
-        ]
+        return [_unpack_class(entry, space.width) for entry in document.classes]
     except ValueError as error:
         raise RequestError(
             f"the file is damaged, or is not from `owl classes export`: {describe(error)}"
         ) from None
 
 
-def _unpack(e: _Exemplar, width: int) -> Sighting:
+def _unpack_class(entry: _Class, width: int) -> ClassRecord:
+    exemplars = tuple(_unpack_exemplar(exemplar, width) for exemplar in entry.exemplars)
+    return ClassRecord(0, **entry.model_dump(exclude={"exemplars"}), exemplars=exemplars)
+
+
+def _unpack_exemplar(e: _Exemplar, width: int) -> Sighting:
     embedding = np.frombuffer(e.embedding, "<f2").astype(np.float32)
     if len(embedding) != width or not usable(embedding[None]).all():
         raise ValueError(f"an embedding is not {width} finite numbers")

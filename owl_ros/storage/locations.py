@@ -1,4 +1,4 @@
-"""Where files go when the user names no place."""
+"""The default paths of profiles, state files and caches."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def home() -> Path:
+    """The folder for all of them: `$ROS_HOME/owl_ros`, by default `~/.ros/owl_ros`."""
     return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "owl_ros"
 
 
@@ -18,6 +19,7 @@ def engine_cache(fingerprint: str) -> Path:
 
 
 def state_folder(namespace: str) -> Path:
+    """The folder of a namespace's state files: `a.b` for `/a/b`, and `-` for the root."""
     return home() / "states" / (namespace.strip("/").replace("/", ".") or "-")
 
 
@@ -26,18 +28,18 @@ def state_file(namespace: str, fingerprint: str) -> Path:
 
 
 def migrated_state(state: Path, fingerprint: str) -> Path:
-    """Where a memory goes for the profile with this fingerprint: beside it, as NAME.FINGERPRINT.db.
+    """The path to which a state file is migrated, for the profile with this fingerprint.
 
-    A default state file, which has its fingerprint for a name, goes to that profile's default.
+    NAME.db gives NAME.FINGERPRINT.db in the same folder. A default state file, which is named by
+    its fingerprint alone, gives the other profile's default state file.
     """
     stem = re.sub(r"(^|\.)[0-9a-f]{16}$", "", state.stem)
-    return state.with_name(
-        f"{stem}.{fingerprint}{state.suffix or '.db'}".removeprefix("." * (not stem))
-    )
+    name = f"{stem}.{fingerprint}" if stem else fingerprint
+    return state.with_name(name + (state.suffix or ".db"))
 
 
 def migrations_of(state: Path) -> list[Path]:
-    """The files beside it that are named as its migrations would be."""
+    """The files in a state file's folder that have a name which `migrated_state` would give."""
     return [
         other
         for other in sorted(state.parent.glob("*"))

@@ -1,4 +1,7 @@
-"""A classifier's copy of the newest model. It holds no pictures, and may be deleted at any time."""
+"""A classifier's copy on disk of the newest model: a line with the fingerprint, then the model.
+
+It holds no pictures, and may be deleted at any time.
+"""
 
 import os
 from pathlib import Path
@@ -8,6 +11,7 @@ from owl_ros.learning.model import Snapshot
 
 
 def read(path: Path, fingerprint: str) -> Snapshot | None:
+    """Loads the model, or gives None if there is no file. Raises DataError if it is unusable."""
     try:
         first_line, _, data = path.read_bytes().partition(b"\n")
     except FileNotFoundError:
@@ -20,7 +24,7 @@ def read(path: Path, fingerprint: str) -> Snapshot | None:
 
 
 def owner(path: Path) -> str:
-    """The fingerprint of the model in a file. Empty if it cannot be read."""
+    """Reads the fingerprint of the cached model. It is empty if the file cannot be read."""
     try:
         with path.open("rb") as file:
             return file.readline(100).strip().decode(errors="replace")
@@ -29,6 +33,7 @@ def owner(path: Path) -> str:
 
 
 def write(path: Path, fingerprint: str, snapshot: Snapshot) -> None:
+    """Replaces the cached model atomically."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:

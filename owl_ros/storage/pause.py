@@ -1,4 +1,7 @@
-"""A pause of all work. It is a file on the robot, which may have no manager and no state."""
+"""Stores whether an operator has paused all of a robot's work.
+
+It is a file of its own on the robot, because that may have no manager and no state file.
+"""
 
 import os
 from pathlib import Path
@@ -7,6 +10,8 @@ from owl_ros.errors import StateError, describe
 
 
 class PauseFile:
+    """An empty file that exists while the robot is paused."""
+
     def __init__(self, path: Path) -> None:
         self._path = path.expanduser()
 
@@ -14,7 +19,7 @@ class PauseFile:
         return self._path.exists()
 
     def set(self, paused: bool) -> None:
-        """It survives a power cut once this returns."""
+        """Creates or deletes the file. Once this returns, the change survives a power cut."""
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             if paused:

@@ -1,4 +1,4 @@
-"""The state file: a Memory in SQLite."""
+"""The state file: saves and loads a `Memory` in SQLite. The schema is in state.sql."""
 
 import errno
 import fcntl
@@ -24,12 +24,18 @@ _APPLICATION_ID = int.from_bytes(b"OWLS", "big")
 _CLASS_COLUMNS = [field.name for field in fields(ClassRecord) if field.name != "exemplars"]
 _UNCHANGED = "The file was not changed."
 
-_Rows = list[tuple[Sighting, int]]  # Each with its id in the file
+_Rows = list[tuple[Sighting, int]]  # Sightings, each with its row id in the file
 
 
 @dataclass(frozen=True)
 class EmbeddingSpace:
-    """Where a memory's embeddings come from."""
+    """Identifies the network and preprocessing that made a memory's embeddings.
+
+    Attributes:
+        fingerprint: The profile's.
+        words: A description of the same, for messages.
+        width: The dimensions of an embedding.
+    """
 
     fingerprint: str
     words: str
@@ -38,7 +44,13 @@ class EmbeddingSpace:
 
 @dataclass(frozen=True)
 class StateHeader:
-    """What a state file says about itself."""
+    """A state file's metadata.
+
+    Attributes:
+        uuid: The memory's.
+        profile: The folder of the profile that it was last opened with.
+        namespace: That of the manager node that last opened it, or empty if it was not a node.
+    """
 
     uuid: str
     space: EmbeddingSpace
@@ -47,19 +59,27 @@ class StateHeader:
 
 
 class StateFile:
-    """The one writer of a state file. Each `save` is all or nothing.
+    """An open state file, locked so that it has only one writer.
 
-    With a profile, it makes the file if need be, and refuses one of another embedding space.
-    A new file gets `uuid`, or a new one.
+    Attributes:
+        memory: Loaded from the file. Change it in place, and call `save`.
     """
 
     def __init__(
         self, path: Path, profile: Profile | None, namespace: str = "", uuid: str = ""
     ) -> None:
+        """Opens, locks and reads the file, or raises StateError.
+
+        Args:
+            profile: If given, a missing file is created, and one of another embedding space is
+                refused.
+            namespace: Recorded in the header, if there is a profile.
+            uuid: That of a new file. The default is a random one.
+        """
         self.path = path
-        self._rows: dict[int, _Rows] = {}  # What the file holds, by class id
-        self._frames: dict[KeptFrame, int] = {}
-        with _refusals(path), ExitStack() as stack:
+        self._rows: dict[int, _Rows] = {}  # The saved sightings, by class id
+        self._frames: dict[KeptFrame, int] = {}  # The saved frames, with their row ids
+        with _as_state_errors(path), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
             flags = os.O_RDONLY | (os.O_CREAT if profile else 0)  # It may be on a read-only disk.
             lock = os.open(path, flags, 0o600)  # It may hold pictures of people.
@@ -84,33 +104,31 @@ class StateFile:
         self._resources.close()
 
     def save(self) -> None:
-        """Writes what has changed in `memory`."""
+        """Writes what has changed in `memory`, all or nothing. Raises DiskError if it cannot."""
         memory, saved, db = self.memory, self._saved, self._db
         changed = [
             record
             for class_id, record in memory.classes.items()
             if record is not (old := saved.classes.get(class_id)) and record != old
         ]
-        held = {record.class_id: record.exemplars for record in changed}
-        held[UNKNOWN_ID] = tuple(memory.residuals)
-        user = (self.header.profile, self.header.namespace)
+        by_class = {record.class_id: record.exemplars for record in changed}
+        by_class[UNKNOWN_ID] = tuple(memory.residuals)
+        opened_by = (self.header.profile, self.header.namespace)
         try:
             with db:
                 db.execute(
                     "UPDATE state SET (version, sequence, paused, profile, namespace) "
                     "= (?, ?, ?, ?, ?)",
-                    (memory.version, memory.sequence, memory.paused, *user),
+                    (memory.version, memory.sequence, memory.paused, *opened_by),
                 )
-                db.executemany(
-                    "DELETE FROM classes WHERE class_id = ?",
-                    [[class_id] for class_id in saved.classes.keys() - memory.classes.keys()],
-                )
+                pruned = saved.classes.keys() - memory.classes.keys()
+                db.executemany("DELETE FROM classes WHERE class_id = ?", [[i] for i in pruned])
                 db.executemany(
                     f"REPLACE INTO classes ({', '.join(_CLASS_COLUMNS)}) "
                     f"VALUES ({', '.join('?' * len(_CLASS_COLUMNS))})",
                     [[getattr(record, column) for column in _CLASS_COLUMNS] for record in changed],
                 )
-                rows = self._save_sightings(held)
+                rows = self._save_sightings(by_class)
                 frames = self._save_frames()
         except sqlite3.Error as error:
             raise DiskError(
@@ -121,43 +139,46 @@ class StateFile:
         self._frames, self._saved = frames, memory.copy()
 
     def roll_back(self) -> None:
-        """`memory` becomes what was last saved, without reading a disk that may be failing."""
+        """Resets `memory` to what was last saved, without reading a disk that may be failing."""
         self.memory = self._saved.copy()
 
-    def _save_sightings(self, held: Mapping[int, Sequence[Sighting]]) -> dict[int, _Rows]:
-        """A class's rows are read in the order of their ids, so only its first ones can stay."""
-        standing = {}
-        for class_id, sightings in held.items():
+    def _save_sightings(self, by_class: Mapping[int, Sequence[Sighting]]) -> dict[int, _Rows]:
+        """Makes these the saved sightings of each class id, and gives their rows.
+
+        Rows are read back in the order of their ids, so only a class's leading sightings can keep
+        their rows. The rest are inserted anew, after all deletions.
+        """
+        saved = {}
+        for class_id, sightings in by_class.items():
             rows = self._rows.get(class_id, [])
-            standing[class_id] = kept = _in_order(rows, sightings)
-            gone = {row for _, row in rows} - {row for _, row in kept}
-            self._db.executemany("DELETE FROM sightings WHERE id = ?", [[row] for row in gone])
-        return {
-            class_id: kept + [(s, self._insert(class_id, s)) for s in held[class_id][len(kept) :]]
-            for class_id, kept in standing.items()
-        }
+            saved[class_id] = kept = _reusable_rows(rows, sightings)
+            removed = {row for _, row in rows} - {row for _, row in kept}
+            self._db.executemany("DELETE FROM sightings WHERE id = ?", [[row] for row in removed])
+        for class_id, rows in saved.items():
+            rows += [(s, self._insert(class_id, s)) for s in by_class[class_id][len(rows) :]]
+        return saved
 
     def _save_frames(self) -> dict[KeptFrame, int]:
+        """Makes the file's frames those of `memory`, and gives their row ids."""
+
         def insert(frame: KeptFrame) -> int:
             blobs = [array.astype("<f4").tobytes() for array in (frame.boxes, frame.embeddings)]
             statement = "INSERT INTO frames VALUES (NULL, ?, ?, ?)"
             return self._db.execute(statement, [frame.jpeg, *blobs]).lastrowid or 0
 
-        gone = self._frames.keys() - set(self.memory.frames)
-        self._db.executemany("DELETE FROM frames WHERE id = ?", [[self._frames[f]] for f in gone])
+        removed = [[self._frames[f]] for f in self._frames.keys() - set(self.memory.frames)]
+        self._db.executemany("DELETE FROM frames WHERE id = ?", removed)
         return {frame: self._frames.get(frame) or insert(frame) for frame in self.memory.frames}
 
     def _insert(self, class_id: int, s: Sighting) -> int:
         embedding = s.embedding.astype("<f4").tobytes()
         values = (class_id, embedding, s.stamp, s.track_id, s.robot, s.camera, s.thumbnail)
-        cursor = self._db.execute(
-            "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values
-        )
-        return cursor.lastrowid or 0
+        statement = "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+        return self._db.execute(statement, values).lastrowid or 0
 
     def _create(self, profile: Profile, uuid: str) -> None:
         schema = files("owl_ros.storage").joinpath("state.sql").read_text("utf-8")
-        with _refusals(self.path, DiskError), self._db:
+        with _as_state_errors(self.path, DiskError), self._db:
             self._db.executescript(
                 f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; "
                 f"PRAGMA user_version = {FORMAT};\n{schema}"
@@ -173,11 +194,12 @@ class StateFile:
             raise StateError(
                 f"the state file {self.path} was learned with {space.words} ({space.fingerprint}), "
                 f"but this profile uses {profile.space} ({profile.fingerprint}). "
-                "Start with the old profile, pass another state path, or carry it over with "
+                "Start with the old profile, pass another state path, or convert the file with "
                 f"`owl classes migrate`. {_UNCHANGED}"
             )
 
     def _read(self) -> Memory:
+        """Loads the memory, and notes its row ids. Raises ValueError for damaged content."""
         [(uuid, width, version, sequence, paused)] = self._db.execute(
             "SELECT uuid, width, version, sequence, paused FROM state"
         )
@@ -204,8 +226,8 @@ class StateFile:
         return memory
 
 
-def _in_order(rows: _Rows, sightings: Sequence[Sighting]) -> _Rows:
-    """The rows of the first sightings, for as long as those are in the file in the same order."""
+def _reusable_rows(rows: _Rows, sightings: Sequence[Sighting]) -> _Rows:
+    """Gives the rows of the longest prefix of `sightings` that is saved already, in that order."""
     ids, kept = dict(rows), _Rows()
     for sighting in sightings:
         if ids.get(sighting, 0) <= (kept[-1][1] if kept else 0):
@@ -215,10 +237,10 @@ def _in_order(rows: _Rows, sightings: Sequence[Sighting]) -> _Rows:
 
 
 def list_classes(path: Path) -> list[ClassRecord]:
-    """Every class, without its exemplars. It needs no profile, and works beside a running agent."""
+    """Reads every class, without exemplars. It needs no profile, and works while an agent runs."""
     if not path.is_file():
         raise StateError(f"there is no state file {path}")
-    with _refusals(path), closing(_connect(path)) as db:
+    with _as_state_errors(path), closing(_connect(path)) as db:
         if _is_blank(db) and not path.stat().st_size:
             return []
         _check_format(db, path)
@@ -226,16 +248,16 @@ def list_classes(path: Path) -> list[ClassRecord]:
 
 
 def read_header(path: Path) -> StateHeader:
-    """Also beside a running agent."""
+    """Reads a state file's header. It takes no lock, so it works while an agent runs."""
     if not path.is_file():
         raise StateError(f"there is no state file {path}")
-    with _refusals(path), closing(_connect(path)) as db:
+    with _as_state_errors(path), closing(_connect(path)) as db:
         _check_format(db, path)
         return _read_header(db)
 
 
 def header_if_readable(path: Path) -> StateHeader | None:
-    """None for a file that is missing or damaged. Whatever opens it says why."""
+    """The header, or None for a missing or damaged file. The code that opens it reports why."""
     try:
         return read_header(path)
     except StateError:
@@ -243,7 +265,8 @@ def header_if_readable(path: Path) -> StateHeader | None:
 
 
 def is_in_use(path: Path) -> bool:
-    with _refusals(path), path.open("rb") as file:
+    """Whether a `StateFile`, in any process, has the file locked."""
+    with _as_state_errors(path), path.open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -264,11 +287,13 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 def _is_blank(db: sqlite3.Connection) -> bool:
-    """Reading also makes SQLite roll back a transaction that a crash left behind."""
+    """Whether it has no tables. The read also rolls back a transaction that a crash left behind."""
     return not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> None:
+    """Raises unless it is a state file of this format that passes SQLite's integrity check."""
+
     def pragma(name: str) -> object:
         return db.execute(f"PRAGMA {name}").fetchone()[0]
 
@@ -279,8 +304,8 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
             f"the state file {path} has format {version}, which is newer than this owl_ros reads "
             f"({FORMAT}). Upgrade owl_ros. {_UNCHANGED}"
         )
-    if (finding := pragma("quick_check(1)")) != "ok":
-        raise ValueError(finding)
+    if (problem := pragma("quick_check(1)")) != "ok":
+        raise ValueError(problem)
 
 
 def _read_classes(db: sqlite3.Connection) -> list[ClassRecord]:
@@ -293,7 +318,12 @@ def _read_classes(db: sqlite3.Connection) -> list[ClassRecord]:
 
 
 @contextmanager
-def _refusals(path: Path, failure: type[StateError] = StateError) -> Iterator[None]:
+def _as_state_errors(path: Path, failure: type[StateError] = StateError) -> Iterator[None]:
+    """Turns the exceptions of opening and reading a state file into a StateError for the user.
+
+    Args:
+        failure: The type for an I/O error. A full or read-only disk always gives DiskError.
+    """
     try:
         yield
     except BlockingIOError:

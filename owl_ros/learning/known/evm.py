@@ -1,36 +1,59 @@
 """The Extreme Value Machine (Rudd et al.), with the distance multiplier of TOWL §4.6.6.
 
-For a point of a class, the margins m are the multiplier times the cosine distances to its nearest
-negatives. With M = max m, a Weibull of shape k and scale λ is fitted to 1 + M − m, and a query at
-cosine distance d is included with probability
+For an embedding of a class, the margins m are the multiplier times the cosine distances to its
+nearest negatives, the embeddings of other classes. With M = max m, a Weibull of shape k and scale λ
+is fitted to 1 + M − m, and a query at cosine distance d is included with probability
 
     Ψ(d) = 1 − exp(−(max(0, 1 + M − d) / λ)^k)
 
 This is the formula of the authors' code and of libMR. The paper's Eq. 9 and 10 differ from it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays
 
-INCLUDED = 0.5  # By Eq. 13, unknown wins below this Ψ.
-TAIL_SHARE = 0.027  # The paper's 33,998 of ImageNet's training set
-MIN_TAIL = 20
-COVERED = 0.7  # A point that an extreme vector includes this surely is redundant.
-_MAX_SHAPE = 1e4  # Equal margins have no finite estimate. This is already a step.
-_CELLS = 4_000_000  # Distances held at once
+INCLUSION_THRESHOLD = 0.5  # By Eq. 13, unknown wins below this Ψ.
+_MAX_SHAPE = 1e4  # Equal margins have no finite estimate. At this shape, Ψ is already a step.
+_MAX_DISTANCES = 4_000_000  # Matrix cells held in memory at once
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The EVM's tuning values.
+
+    Attributes:
+        tail_share: The nearest negatives that a Weibull is fitted to, as a fraction of the training
+            set. It is the paper's 33,998 of ImageNet's.
+        min_tail: The fewest such negatives. Set by hand.
+        cover_threshold: The Ψ from which an extreme vector makes another embedding of its class
+            redundant. It is that of the TOWL authors' code.
+    """
+
+    tail_share: float = 0.027
+    min_tail: int = 20
+    cover_threshold: float = 0.7
+
+
+C = Constants()
 
 
 @dataclass(frozen=True)
 class ExtremeVectors:
-    """Parallel arrays, one row for each extreme vector."""
+    """A fitted EVM: the embeddings that it keeps, each with its Weibull, as parallel arrays.
+
+    Attributes:
+        class_id: (m,)
+        vector: (m, d), of unit length.
+        margin, shape, log_scale: (m,) M, k and log λ of the module's formula.
+    """
 
     class_id: Array
-    vector: Array  # Of unit length
-    margin: Array  # M
+    vector: Array
+    margin: Array
     shape: Array
     log_scale: Array
 
@@ -41,12 +64,11 @@ class ExtremeVectors:
         return ExtremeVectors(**{name: array[rows] for name, array in vars(self).items()})
 
     @classmethod
-    def join(cls, parts: Iterable["ExtremeVectors"]) -> "ExtremeVectors":
-        parts = list(parts)
+    def join(cls, parts: Sequence["ExtremeVectors"]) -> "ExtremeVectors":
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     def log_hazard(self, queries: Array) -> Array:
-        """log(−log(1 − Ψ)) of each query (row) and vector (column).
+        """Gives log(−log(1 − Ψ)), (n, m), for n unit-length queries and the m extreme vectors.
 
         It ranks as Ψ does, and still tells vectors apart where Ψ has rounded to 0 or 1.
         """
@@ -57,7 +79,7 @@ class ExtremeVectors:
         return z
 
     def best(self, queries: Array) -> tuple[Array, Array]:
-        """Eq. 11: the class of the largest Ψ for each query, and its log hazard."""
+        """Gives each query's class of the largest Ψ (Eq. 11), and that Ψ's log hazard."""
         class_id, hazard = np.full(len(queries), -1), np.full(len(queries), -np.inf)
         if len(self):
             for rows in _blocks(len(queries), len(self)):
@@ -70,7 +92,15 @@ class ExtremeVectors:
 def fit(
     embeddings: Array, labels: Array, tail: int, multipliers: Sequence[float]
 ) -> list[ExtremeVectors]:
-    """All classes against each other, at each multiplier. The costly distances are shared."""
+    """Fits each class against all others, and gives one EVM for each distance multiplier.
+
+    The distances are the costly part, and are computed once for all multipliers.
+
+    Args:
+        embeddings: (n, d), of unit length.
+        labels: (n,) class ids.
+        tail: How many nearest negatives each Weibull is fitted to.
+    """
     fits = []
     for label in np.unique(labels):
         own = labels == label
@@ -81,40 +111,51 @@ def fit(
 
 def fit_against(
     classes: Mapping[int, Array],
-    fresh: Sequence[int],
+    changed: Sequence[int],
     negatives: Sequence[Array],
     tail: int,
     multiplier: float,
 ) -> dict[int, Arrays]:
-    """Each fresh class, against the other classes and the further negatives."""
-    if not fresh:
+    """Fits some classes, and gives the fields of each one's `ExtremeVectors`, by class id.
+
+    Args:
+        classes: By class id, (n, d) embeddings of unit length.
+        changed: The ids of the classes to fit, each against all other `classes`.
+        negatives: Further (n, d) embeddings to fit them against.
+    """
+    if not changed:
         return {}
-    embeddings = np.concatenate([*classes.values(), *negatives])
-    labels = np.repeat(
-        [*classes, *[-1] * len(negatives)], [*map(len, [*classes.values(), *negatives])]
-    )
-    distances = {i: nearest_distances(classes[i], embeddings, tail, labels == i) for i in fresh}
-    return {i: vars(fit_class(i, classes[i], distances[i], multiplier)) for i in fresh}
+    groups = [*classes.values(), *negatives]
+    embeddings = np.concatenate(groups)
+    labels = np.repeat([*classes, *[-1] * len(negatives)], [len(group) for group in groups])
+    distances = {i: nearest_distances(classes[i], embeddings, tail, labels == i) for i in changed}
+    return {i: vars(fit_class(i, classes[i], distances[i], multiplier)) for i in changed}
 
 
 def best(learned: Arrays, queries: Array) -> tuple[Array, Array]:
-    """As ExtremeVectors.best, from their arrays, or from none."""
+    """Calls `ExtremeVectors.best` on an EVM's arrays. If there are none, every class is −1."""
     if not learned:
         return np.full(len(queries), -1), np.full(len(queries), -np.inf)
     return ExtremeVectors(**learned).best(queries)
 
 
 def tail_for(training_rows: int) -> int:
-    return max(MIN_TAIL, round(TAIL_SHARE * training_rows))
+    """The tail size, in negatives, for a training set of this many rows."""
+    return max(C.min_tail, round(C.tail_share * training_rows))
 
 
 def inclusion(log_hazard: Array) -> Array:
-    """Ψ."""
+    """Converts a log hazard to the inclusion probability Ψ, from 0 to 1."""
     return -np.expm1(-np.exp(np.minimum(log_hazard, 30)))
 
 
 def nearest_distances(embeddings: Array, others: Array, tail: int, own: Array) -> Array:
-    """Each point's cosine distances to the `tail` nearest others outside its `own` class."""
+    """Gives the cosine distances to each embedding's nearest negatives: (n, ≤ `tail`), unsorted.
+
+    Args:
+        others: (m, d), of unit length like the embeddings.
+        own: (m,) true for those of `others` that are of the embeddings' class, not negatives.
+    """
     tail, parts = min(tail, int((~own).sum())), []
     for rows in _blocks(len(embeddings), len(others)):
         distances = 1 - embeddings[rows] @ others.T
@@ -127,23 +168,21 @@ def nearest_distances(embeddings: Array, others: Array, tail: int, own: Array) -
 def fit_class(
     class_id: int, embeddings: Array, distances: Array, multiplier: float
 ) -> ExtremeVectors:
-    """One class, from its unit-length points and their `nearest_distances`."""
+    """Fits one class to its embeddings and their `nearest_distances`, and drops redundant ones."""
     margins = multiplier * distances.astype(np.float64)
     largest = margins.max(axis=1)
     shape, log_scale = fit_weibull(np.log1p(largest[:, None] - margins))
-    every = ExtremeVectors(
-        np.full(len(embeddings), class_id),
-        embeddings,
-        *(array.astype(np.float32) for array in (largest, shape, log_scale)),
-    )
-    return every[_set_cover(inclusion(every.log_hazard(embeddings)).T >= COVERED)]
+    weibulls = [array.astype(np.float32) for array in (largest, shape, log_scale)]
+    candidates = ExtremeVectors(np.full(len(embeddings), class_id), embeddings, *weibulls)
+    psi = inclusion(candidates.log_hazard(embeddings)).T
+    return candidates[_set_cover(psi >= C.cover_threshold)]
 
 
 def fit_weibull(logs: Array) -> tuple[Array, Array]:
-    """The maximum-likelihood shape and log scale for each row, given the samples' logarithms.
+    """Gives the maximum-likelihood Weibull shape and log scale for each row of log samples.
 
-    Newton's method on the shape's likelihood equation. Shapes near 50 are usual, so the powers
-    are taken relative to each row's largest sample.
+    It runs Newton's method on the shape's likelihood equation. Shapes near 50 are usual, so the
+    powers are taken relative to each row's largest sample.
     """
     top = logs.max(axis=1)
     logs = logs - top[:, None]
@@ -152,9 +191,9 @@ def fit_weibull(logs: Array) -> tuple[Array, Array]:
     for _ in range(50):
         weights = np.exp(shape[:, None] * logs)
         weights /= weights.sum(axis=1, keepdims=True)
-        first = np.einsum("ij,ij->i", weights, logs)
-        variance = np.einsum("ij,ij,ij->i", weights, logs, logs) - first**2
-        step = (first - mean - 1 / shape) / (variance + 1 / shape**2)
+        weighted_mean = np.einsum("ij,ij->i", weights, logs)
+        variance = np.einsum("ij,ij,ij->i", weights, logs, logs) - weighted_mean**2
+        step = (weighted_mean - mean - 1 / shape) / (variance + 1 / shape**2)
         previous, shape = shape, np.clip(shape - step, shape / 2, _MAX_SHAPE)
         if np.allclose(shape, previous, rtol=1e-6):
             break
@@ -162,7 +201,7 @@ def fit_weibull(logs: Array) -> tuple[Array, Array]:
 
 
 def _set_cover(covers: Array) -> Array:
-    """Greedily, few rows that together cover every column. Each point covers itself."""
+    """Greedily picks few rows of an (n, n) mask that cover every column. Row i covers column i."""
     covers = covers | np.eye(len(covers), dtype=bool)
     gain, uncovered, chosen = covers.sum(axis=1), np.ones(len(covers), bool), []
     while uncovered.any():
@@ -174,5 +213,6 @@ def _set_cover(covers: Array) -> Array:
 
 
 def _blocks(rows: int, columns: int) -> list[slice]:
-    height = max(1, _CELLS // columns)
+    """Splits a matrix's rows into slices of about `_MAX_DISTANCES` cells at most."""
+    height = max(1, _MAX_DISTANCES // columns)
     return [slice(start, start + height) for start in range(0, rows, height)]

@@ -11,12 +11,12 @@ from owl_ros.arrays import Array, evenly, usable
 from owl_ros.errors import DataError
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 
-VALIDATION_SHARE = 0.25
-MOST_EXAMPLES = 30_000  # That a profile keeps, in each of training and validation
+VALIDATION_SHARE = 0.25  # Of the training rows of a class that has no validation rows
+MOST_EXAMPLES = 30_000  # The most training rows that a profile keeps, and the most validation rows
 
 
 def as_embeddings(values: ArrayLike, what: str, width: int | None = None) -> Array:
-    """A float32 matrix, or an error that says what is wrong with `what`."""
+    """Converts to an (n, `width`) float32 matrix, or raises a DataError that names `what`."""
     try:
         rows = np.asarray(values, np.float32)
     except (TypeError, ValueError) as error:
@@ -28,23 +28,32 @@ def as_embeddings(values: ArrayLike, what: str, width: int | None = None) -> Arr
     return rows
 
 
-def balanced_rows(labels: Array, most: int) -> Array:
-    """At most `most` rows, cut from the largest classes. Every class keeps at least one."""
+def balanced_rows(labels: Array, limit: int) -> Array:
+    """Picks at most `limit` row indices, in order, by thinning out the largest classes.
+
+    Every class keeps at least one row, even if that exceeds the limit.
+    """
     classes, counts = np.unique(labels, return_counts=True)
-    quota = bisect(range(1, most), most, key=lambda q: np.minimum(counts, q + 1).sum()) + 1
+    quota = bisect(range(1, limit), limit, key=lambda q: np.minimum(counts, q + 1).sum()) + 1
     groups = [np.flatnonzero(labels == name) for name in classes]
     return np.sort(np.concatenate([rows[evenly(len(rows), quota)] for rows in groups]))
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Embeddings, and the class name of each."""
+    """Embeddings with their class names.
+
+    Attributes:
+        x: (n, d) float32, of any length.
+        y: (n,) strings.
+    """
 
     x: Array
     y: Array
 
     @classmethod
     def checked(cls, x: ArrayLike, y: ArrayLike, what: str, width: int | None = None) -> "Labelled":
+        """Validates a user's arrays. Errors call them `what`_x and `what`_y."""
         rows, names = as_embeddings(x, f"{what}_x", width), np.asarray(y).astype(str)
         if names.shape != (len(rows),):
             raise DataError(f"{what}_y has the shape {names.shape}, but there are {len(rows)} rows")
@@ -62,16 +71,23 @@ class Labelled:
         return Labelled(np.concatenate([self.x, other.x]), np.concatenate([self.y, other.y]))
 
     def of(self, names: Sequence[str] | Array) -> Array:
-        """Which rows belong to one of these classes."""
+        """An (n,) mask of the rows that belong to one of these classes."""
         return np.isin(self.y, np.array(names, str))
 
-    def bounded(self, most: int) -> "Labelled":
-        return self[balanced_rows(self.y, most)] if len(self) > most else self
+    def bounded(self, limit: int) -> "Labelled":
+        """The rows that `balanced_rows` picks."""
+        return self[balanced_rows(self.y, limit)] if len(self) > limit else self
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Validation rows of a class that is not in `names` are validation unknowns."""
+    """The known classes' names, with the training and validation rows.
+
+    Attributes:
+        names: The known classes, in the order of a learner's class ids.
+        val: Its rows of a class that is not in `names` are the *validation unknowns*. The others
+            are the *validation knowns*.
+    """
 
     names: tuple[str, ...]
     train: Labelled
@@ -81,7 +97,10 @@ class Examples:
     def prepare(
         cls, train: Labelled, val: Labelled, rng: np.random.Generator, first: Sequence[str] = ()
     ) -> "Examples":
-        """Orders the classes, `first` and then by name, and splits off missing validation rows."""
+        """Makes examples whose known classes are `first`, then the rest of `train` by name.
+
+        A class without validation rows gets some, split off at random from its training rows.
+        """
         names = (*first, *sorted(set(train.y.tolist()) - set(first)))
         if not 2 <= len(names) <= FIRST_DISCOVERED_ID:
             raise DataError(
@@ -102,13 +121,17 @@ class Examples:
         positions = {name: position for position, name in enumerate(self.names)}
         return np.array([positions.get(name, -1) for name in names.tolist()], int)
 
-    def bounded(self, most: int) -> "Examples":
-        if max(len(self.train), len(self.val)) <= most:
+    def bounded(self, limit: int) -> "Examples":
+        """Limits the training and the validation set to `limit` rows each."""
+        if max(len(self.train), len(self.val)) <= limit:
             return self
-        return Examples(self.names, self.train.bounded(most), self.val.bounded(most))
+        return Examples(self.names, self.train.bounded(limit), self.val.bounded(limit))
 
     def with_unknowns(self, rng: np.random.Generator) -> "Examples":
-        """These examples if they have validation unknowns; else with some classes playing them."""
+        """Makes validation unknowns, if there are none, from a random quarter of the known classes.
+
+        With fewer than three known classes, none can be spared.
+        """
         if not self.val.of(self.names).all() or len(self.names) < 3:
             return self
         shuffled = rng.permutation(self.names).tolist()

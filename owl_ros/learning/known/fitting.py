@@ -12,28 +12,36 @@ from owl_ros.learning.known.examples import Examples
 
 T = TypeVar("T")
 
+# The EVM distance multipliers to search, from 0.3 to 1
 MULTIPLIERS = [round(0.3 + 0.05 * step, 2) for step in range(15)]
-_TRIAL_ROWS = 10_000
+_TRIAL_ROWS = 10_000  # The most training rows in `Fitting.trial`, and the most validation rows
 
 
 class Fits(Generic[T]):
-    """One fit for trying scales on `Fitting.trial`, and one to keep."""
+    """One classifier, fitted twice.
+
+    Attributes:
+        trial: Fitted on `Fitting.trial`, to search a learner's constants with.
+        final: Fitted on all examples, to store in the profile.
+    """
 
     def __init__(self, trial: T, final: T) -> None:
         self.trial, self.final = trial, final
 
 
 class Fitting:
+    """Fits the known classes' linear classifier and EVM on first use, and caches them."""
+
     def __init__(self, examples: Examples, seed: int) -> None:
         self.examples, self._seed = examples, seed
 
     def rng(self) -> np.random.Generator:
-        """The same for every learner, so that none depends on which were calibrated before it."""
+        """A freshly seeded generator, so that no learner depends on those calibrated before it."""
         return np.random.default_rng(self._seed)
 
     @cached_property
     def trial(self) -> Examples:
-        """Few enough to search on, and with validation unknowns."""
+        """The examples for searching constants: a bounded subset, with validation unknowns."""
         return self.examples.with_unknowns(self.rng()).bounded(_TRIAL_ROWS)
 
     @cached_property
@@ -49,7 +57,7 @@ class Fitting:
 
     @property
     def evm_multiplier(self) -> float:
-        """The paper's 0.45 suits only its own features."""
+        """The best distance multiplier on `trial`. The paper's 0.45 suits only its own features."""
         return self._best_evm[0]
 
     @cached_property
@@ -70,13 +78,13 @@ def _fit_evm(examples: Examples, multipliers: list[float]) -> list[ExtremeVector
 
 
 def _open_set_score(vectors: ExtremeVectors, embeddings: Array, true_id: Array) -> float:
-    """Accuracy on knowns, plus half the share of unknowns that are rejected.
+    """Scores an EVM: its accuracy on knowns, plus half the fraction of unknowns that it rejects.
 
-    This foretells the OWM: a rejected unknown earns the B³ of its future class, not a full point.
+    This predicts the OWM: a rejected unknown earns the B³ of its future class, not a full point.
+    `true_id` is −1 for an unknown.
     """
     class_id, hazard = vectors.best(embeddings)
-    right = np.where(evm.inclusion(hazard) >= evm.INCLUDED, class_id, -1) == true_id
-    accuracy, rejected = (
-        right[rows].sum() / max(rows.sum(), 1) for rows in (true_id >= 0, true_id < 0)
-    )
+    right = np.where(evm.inclusion(hazard) >= evm.INCLUSION_THRESHOLD, class_id, -1) == true_id
+    is_known = true_id >= 0
+    accuracy, rejected = (right[rows].sum() / max(rows.sum(), 1) for rows in (is_known, ~is_known))
     return float(accuracy + rejected / 2)

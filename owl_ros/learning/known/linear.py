@@ -6,13 +6,19 @@ import numpy as np
 
 from owl_ros.arrays import Array, Arrays
 
-TRUE_POSITIVES = 0.95
+TRUE_POSITIVE_RATE = 0.95
 
 
-def fit(embeddings: Array, labels: Array, freedom: float = 30, balanced: bool = False) -> Arrays:
-    """Softmax regression on unit-length points, whose labels count from 0.
+def fit(
+    embeddings: Array, labels: Array, inverse_penalty: float = 30, balanced: bool = False
+) -> Arrays:
+    """Fits a softmax regression. Gives `weights`, (classes, d), and `bias`, (classes,).
 
-    `freedom` is the inverse of the penalty. Such short inputs need large weights.
+    Args:
+        embeddings: (n, d), of unit length.
+        labels: (n,) integers from 0.
+        inverse_penalty: scikit-learn's C. It is high, since such short inputs need large weights.
+        balanced: Whether every class weighs the same, whatever its size.
     """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
@@ -21,7 +27,7 @@ def fit(embeddings: Array, labels: Array, freedom: float = 30, balanced: bool = 
         warnings.simplefilter("ignore", ConvergenceWarning)  # The threshold is set afterwards.
         warnings.filterwarnings("ignore", "The number of unique classes")  # Tiny classes are fine.
         weighting = "balanced" if balanced else None
-        model = LogisticRegression(C=freedom, class_weight=weighting, max_iter=200)
+        model = LogisticRegression(C=inverse_penalty, class_weight=weighting, max_iter=200)
         model.fit(embeddings, labels)
     weights, bias = model.coef_, model.intercept_
     if len(weights) == 1:  # For two classes, scikit-learn fits only the difference.
@@ -35,4 +41,4 @@ def logits(arrays: Arrays, embeddings: Array) -> Array:
 
 def threshold(known_scores: Array) -> float:
     """The score that 95% of the validation knowns reach."""
-    return float(np.quantile(known_scores, 1 - TRUE_POSITIVES, method="lower"))
+    return float(np.quantile(known_scores, 1 - TRUE_POSITIVE_RATE, method="lower"))

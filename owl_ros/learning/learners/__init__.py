@@ -1,4 +1,8 @@
-"""`adaptive`, and the incremental learners of TOWL §4.6, one to a file."""
+"""The registry of learners: `adaptive`, and the seven of TOWL §4.6.
+
+To add a learner, subclass `base.Learner` and add one entry to `_REGISTRY` below. The `learner`
+setting, `owl fit` and the evaluation all take their learners from there.
+"""
 
 from owl_ros.errors import SettingError
 from owl_ros.learning.learners.adaptive.fitted import FittedAdaptive
@@ -13,7 +17,7 @@ from owl_ros.learning.learners.towl.scail import ScaledLinear
 
 __all__ = ["LEARNERS", "Calibration", "Learner", "learner_type"]
 
-_ALL: tuple[type[Learner], ...] = (  # The default comes first.
+_REGISTRY: tuple[type[Learner], ...] = (  # The default comes first.
     FittedAdaptive,
     FullEvm,
     DiscoveredEvm,
@@ -23,11 +27,11 @@ _ALL: tuple[type[Learner], ...] = (  # The default comes first.
     Centroids,
     ScaledLinear,
 )
-LEARNERS = {learner.name: learner for learner in _ALL}
+LEARNERS = {learner.name: learner for learner in _REGISTRY}
 
 
 def learner_type(name: str | None) -> type[Learner]:
-    """The learner of this name, or the default."""
+    """The class of the learner with this name, or of the default one for no name."""
     if name and name not in LEARNERS:
         raise SettingError(f"there is no learner called {name!r}. There are: {', '.join(LEARNERS)}")
     return LEARNERS[name or next(iter(LEARNERS))]

@@ -1,4 +1,4 @@
-"""An operator's changes to a memory. Each is checked in full before anything is touched."""
+"""An operator's edits of the memory: rename, merge, forget, teach and import."""
 
 import re
 import unicodedata
@@ -21,15 +21,20 @@ from owl_ros.learning.memory.records import (
 from owl_ros.learning.verdicts import UNKNOWN_ID, UNKNOWN_NAME, Kind
 
 MAX_NAME = 100  # Characters
-_LOOKALIKE = 0.6  # Cosine to an exemplar, from which a sighting may show the same thing
+_MIN_RESEMBLANCE = 0.6  # The cosine to an exemplar from which a sighting may show its object
 
 
 class Editor:
+    """Applies an operator's requests to a memory, and gives the events that describe the changes.
+
+    Each request is checked in full first, so a RequestError leaves the memory unchanged.
+    """
+
     def __init__(self, memory: Memory, max_classes: int) -> None:
         self._memory, self._max_classes = memory, max_classes
 
     def record(self, class_id: int) -> ClassRecord:
-        """A discovered class that is in use."""
+        """The active discovered class with this id. For any other id, a RequestError says why."""
         if not (record := self._memory.classes.get(class_id)):
             raise RequestError(f"there is no class {class_id}. `owl classes list` shows the ids.")
         if record.kind is Kind.KNOWN:
@@ -45,16 +50,16 @@ class Editor:
 
     def rename(self, class_id: int, name: str) -> list[Event]:
         old = self.record(class_id)
-        self._memory.classes[class_id] = replace(old, name=self._free(name, class_id), named=True)
+        self._memory.update(class_id, name=self._check_name(name, class_id), named=True)
         return [replace(self._memory.new_event(Change.RENAMED, class_id), previous_name=old.name)]
 
     def merge(self, class_ids: Sequence[int], into: int) -> list[Event]:
-        """If `into` has no name, it takes the first that the others have."""
+        """Merges classes into `into`. If that has no name, it takes the first that they have."""
         memory, kept = self._memory, self.record(into)
         others = [self.record(i) for i in dict.fromkeys(class_ids) if i != into]
         if not others:
             raise RequestError(f"name at least one other class to merge into {into}")
-        memory.classes[into] = replace(kept, taught=True)  # Or the learner might split it again.
+        memory.update(into, taught=True)  # Or the learner might split it again.
         memory.add_exemplars(into, [exemplar for record in others for exemplar in record.exemplars])
         events = [memory.merge(record.class_id, into) for record in others]
         if not kept.named and (names := [record.name for record in others if record.named]):
@@ -62,55 +67,55 @@ class Editor:
         return events
 
     def forget(self, class_id: int) -> list[Event]:
-        """Residuals and kept frames that resemble it go too: they may be its pictures."""
-        memory, record = self._memory, self.record(class_id)
-        shows_it = resemblance_test(record)
-        memory.residuals = [s for s in memory.residuals if not shows_it(s.embedding)]
-        memory.frames = [frame for frame in memory.frames if not shows_it(frame.embeddings)]
-        memory.classes[class_id] = replace(record, status=Status.FORGOTTEN, exemplars=())
+        """Deletes a class's exemplars, and the residuals and kept frames that may show it too."""
+        memory, resembles = self._memory, resemblance_test(self.record(class_id))
+        memory.residuals = [s for s in memory.residuals if not resembles(s.embedding)]
+        memory.frames = [frame for frame in memory.frames if not resembles(frame.embeddings)]
+        memory.update(class_id, status=Status.FORGOTTEN, exemplars=())
         return [memory.new_event(Change.FORGOTTEN, class_id)]
 
     def check_teaching(self, name: str, add: bool) -> ClassRecord | None:
-        """The class that a lesson of this name adds to, if it does not make one."""
+        """Validates a teach request. Gives the class that it adds to, or None without `add`."""
         if not add:
-            self._free(name, advice=" To give it more examples, teach with `add`.")
-            self._check_room(1)
+            self._check_name(name, advice=" To give it more examples, teach with `add`.")
+            self._check_capacity(1)
             return None
-        if not (holder := self._holder(clean_name(name))):
+        if not (existing := self._class_named(clean_name(name))):
             raise RequestError(f'there is no class called "{name}" to add to')
-        return self.record(holder.class_id)
+        return self.record(existing.class_id)
 
     def teach(
-        self, name: str, views: Sequence[Sighting], labelled: Sequence[int], add: bool = False
+        self, name: str, views: Sequence[Sighting], current_ids: Sequence[int], add: bool = False
     ) -> list[Event]:
-        """`labelled` holds each view's class so far.
+        """Creates a named class from the views, or with `add` adds them to the class of that name.
 
-        An unnamed class that has most of them is what the operator means, and is merged in.
+        Args:
+            current_ids: Each view's discovered class so far, or −1. An unprotected class that has
+                more than half of the views is what the operator means, and is merged in.
         """
         memory = self._memory
         if record := self.check_teaching(name, add):
-            memory.classes[record.class_id] = replace(record, taught=True)
+            memory.update(record.class_id, taught=True)
             memory.add_exemplars(record.class_id, views)
-            memory.count_sightings(
-                record.class_id, len(views), max(record.last_seen, views[-1].stamp)
-            )
+            last_seen = max(record.last_seen, views[-1].stamp)
+            memory.count_sightings(record.class_id, len(views), last_seen)
             events = [memory.new_event(Change.TAUGHT, record.class_id)]
         else:
             fields = {"name": clean_name(name), "named": True, "taught": True}
             events = [memory.create_class(views, Change.TAUGHT, **fields)]
-        [(twin, count)] = Counter(labelled).most_common(1)
-        if twin != UNKNOWN_ID and 2 * count > len(views) and not memory.classes[twin].protected:
-            events += self.merge([twin], events[0].record.class_id)
+        [(top_id, count)] = Counter(current_ids).most_common(1)
+        if top_id != UNKNOWN_ID and 2 * count > len(views) and not memory.classes[top_id].protected:
+            events += self.merge([top_id], events[0].record.class_id)
         return events
 
     def import_classes(self, records: Sequence[ClassRecord]) -> list[Event]:
-        """Another robot's classes, under new ids."""
+        """Adds another robot's classes, under new ids."""
         advice = " Rename or forget one of the two, or export the others alone."
-        names = [self._free(r.name, advice=advice) if r.named else "" for r in records]
+        names = [self._check_name(r.name, advice=advice) if r.named else "" for r in records]
         counts = Counter(name.casefold() for name in names if name)
-        if twice := [name for name in names if counts[name.casefold()] > 1]:
-            raise RequestError(f'two of the classes are called "{twice[0]}"')
-        self._check_room(len(records))
+        if duplicates := [name for name in names if counts[name.casefold()] > 1]:
+            raise RequestError(f'two of the classes are called "{duplicates[0]}"')
+        self._check_capacity(len(records))
         return [
             self._memory.create_class(
                 record.exemplars,
@@ -123,23 +128,27 @@ class Editor:
             for record, name in zip(records, names, strict=True)
         ]
 
-    def _holder(self, name: str) -> ClassRecord | None:
+    def _class_named(self, name: str) -> ClassRecord | None:
         in_use = (r for r in self._memory.classes.values() if r.status is Status.ACTIVE)
         return next((r for r in in_use if r.name.casefold() == name.casefold()), None)
 
-    def _free(self, name: str, own_id: int = UNKNOWN_ID, advice: str = "") -> str:
+    def _check_name(self, name: str, own_id: int = UNKNOWN_ID, advice: str = "") -> str:
+        """Gives the cleaned name, or raises RequestError if it is invalid, taken or reserved.
+
+        Args:
+            own_id: The class that is being renamed, which may keep its name.
+            advice: Appended to the error if a discovered class has the name.
+        """
         name = clean_name(name)
-        if (holder := self._holder(name)) and holder.class_id != own_id:
-            kind = "the known class" if holder.kind is Kind.KNOWN else "class"
-            advice = advice if holder.kind is Kind.DISCOVERED else ""
-            raise RequestError(
-                f'{kind} {holder.class_id} is called "{holder.name}" already.{advice}'
-            )
+        if (existing := self._class_named(name)) and existing.class_id != own_id:
+            taken = f'class {existing.class_id} is called "{existing.name}" already.'
+            is_known = existing.kind is Kind.KNOWN
+            raise RequestError(f"the known {taken}" if is_known else taken + advice)
         if name != default_name(own_id):
             refuse_reserved(name)
         return name
 
-    def _check_room(self, count: int) -> None:
+    def _check_capacity(self, count: int) -> None:
         if count > self._memory.free_slots(self._max_classes):
             raise RequestError(
                 f"there is no room beside the named classes: max_classes is {self._max_classes}. "
@@ -148,12 +157,15 @@ class Editor:
 
 
 def clean_name(name: str) -> str:
-    """Any one line of text. Two names that look the same are stored the same."""
+    """Validates a class name, which may be any one line of text, and normalises it.
+
+    It is stripped and put in Unicode's NFC, so that names that look the same are stored the same.
+    """
     name = unicodedata.normalize("NFC", name).strip()
-    kinds = set(map(unicodedata.category, name))
-    if kinds <= {"Cf", "Zs"}:
+    categories = set(map(unicodedata.category, name))
+    if categories <= {"Cf", "Zs"}:  # Only invisible characters and spaces
         raise RequestError("the name is empty")
-    if kinds & {"Cc", "Cs", "Zl", "Zp"}:
+    if categories & {"Cc", "Cs", "Zl", "Zp"}:
         raise RequestError("a name must be one line of text, without control characters")
     if len(name) > MAX_NAME:
         raise RequestError(f"a name may have {MAX_NAME} characters, and this has {len(name)}")
@@ -161,11 +173,16 @@ def clean_name(name: str) -> str:
 
 
 def refuse_reserved(name: str) -> None:
+    """Raises RequestError for `unknown` and `discovered_N`, which the agent gives by itself."""
     if re.fullmatch(rf"{UNKNOWN_NAME}|discovered_\d+", name, re.IGNORECASE):
         raise RequestError(f'"{name}" is a name that the agent gives by itself. Pick another.')
 
 
 def resemblance_test(record: ClassRecord) -> Callable[[Array], bool]:
-    """Generous, and in no learner's terms, so that it also works on a file without its profile."""
+    """Gives a test of whether any of some embeddings, (d,) or (n, d), may show this class.
+
+    It errs towards yes. It uses plain cosines and no learner, so that it also works on a state file
+    without its profile.
+    """
     exemplars = unit_embeddings(record.exemplars)
-    return lambda embeddings: bool((exemplars @ unit(embeddings).T).max() >= _LOOKALIKE)
+    return lambda embeddings: bool((exemplars @ unit(embeddings).T).max() >= _MIN_RESEMBLANCE)

@@ -1,4 +1,4 @@
-"""Which whole frames are worth keeping, so that a detector can later be trained on them."""
+"""Chooses the whole frames that `keep_frames` stores, to train a detector on later."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,38 +8,42 @@ import numpy as np
 from owl_ros.arrays import Array, unit
 from owl_ros.learning.memory.records import KeptFrame, Memory
 
-Recognise = Callable[[Array], Array]  # The discovered class of each unit-length point, or −1
+# Gives the discovered class of each of (n, d) unit-length embeddings, or −1.
+Recognise = Callable[[Array], Array]
 
-_SAME_VIEW = 0.95  # By cosine
-_NAMED_SHARE = 10  # How many times more frames a named class may have than any other
+_SAME_VIEW_COSINE = 0.95  # From this cosine, two embeddings are the same view of an object.
+_NAMED_QUOTA = 10  # How many times more frames a named class may have than any other
 
 
-def offer(memory: Memory, frame: KeptFrame, most: int, recognise: Recognise) -> None:
-    """Keeps a frame that shows some object in a new way."""
+def offer(memory: Memory, frame: KeptFrame, limit: int, recognise: Recognise) -> None:
+    """Stores the frame if one of its boxes is a new view, and then trims to `limit` frames."""
     if memory.frames:
         closest = (unit(frame.embeddings) @ _embeddings(memory).T).max(axis=1)
-        if closest.min() >= _SAME_VIEW:
+        if closest.min() >= _SAME_VIEW_COSINE:
             return
     memory.frames.append(frame)
-    trim(memory, most, recognise)
+    trim(memory, limit, recognise)
 
 
-def trim(memory: Memory, most: int, recognise: Recognise) -> None:
-    """The classes with the most frames give up their oldest. What has no class counts as one."""
-    if len(memory.frames) <= most:
+def trim(memory: Memory, limit: int, recognise: Recognise) -> None:
+    """Drops frames until `limit` are left: each time the oldest of the class with the most frames.
+
+    A frame counts by the rarest class that it shows. Boxes of no class count as one class.
+    """
+    if len(memory.frames) <= limit:
         return
     shown = [set(ids.tolist()) for ids in classes_shown(memory, recognise)]
     named = {record.class_id for record in memory.discovered() if record.named}
     counts = Counter(class_id for ids in shown for class_id in ids)
-    while len(memory.frames) > most:
-        plenty = {i: count / (_NAMED_SHARE if i in named else 1) for i, count in counts.items()}
-        spare = int(np.argmax([min(plenty[i] for i in ids) for ids in shown]))
-        counts.subtract(shown.pop(spare))
-        del memory.frames[spare]
+    while len(memory.frames) > limit:
+        weighted = {i: count / (_NAMED_QUOTA if i in named else 1) for i, count in counts.items()}
+        index = int(np.argmax([min(weighted[i] for i in ids) for ids in shown]))
+        counts.subtract(shown.pop(index))
+        del memory.frames[index]
 
 
 def classes_shown(memory: Memory, recognise: Recognise) -> list[Array]:
-    """For each kept frame, the class that each of its boxes has today."""
+    """For each kept frame, each box's discovered class under the current model, or −1."""
     if not memory.frames:
         return []
     ends = np.cumsum([len(frame.boxes) for frame in memory.frames])

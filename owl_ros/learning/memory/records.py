@@ -1,4 +1,7 @@
-"""All that a robot has learned, in no learner's terms. The state file holds exactly this."""
+"""The memory and its records: the classes, residuals and kept frames that an agent has learned.
+
+They do not depend on the learner. The state file holds exactly a `Memory`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,13 +16,13 @@ from owl_ros.arrays import Array, evenly, unit
 from owl_ros.errors import RequestError
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, Kind
 
-MAX_EXEMPLARS = 100
-SHOWN_THUMBNAILS = 8
+MAX_EXEMPLARS = 100  # For each class
+SHOWN_THUMBNAILS = 8  # For each class, in messages and exports
 MAX_ENDED = 1000  # Ids of retired and forgotten classes that stay listed
 
 
 class Status(IntEnum):
-    """The values of `owl_ros/ClassInfo.status`."""
+    """Whether a class is active, or how it ended. The values are `owl_ros/ClassInfo.status`'s."""
 
     ACTIVE = 0
     MERGED = 1
@@ -28,7 +31,7 @@ class Status(IntEnum):
 
 
 class Change(IntEnum):
-    """The values of `owl_ros/ClassEvent.type`."""
+    """What happened to a class in an event. The values are `owl_ros/ClassEvent.type`'s."""
 
     DISCOVERED = 0
     TAUGHT = 1
@@ -42,36 +45,72 @@ class Change(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """One region that no known class claimed, or only weakly, or that an operator taught."""
+    """One region, as it is kept for learning. Sightings compare and hash by identity.
+
+    It is of no known class, or only weakly of one, or an operator taught it.
+
+    Attributes:
+        embedding: (d,), of any length.
+        stamp: The image's, in nanoseconds.
+        track_id: 0 for an independent sighting, which belongs to no track.
+        thumbnail: A JPEG, or empty. This package never decodes it.
+    """
 
     embedding: Array
-    stamp: int = 0  # Nanoseconds
-    track_id: int = 0  # 0 for an independent sighting
+    stamp: int = 0
+    track_id: int = 0
     robot: str = ""
     camera: str = ""
-    thumbnail: bytes = b""  # Opaque here
+    thumbnail: bytes = b""
 
 
 @dataclass(frozen=True, eq=False)
 class KeptFrame:
-    """A whole picture, and the objects in it that no known class claimed. There is at least one."""
+    """A whole picture, with its n ≥ 1 objects that are of no known class.
 
-    jpeg: bytes  # Opaque here
-    boxes: Array  # In shares of its sides
+    Attributes:
+        jpeg: The picture. This package never decodes it.
+        boxes: (n, 4) x, y, width and height, in fractions of the frame.
+        embeddings: (n, d), of any length.
+    """
+
+    jpeg: bytes
+    boxes: Array
     embeddings: Array
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a frame, or a batch, gives the manager."""
+    """What the classifier sends to the manager for one frame or batch.
 
-    labelled: int  # All regions, including those that are known or withheld
+    Attributes:
+        labelled: How many regions were labelled, including those that are known or withheld.
+        frame: The whole picture, with a box for each sighting, if it may be kept.
+    """
+
+    labelled: int
     sightings: Sequence[Sighting]
-    frame: KeptFrame | None = None  # With a box for each sighting
+    frame: KeptFrame | None = None
 
 
 @dataclass(frozen=True)
 class ClassRecord:
+    """One class in the memory: known or discovered, active or ended.
+
+    Every field but `exemplars` is a column of the state file.
+
+    Attributes:
+        merged_into: The class that it was merged into, or −1.
+        suggested_name: A name that the agent proposes, or empty.
+        named: Whether an operator gave it its name.
+        taught: Whether an operator taught it, or merged a class into it.
+        born: The first model version that had it.
+        sightings: How many sightings have been counted for it.
+        first_seen, last_seen: Image stamps, in nanoseconds.
+        robot: The robot that saw it first.
+        exemplars: The sightings that define a discovered class, up to `MAX_EXEMPLARS`.
+    """
+
     class_id: int
     name: str
     status: Status = Status.ACTIVE
@@ -79,7 +118,7 @@ class ClassRecord:
     suggested_name: str = ""
     named: bool = False
     taught: bool = False
-    born: int = 0  # The first model version that had it
+    born: int = 0
     sightings: int = 0
     first_seen: int = 0
     last_seen: int = 0
@@ -92,26 +131,36 @@ class ClassRecord:
 
     @property
     def protected(self) -> bool:
-        """From the learner, since a person has vouched for it."""
+        """Whether an operator named or taught it, so that the learner must not end or split it."""
         return self.named or self.taught
 
     @cached_property
     def is_multi_view(self) -> bool:
-        """A track or a person says that its exemplars are one thing, however much they differ."""
+        """Whether a track or an operator says that its exemplars are one object, however unlike."""
         return self.protected or any(exemplar.track_id for exemplar in self.exemplars)
 
     @property
     def thumbnails(self) -> list[bytes]:
-        every = [exemplar.thumbnail for exemplar in self.exemplars if exemplar.thumbnail]
-        return [every[row] for row in evenly(len(every), SHOWN_THUMBNAILS)]
+        """Up to `SHOWN_THUMBNAILS` JPEGs, spread evenly over the exemplars."""
+        jpegs = [exemplar.thumbnail for exemplar in self.exemplars if exemplar.thumbnail]
+        return [jpegs[row] for row in evenly(len(jpegs), SHOWN_THUMBNAILS)]
 
 
 @dataclass(frozen=True)
 class Event:
+    """One change to a class. `str` gives its log line.
+
+    Attributes:
+        sequence: Its number. A memory's events count from 1.
+        record: The class after the change.
+        others: The class that it was merged into, or the one that was split from it.
+        previous_name: Its name before a rename.
+    """
+
     sequence: int
     change: Change
     record: ClassRecord
-    others: tuple[int, ...] = ()  # Where it was merged to, or what was split from it
+    others: tuple[int, ...] = ()
     previous_name: str = ""
 
     def __str__(self) -> str:
@@ -122,27 +171,37 @@ class Event:
         name = f' "{record.name}"' if record.name != default_name(record.class_id) else ""
         other = {Change.MERGED: " into {}", Change.SPLIT: ", giving {}"}.get(self.change, "")
         count = f"{record.sightings} sighting{'s' * (record.sightings != 1)}"
-        what = f"{verb} class {record.class_id}{name} ({count})"
-        return what + other.format(*self.others)
+        return f"{verb} class {record.class_id}{name} ({count}){other.format(*self.others)}"
 
 
 @dataclass
 class Memory:
+    """Everything that an agent has learned, and the basic operations on its classes.
+
+    Attributes:
+        version: That of the newest model.
+        sequence: That of the newest event.
+        classes: By id, the known and the discovered classes, including those that have ended.
+        residuals: The sightings that have no class yet, oldest first.
+        paused: Whether an operator has stopped the learning.
+        frames: The kept frames, oldest first.
+    """
+
     uuid: str = field(default_factory=lambda: str(uuid4()))
-    version: int = 0  # Of the newest model
-    sequence: int = 0  # Of the newest event
-    classes: dict[int, ClassRecord] = field(default_factory=dict)  # Also those that have ended
-    residuals: list[Sighting] = field(default_factory=list)  # Oldest first
-    paused: bool = False  # An operator has stopped the learning
-    frames: list[KeptFrame] = field(default_factory=list)  # Oldest first
+    version: int = 0
+    sequence: int = 0
+    classes: dict[int, ClassRecord] = field(default_factory=dict)
+    residuals: list[Sighting] = field(default_factory=list)
+    paused: bool = False
+    frames: list[KeptFrame] = field(default_factory=list)
 
     def copy(self) -> "Memory":
-        """Shallow, which is enough: records and sightings never change."""
+        """A shallow copy, which is enough: records and sightings are immutable."""
         residuals, frames = list(self.residuals), list(self.frames)
         return replace(self, classes=dict(self.classes), residuals=residuals, frames=frames)
 
     def discovered(self) -> list[ClassRecord]:
-        """The discovered classes that are in use."""
+        """The active discovered classes."""
         return [
             record
             for class_id, record in self.classes.items()
@@ -153,20 +212,27 @@ class Memory:
         return max([FIRST_DISCOVERED_ID - 1, *self.classes]) + 1
 
     def free_slots(self, max_classes: int) -> int:
-        """How many classes one round may found, if it retires all that it may."""
+        """How many classes one round may create, if every unprotected class retires for them."""
         return max(0, max_classes - sum(record.protected for record in self.discovered()))
 
     def resolve_id(self, class_id: int) -> int:
-        """The class in use that an id stands for now, or −1."""
+        """Follows an id through its merges to an active class. Gives −1 if there is none."""
         record = self.classes.get(class_id)
         while record and record.status is Status.MERGED:
             record = self.classes.get(record.merged_into)
         return record.class_id if record and record.status is Status.ACTIVE else UNKNOWN_ID
 
+    def update(self, class_id: int, **fields: Any) -> None:
+        """Replaces a class's record with a copy that has these fields changed."""
+        self.classes[class_id] = replace(self.classes[class_id], **fields)
+
     def create_class(
         self, sightings: Sequence[Sighting], change: Change = Change.DISCOVERED, /, **fields: Any
     ) -> Event:
-        """`fields` are those of the record that do not follow from the sightings."""
+        """Creates a discovered class from at least one sighting, oldest first.
+
+        `fields` override those of the new record.
+        """
         class_id = self.next_discovered_id()
         record = ClassRecord(
             class_id,
@@ -182,52 +248,53 @@ class Memory:
         return self.new_event(change, class_id)
 
     def set_exemplars(self, class_id: int, sightings: Sequence[Sighting]) -> None:
+        """Makes these sightings the class's exemplars, thinned out evenly to `MAX_EXEMPLARS`."""
         exemplars = tuple(sightings[row] for row in evenly(len(sightings), MAX_EXEMPLARS))
-        self.classes[class_id] = replace(self.classes[class_id], exemplars=exemplars)
+        self.update(class_id, exemplars=exemplars)
 
     def add_exemplars(self, class_id: int, sightings: Sequence[Sighting]) -> None:
         if sightings:
             self.set_exemplars(class_id, [*self.classes[class_id].exemplars, *sightings])
 
     def count_sightings(self, class_id: int, sightings: int, stamp: int) -> None:
-        """The id may have been merged or retired since the model that gave it."""
+        """Adds to a class's count of sightings, and sets its `last_seen` to `stamp`.
+
+        The id is resolved first: the class may have been merged or retired since a model gave it.
+        """
         if record := self.classes.get(self.resolve_id(class_id)):
-            self.classes[record.class_id] = replace(
-                record, sightings=record.sightings + sightings, last_seen=stamp
-            )
+            self.update(record.class_id, sightings=record.sightings + sightings, last_seen=stamp)
 
     def merge(self, class_id: int, into: int) -> Event:
-        """Its count and its id go to the other class. So do the ids that had gone to it."""
-        gone, kept = self.classes[class_id], self.classes[into]
-        self.classes[into] = replace(
-            kept,
-            sightings=kept.sightings + gone.sightings,
-            last_seen=max(kept.last_seen, gone.last_seen),
-        )
-        self.classes[class_id] = replace(gone, status=Status.MERGED, merged_into=into, exemplars=())
+        """Ends a class, and redirects its id, and the ids that led to it, to the class `into`.
+
+        Its count of sightings moves too. Its exemplars are dropped, so the caller moves them first.
+        """
+        source, target = self.classes[class_id], self.classes[into]
+        last_seen = max(target.last_seen, source.last_seen)
+        self.update(into, sightings=target.sightings + source.sightings, last_seen=last_seen)
+        self.update(class_id, status=Status.MERGED, merged_into=into, exemplars=())
         for record in list(self.classes.values()):
             if record.merged_into == class_id:
-                self.classes[record.class_id] = replace(record, merged_into=into)
+                self.update(record.class_id, merged_into=into)
         return self.new_event(Change.MERGED, class_id, into)
 
     def split(self, class_id: int, part: int) -> Event:
-        """Announces that a class that was just founded came out of this one."""
+        """Records that the new class `part` was split from this one, whose count it reduces."""
         record = self.classes[class_id]
         left = max(len(record.exemplars), record.sightings - self.classes[part].sightings)
-        self.classes[class_id] = replace(record, sightings=left)
+        self.update(class_id, sightings=left)
         return self.new_event(Change.SPLIT, class_id, part)
 
     def retire(self, class_id: int) -> Event:
-        self.classes[class_id] = replace(
-            self.classes[class_id], status=Status.RETIRED, exemplars=()
-        )
+        self.update(class_id, status=Status.RETIRED, exemplars=())
         return self.new_event(Change.RETIRED, class_id)
 
     def set_known_classes(self, known_names: Sequence[str]) -> list[Event]:
-        """Gives each name an id, keeping those that it has. Names that are gone retire.
+        """Sets the active known classes. A name keeps its id for good, and absent names retire.
 
-        A class that was given one of these names on the robot merges into the known one, for as
-        long as that is known. It keeps its exemplars, but no pictures: nobody could forget them.
+        A discovered class that an operator gave one of these names merges into the known class, and
+        returns when that retires. It keeps its exemplars for this, but loses its thumbnails, since
+        a merged class cannot be forgotten.
         """
         ids = {r.name: r.class_id for r in self.classes.values() if r.kind is Kind.KNOWN}
         for name in known_names:
@@ -246,9 +313,7 @@ class Memory:
                 continue
             status = Status.ACTIVE if into == UNKNOWN_ID else Status.MERGED
             exemplars = tuple(map(without_thumbnail, record.exemplars))
-            self.classes[class_id] = replace(
-                record, status=status, merged_into=into, exemplars=exemplars
-            )
+            self.update(class_id, status=status, merged_into=into, exemplars=exemplars)
             if into == UNKNOWN_ID:
                 events.append(self.new_event(Change.TAUGHT, class_id))
             else:
@@ -256,7 +321,10 @@ class Memory:
         return events
 
     def prune(self) -> None:
-        """Drops the oldest ids that have ended and lead nowhere, or years of them would pile up."""
+        """Deletes all but the newest `MAX_ENDED` ended classes, which would pile up over years.
+
+        An id stays if it still leads to an active class, or still has exemplars.
+        """
         ended = sorted(
             i
             for i, record in self.classes.items()
@@ -268,11 +336,11 @@ class Memory:
             del self.classes[class_id]
 
     def erase_pictures(self) -> None:
+        """Deletes every kept frame and thumbnail."""
         self.frames = []
         self.residuals = [without_thumbnail(sighting) for sighting in self.residuals]
         for record in self.discovered():
-            exemplars = tuple(map(without_thumbnail, record.exemplars))
-            self.classes[record.class_id] = replace(record, exemplars=exemplars)
+            self.update(record.class_id, exemplars=tuple(map(without_thumbnail, record.exemplars)))
 
     def new_event(self, change: Change, class_id: int, *others: int) -> Event:
         self.sequence += 1
@@ -284,6 +352,7 @@ def default_name(class_id: int) -> str:
 
 
 def unit_embeddings(sightings: Sequence[Sighting]) -> Array:
+    """The sightings' embeddings, (n, d), at unit length."""
     return unit(np.stack([sighting.embedding for sighting in sightings]))
 
 

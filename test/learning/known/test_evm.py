@@ -23,7 +23,7 @@ def test_inclusion_probabilities_are_those_of_the_authors_package(multiplier):
     rows, queries = labelled("abcd", range(15)), unit(labelled("abcdxy", range(50, 60)).x)
     points, labels = unit(rows.x), np.unique(rows.y, return_inverse=True)[1]
     theirs = EVM.MultipleEVM(
-        tailsize=20, cover_threshold=evm.COVERED, distance_multiplier=multiplier
+        tailsize=20, cover_threshold=evm.C.cover_threshold, distance_multiplier=multiplier
     )
     theirs.train([points[labels == label].astype(float) for label in range(4)])
     expected, where = theirs.max_probabilities(queries.astype(float))
@@ -45,5 +45,5 @@ def test_a_few_extreme_vectors_cover_their_class_and_not_the_others():
     vectors = evm.fit_class(3, own, evm.nearest_distances(own, others, 20, np.zeros(60, bool)), 0.5)
 
     assert len(vectors) < 10
-    assert evm.inclusion(vectors.best(own)[1]).min() >= evm.COVERED
+    assert evm.inclusion(vectors.best(own)[1]).min() >= evm.C.cover_threshold
     assert evm.inclusion(vectors.best(others)[1]).max() < 0.01

@@ -1,4 +1,4 @@
-"""Novelty discovery: FINCH, and the choice among its partitions (TOWL §4.3 and §4.4)."""
+"""Clustering with FINCH, and the choice among its partitions (TOWL §4.3 and §4.4)."""
 
 import warnings
 
@@ -8,11 +8,14 @@ from owl_ros.arrays import Array
 
 
 def cluster(embeddings: Array, partition: int | None = None) -> list[Array]:
-    """The row numbers of each cluster: FINCH's second partition, or its first if it has only two.
+    """Clusters (n, d) embeddings by cosine distance, and gives each cluster's row indices.
 
-    `partition` asks for one by its number from 0, or for the last if there are fewer.
     Equal rows are clustered as one. They are each other's nearest neighbours, so they would
     otherwise take up a level of the hierarchy.
+
+    Args:
+        partition: The level of FINCH's hierarchy, from 0 for the finest, or its last if it has
+            fewer. The default is the second level, or the first if there are at most two.
     """
     with warnings.catch_warnings():
         # FINCH needs pynndescent only for more rows than the residual memory can hold.

@@ -10,19 +10,22 @@ from owl_ros.learning.learners.towl.two_stage import TwoStage
 
 
 class DiscoveredEvm(TwoStage):
-    """q = Ψ. A new class is fitted against the other discovered classes, not the known ones."""
+    """Models the discovered classes by an EVM, whose inclusion probability Ψ is q.
+
+    A new class is fitted against the other discovered classes, not the known ones.
+    """
 
     name = "lc-evm"
     constants = ("threshold", "multiplier")
 
     @classmethod
-    def scales(cls, spread: float) -> list[dict[str, float]]:
+    def search_grid(cls, spread: float) -> list[dict[str, float]]:
         return [{"multiplier": multiplier} for multiplier in MULTIPLIERS]
 
-    def fit(self, learned: Arrays, classes: Mapping[int, Array], fresh: Sequence[int]) -> Arrays:
+    def fit(self, learned: Arrays, classes: Mapping[int, Array], changed: Sequence[int]) -> Arrays:
         multiplier = self.calibration.constants["multiplier"]
         tail = evm.tail_for(len(self.examples.train))
-        return updated(learned, classes, evm.fit_against(classes, fresh, [], tail, multiplier))
+        return updated(learned, classes, evm.fit_against(classes, changed, [], tail, multiplier))
 
     def best(self, learned: Arrays, embeddings: Array) -> tuple[Array, Array]:
         class_id, hazard = evm.best(learned, embeddings)

@@ -33,14 +33,12 @@ class _FinchPolicy(DiscoveryPolicy):
         """The rows of each cluster to learn, among the residuals' (n, d) embeddings."""
 
     def learn(self, state: DiscoveryState, tracks: TrackUpdates) -> list[Event]:
-        memory = state.memory
+        memory, settings = state.memory, state.settings
         if not state.has_new_residuals or len(memory.residuals) < 2:
             return []
-        clusters = self.select(np.stack([s.embedding for s in memory.residuals]), state.settings)
-        clusters = sorted(clusters, key=len, reverse=True)[
-            : memory.free_slots(state.settings.max_classes)
-        ]
-        groups = [[memory.residuals[row] for row in rows] for rows in clusters]
+        clusters = self.select(np.stack([s.embedding for s in memory.residuals]), settings)
+        largest = sorted(clusters, key=len, reverse=True)[: memory.free_slots(settings.max_classes)]
+        groups = [[memory.residuals[row] for row in rows] for rows in largest]
         taken = {sighting for group in groups for sighting in group}
         memory.residuals = [sighting for sighting in memory.residuals if sighting not in taken]
         return [memory.create_class(group) for group in groups]

@@ -1,7 +1,7 @@
-"""Choosing a learner's scales, and fitting its quality gate, on the validation rows."""
+"""Chooses a learner's constants, and fits its quality gate, on the validation rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,19 +15,37 @@ from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.metrics import owm
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
 
-_POSITIVES = {"svm5": 5, "svm1": 1, "none": 0}
-_REHEARSALS = 4
-_MOST_RESIDUALS = 2000
-_CLUSTER_SIZE = 20  # The paper's ρ
+_POSITIVES = {"svm5": 5, "svm1": 1, "none": 0}  # The clusters that each gate is trained to accept
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The values for tuning.
+
+    Attributes:
+        splits: The random splits of the validation rows that scores are averaged over. Set by hand.
+        max_residuals: The most rejected rows that are clustered at once. Set by hand.
+        min_cluster_size: The rows that a cluster needs. It is the paper's ρ.
+    """
+
+    splits: int = 4
+    max_residuals: int = 2000
+    min_cluster_size: int = 20
+
+
+C = Constants()
 
 
 def tune(
     candidates: Sequence[Learner], gate_name: GateName, rng: np.random.Generator
 ) -> Calibration:
-    """The best candidate's calibration, with a gate. They may differ only in discovered classes.
+    """Gives the calibration of the candidate with the best OWM, with a fitted quality gate.
 
-    Each rehearsal discovers classes in a random half of the validation rows, and scores every
-    candidate by its OWM on the other half.
+    Several times, classes are discovered in a random half of the validation rows, and every
+    candidate learns them and is scored on the other half.
+
+    Args:
+        candidates: Learners that differ only in how they model discovered classes.
     """
     examples = candidates[0].examples
     val = examples.val[rng.permutation(len(examples.val))]
@@ -36,22 +54,25 @@ def tune(
     gate = QualityGate.fit([c.x for c in clusters], [c.y for c in clusters], _POSITIVES[gate_name])
 
     scores = np.zeros(len(candidates))
-    for _ in range(_REHEARSALS):
+    for _ in range(C.splits):
         seen = rng.permutation(len(val)) < len(val) // 2
-        good = [c for c in _large_clusters(val[seen & rejected]) if gate.accepts(c.x)]
-        classes = {FIRST_DISCOVERED_ID + number: unit(c.x) for number, c in enumerate(good)}
-        rest = val[~seen]
+        accepted = [c for c in _large_clusters(val[seen & rejected]) if gate.accepts(c.x)]
+        classes = {FIRST_DISCOVERED_ID + number: unit(c.x) for number, c in enumerate(accepted)}
+        test = val[~seen]
         for index, learner in enumerate(candidates if classes else []):
             learned = learner.learn({}, classes, [ClassRecord(i, "") for i in classes])
-            verdicts = learner.classify(learned, unit(rest.x), None, 0.0)
-            scores[index] += owm(rest.y, examples.index(rest.y), verdicts.class_id) / _REHEARSALS
+            verdicts = learner.classify(learned, unit(test.x), None, 0.0)
+            scores[index] += owm(test.y, examples.index(test.y), verdicts.class_id) / C.splits
     return replace(candidates[middle_of_best(scores)].calibration, gate=gate)
 
 
 def _large_clusters(residuals: Labelled) -> list[Labelled]:
-    """Those that a manager would consider. On small data, the larger half stands in for them."""
-    clusters = cluster(residuals.x[:_MOST_RESIDUALS])
+    """Clusters the rejected rows, and gives the clusters that are large enough to become classes.
+
+    On small data, where the median cluster is too small, the larger half stands in for them.
+    """
+    clusters = cluster(residuals.x[: C.max_residuals])
     if not clusters:
         return []
-    least = np.clip(np.median([len(rows) for rows in clusters]), 2, _CLUSTER_SIZE)
-    return [residuals[rows] for rows in clusters if len(rows) >= least]
+    min_size = np.clip(np.median([len(rows) for rows in clusters]), 2, C.min_cluster_size)
+    return [residuals[rows] for rows in clusters if len(rows) >= min_size]
