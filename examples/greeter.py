@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A behaviour: says what each camera sees when that changes, and when a class is discovered."""
+"""An example node that uses the agent's labels and class events."""
 
 import rclpy
 from rclpy.node import Node
@@ -8,9 +8,11 @@ from owl_ros.msg import ClassEvent, Label, LabelArray
 
 
 class Greeter(Node):
+    """Logs each class that comes into a camera's view, and each class that is discovered."""
+
     def __init__(self) -> None:
         super().__init__("greeter")
-        self.in_view: dict[str, set[int]] = {}
+        self.in_view: dict[str, set[int]] = {}  # By camera, the class ids in its last frame
         self.create_subscription(LabelArray, "owl/labels", self.on_labels, 10)
         self.create_subscription(ClassEvent, "owl/class_events", self.on_event, 10)
 
@@ -33,6 +35,6 @@ if __name__ == "__main__":
     except KeyboardInterrupt:
         pass
     except Exception:
-        if rclpy.ok():  # Ctrl-C raises one of several errors, by where it finds rclpy.
+        if rclpy.ok():  # Ctrl-C raises one of several errors, depending on when it comes.
             raise
     rclpy.try_shutdown()

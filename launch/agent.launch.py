@@ -1,4 +1,4 @@
-"""The open-world agent. `--show-args` lists its arguments, which `owl run` takes as well."""
+"""Launches the open-world agent. `--show-args` lists its arguments, which `owl run` takes too."""
 
 import difflib
 import shlex
@@ -20,7 +20,7 @@ from launch_ros.actions import Node
 
 from owl_ros.errors import OwlError
 from owl_ros.nodes.launch.plan import Plan, Process, make_plan
-from owl_ros.nodes.launch.restarts import DELAY, Restarts
+from owl_ros.nodes.launch.restarts import RESTART_DELAY, RestartPolicy
 from owl_ros.settings import ARGUMENTS
 
 
@@ -38,8 +38,9 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def _nodes(context: LaunchContext) -> list[Node]:
+    """Plans the agent from the launch arguments that were given, and returns its Node actions."""
     given = context.launch_configurations
-    # An including launch file's own arguments are here too, so a stranger cannot be refused.
+    # An including launch file's own arguments are here too, so an unknown name is no error.
     for name in given.keys() - ARGUMENTS.keys():
         for close in difflib.get_close_matches(name, ARGUMENTS, n=1, cutoff=0.8):
             get_logger("owl_ros").warning(f"there is no argument {name!r}. Did you mean {close}?")
@@ -51,15 +52,22 @@ def _nodes(context: LaunchContext) -> list[Node]:
     configurations, environment = dict(given), dict(context.environment)
 
     def restore(later: LaunchContext) -> None:
-        """A restart is outside the including file's groups, with their namespace and remappings."""
+        """Restores this launch's configurations and environment before a restart.
+
+        A restart runs outside the including file's groups, and would otherwise lose their namespace
+        and remappings.
+        """
         later.launch_configurations.update(configurations)
         later.environment.update(environment)
 
-    return [_node(plan, process, Restarts(), restore) for process in plan.processes]
+    return [_node(plan, process, RestartPolicy(), restore) for process in plan.processes]
 
 
-def _node(plan: Plan, process: Process, restarts: Restarts, restore: Callable) -> Node:
-    """Not with `respawn`, which would also restart a finished replay and a refused start."""
+def _node(plan: Plan, process: Process, restarts: RestartPolicy, restore: Callable) -> Node:
+    """The action for one process. A crash restarts it, and any other exit ends the launch.
+
+    It does not use `respawn`, which would also restart a finished replay and a refused start.
+    """
 
     def on_exit(event: Any, context: LaunchContext) -> list[Any]:
         code, name = event.returncode, process.executable
@@ -67,14 +75,14 @@ def _node(plan: Plan, process: Process, restarts: Restarts, restore: Callable) -
             return []
         if not code:
             return [EmitEvent(event=Shutdown(reason=f"{name} has finished"))]
-        again, why = False, f"the {name} has stopped. Its last message says why."
+        restart, message = False, f"the {name} has stopped. Its last message says why."
         if restarts.is_crash(code):
-            again, why = restarts.after(name, code)
-        if not again:  # Raising is the one way to make `ros2 launch` itself fail.
-            raise OwlError(why)
-        get_logger("owl_ros").warning(why)
-        anew = [OpaqueFunction(function=restore), _node(plan, process, restarts, restore)]
-        return [TimerAction(period=DELAY, actions=[GroupAction(anew)])]
+            restart, message = restarts.on_crash(name, code)
+        if not restart:  # Raising is the one way to make `ros2 launch` itself fail.
+            raise OwlError(message)
+        get_logger("owl_ros").warning(message)
+        actions = [OpaqueFunction(function=restore), _node(plan, process, restarts, restore)]
+        return [TimerAction(period=RESTART_DELAY, actions=[GroupAction(actions)])]
 
     return Node(
         package="owl_ros",

@@ -1,1 +1,1 @@
-"""The operator's web page. It knows the agent only as a Desk and a Board."""
+"""The operator's web page. It reaches the agent only through a ClassAdmin and an AgentStatus."""

@@ -1,4 +1,4 @@
-"""Who may use the console."""
+"""Access control for the console: a bearer token, or else loopback only."""
 
 import os
 import re
@@ -14,10 +14,17 @@ from owl_ros.settings import ConsoleSettings
 
 @dataclass(frozen=True)
 class Access:
-    token: str  # Empty only on loopback
+    """Decides which HTTP requests the console accepts.
+
+    Attributes:
+        token: The bearer token. It may be empty only if the console listens on loopback.
+    """
+
+    token: str
 
     @classmethod
     def of(cls, settings: ConsoleSettings) -> "Access":
+        """Reads the token from the settings or OWL_CONSOLE_TOKEN. Refuses a missing or weak one."""
         token = settings.console_token or os.environ.get("OWL_CONSOLE_TOKEN", "")
         if not (token or is_loopback(settings.console_host)):
             raise SettingError(
@@ -32,12 +39,17 @@ class Access:
         return cls(token)
 
     def admits_host(self, host: str) -> bool:
-        """Another site can point its name at 127.0.0.1, but its requests still carry that name."""
+        """Whether a Host header is acceptable: any with a token, and otherwise only loopback.
+
+        This stops DNS rebinding. Another site can point its name at 127.0.0.1, but its requests
+        still carry that name.
+        """
         with suppress(ValueError):
             return bool(self.token) or is_loopback(urlsplit(f"//{host}").hostname or "")
         return False
 
     def admits(self, authorization: str) -> bool:
+        """Whether an Authorization header has the token. Always true if there is no token."""
         expected = f"Bearer {self.token}".encode()
         return not self.token or compare_digest(authorization.encode(), expected)
 

@@ -1,4 +1,4 @@
-"""The console's routes. They are private to its page: programs use the ROS services."""
+"""The console's HTTP routes. They are private to its page: programs use the ROS services."""
 
 from base64 import b64encode
 from dataclasses import asdict
@@ -13,13 +13,14 @@ from owl_ros.errors import AbsentError, OwlError, RequestError, describe
 from owl_ros.pipeline.admin.class_admin import ClassAdmin, TeachRequest
 from owl_ros.pipeline.admin.teaching import Photo
 
-MAX_UPLOAD = 64 * 10**6
-MAX_BODY = MAX_UPLOAD + 10**5  # With a form's framing
+MAX_UPLOAD = 64 * 10**6  # Bytes
+MAX_BODY = MAX_UPLOAD + 10**5  # Bytes, with a multipart form's framing
 
-# A browser sends a header like this to another site only with that site's leave, never given here.
-# Its value is the state that the page shows, whose ids mean nothing in any other.
-_OWN_PAGE = "X-Owl-State"
-_HEADERS = {
+# Requiring a custom header stops cross-site requests: a browser sends one to another site only with
+# CORS permission, which this server never gives. Its value is the UUID of the state that the page
+# shows, since class ids mean nothing in any other state.
+_STATE_HEADER = "X-Owl-State"
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
     "frame-ancestors 'none'; form-action 'none'; base-uri 'none'",
     "Cache-Control": "no-store",  # A forgotten class's pictures must not live on in a browser.
@@ -29,7 +30,11 @@ _HEADERS = {
 
 
 class AgentStatus(Protocol):
-    """What there is to see."""
+    """The read-only view of an agent that the page shows. Several threads call it at once.
+
+    `status` and `classes` return JSON values. `pictures` returns a class's count of exemplars and
+    some JPEG thumbnails, or for −1 the residuals'.
+    """
 
     @property
     def state_uuid(self) -> str: ...
@@ -39,13 +44,13 @@ class AgentStatus(Protocol):
     def classes(self) -> list[dict[str, Any]]: ...
 
     def view(self, camera: str) -> bytes:
-        """The newest annotated frame as a JPEG, or nothing."""
+        """The camera's newest annotated frame as a JPEG, or b"" if there is none."""
 
     def pictures(self, class_id: int) -> tuple[int, list[bytes]]: ...
 
 
 class _Form(BaseModel):
-    """The fields of every action."""
+    """The form fields of all POST actions. Each action reads only those that it needs."""
 
     class_id: int = -1
     class_ids: list[int] = []
@@ -57,35 +62,41 @@ class _Form(BaseModel):
     on: bool = True
 
 
-def make_app(admin: ClassAdmin, board: AgentStatus, access: Access) -> Flask:
+def make_app(admin: ClassAdmin, monitor: AgentStatus, access: Access) -> Flask:
+    """The Flask app that serves the page and its API. The routes run on the server's threads.
+
+    Args:
+        admin: Carries out the POST actions.
+        monitor: Answers the GET requests.
+    """
     app = Flask(__name__, static_folder="page", static_url_path="")
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY
 
     @app.before_request
-    def guard() -> None:
+    def check_access() -> None:
         if not access.admits_host(request.host):
             abort(403, "without a token, the console answers only to localhost")
         if request.endpoint in ("index", "static"):
             return
-        if _OWN_PAGE not in request.headers:
+        if _STATE_HEADER not in request.headers:
             abort(403, "only the console's own page may ask this")
         if not access.admits(request.headers.get("Authorization", "")):
             abort(401, "the token is missing or wrong")
-        if request.method == "POST" and request.headers[_OWN_PAGE] != board.state_uuid:
+        if request.method == "POST" and request.headers[_STATE_HEADER] != monitor.state_uuid:
             abort(409, "the agent has another memory now. Look again, then repeat that.")
 
     @app.after_request
-    def harden(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+    def add_security_headers(response: Response) -> Response:
+        response.headers.update(_SECURITY_HEADERS)
         return response
 
     @app.errorhandler(HTTPException)
-    def explain(error: HTTPException) -> tuple[dict, int]:
+    def on_http_error(error: HTTPException) -> tuple[dict, int]:
         too_large = f"an upload may have {MAX_UPLOAD // 10**6} MB"
         return {"message": too_large if error.code == 413 else error.description}, error.code or 500
 
     @app.errorhandler(OwlError)
-    def refuse(error: OwlError) -> tuple[dict, int]:
+    def on_owl_error(error: OwlError) -> tuple[dict, int]:
         return {"message": str(error)}, 503 if isinstance(error, AbsentError) else 400
 
     @app.get("/")
@@ -94,20 +105,20 @@ def make_app(admin: ClassAdmin, board: AgentStatus, access: Access) -> Flask:
 
     @app.get("/api/status")
     def status() -> dict:
-        return {**board.status(), "max_upload": MAX_UPLOAD}
+        return {**monitor.status(), "max_upload": MAX_UPLOAD}
 
     @app.get("/api/classes")
     def classes() -> list:
-        return board.classes()
+        return monitor.classes()
 
     @app.get("/api/view")
     def view() -> Response:
-        picture = board.view(request.args.get("camera", ""))
+        picture = monitor.view(request.args.get("camera", ""))
         return Response(picture, 200 if picture else 204, mimetype="image/jpeg")
 
     @app.get("/api/pictures/<int(signed=True):class_id>")
     def pictures(class_id: int) -> dict:
-        count, jpegs = board.pictures(class_id)
+        count, jpegs = monitor.pictures(class_id)
         urls = [f"data:image/jpeg;base64,{b64encode(jpeg).decode()}" for jpeg in jpegs]
         return {"count": count, "pictures": urls}
 
@@ -136,6 +147,7 @@ def make_app(admin: ClassAdmin, board: AgentStatus, access: Access) -> Flask:
 
 
 def _form() -> _Form:
+    """The current request's form, validated. Raises RequestError for a bad field."""
     try:
         fields = {**request.form.to_dict(), "class_ids": request.form.getlist("class_ids")}
         return _Form.model_validate(fields)

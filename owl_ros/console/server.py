@@ -1,4 +1,4 @@
-"""The console's web server, on threads of its own."""
+"""The console's web server."""
 
 import logging
 import socket
@@ -14,6 +14,12 @@ from owl_ros.errors import SettingError, describe
 
 
 class Server:
+    """Serves an app with waitress until it is closed: one thread for I/O, and a pool for requests.
+
+    Attributes:
+        url: The address to show the operator, with the port that was actually bound.
+    """
+
     def __init__(self, app: Flask, host: str, port: int) -> None:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -25,7 +31,7 @@ class Server:
             ) from None
         shown = socket.gethostname() if host in ("", "0.0.0.0", "::") else host
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short queue is no news.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short queue is normal.
         self._channels: dict[int, Any] = {}
         self._server: Any = create_server(
             app, self._channels, sockets=[listener], threads=12, max_request_body_size=MAX_BODY
@@ -34,6 +40,7 @@ class Server:
         self._thread.start()
 
     def close(self) -> None:
+        """Gives running requests a second to finish, then closes the sockets on the I/O thread."""
         self._server.task_dispatcher.shutdown(timeout=1)
         self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
         self._thread.join()

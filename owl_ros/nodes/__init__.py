@@ -1,1 +1,1 @@
-"""Thin rclpy shells around the pipeline, and what starts them."""
+"""The ROS 2 nodes, which are thin rclpy wrappers of the pipeline, and the code that starts them."""

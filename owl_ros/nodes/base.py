@@ -1,4 +1,4 @@
-"""What the nodes share: settings as parameters, the lifecycle, diagnostics and warnings."""
+"""The base class of the agent's nodes: settings as parameters, lifecycle, diagnostics, warnings."""
 
 import re
 import secrets
@@ -25,11 +25,19 @@ from owl_ros.settings import NODES, NodeSettings
 S = TypeVar("S", bound=NodeSettings)
 
 _RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service")
-_QUIET = 10.0  # Seconds before a warning is repeated
+_WARNING_INTERVAL = 10.0  # Seconds before a warning is repeated
 
 
 @dataclass
 class Health:
+    """What a node publishes on /diagnostics, once a second.
+
+    Attributes:
+        summary: The status message when there is neither a warning nor an error.
+        values: The diagnostic key-value pairs. Each value is published as text.
+        warning, error: If not empty, it sets the level and replaces the summary. An error wins.
+    """
+
     summary: str
     values: dict[str, object] = field(default_factory=dict)
     warning: str = ""
@@ -37,44 +45,54 @@ class Health:
 
 
 class AgentNode(LifecycleNode, Generic[S]):
-    """A subclass acquires things in `configure` and `activate`, and never has to release them.
+    """A lifecycle node that declares its settings as parameters, and releases its own resources.
 
+    A subclass acquires things in `configure` and `activate`, and never has to release them.
     Whatever it makes through the methods below, or puts on `resources`, is released in reverse
     order when the node leaves that state.
+
+    One thread, the executor's, runs the transitions and every subscription, service and timer
+    callback. Slow work belongs on a `worker`.
+
+    Attributes:
+        name: The node's name, and its key in `settings.NODES`.
+        settings: The current parameters, validated. A change replaces the whole object.
+        exit_code: None while the node runs. Any thread may set it to end the process.
+        instance: A random 64-bit number, by which other nodes notice that this one has restarted.
     """
 
     name: ClassVar[str]
 
     def __init__(self) -> None:
         super().__init__(self.name)
-        self.exit_code: int | None = None  # Set when the process should end
+        self.exit_code: int | None = None
         self._scopes: list[ExitStack] = []  # One while configured, and a second while active
-        self._warned: dict[str, float] = {}
+        self._warned_at: dict[str, float] = {}
         self._warning_lock = threading.Lock()
-        self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # Runs on while /clock is paused.
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)  # Ignores a paused /clock.
         self._declare_settings()
         self._last_status = None
-        self.instance = secrets.randbits(64)  # Tells this process from one before a restart
+        self.instance = secrets.randbits(64)
         self._status = self.create_publisher(InternalStatus, topics.STATUS, topics.latched(10))
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self.create_timer(1.0, self._publish_diagnostics, clock=self._steady)
+        self.create_timer(1.0, self._publish_diagnostics, clock=self._steady_clock)
 
     def configure(self) -> None:
-        """Loads what the settings name, and makes the publishers."""
+        """Loads what the settings name, and creates the publishers."""
         raise NotImplementedError
 
     def activate(self) -> None:
-        """Starts to take input."""
+        """Starts to process input."""
         raise NotImplementedError
 
     def check_settings(self, settings: S) -> None:
-        """Refuses what this node could not follow. Called only while configured."""
+        """Raises SettingError if the node cannot use new settings. Called only while configured."""
 
     def apply_settings(self) -> None:
-        """Makes a changed live setting govern the next frame. Called only while configured."""
+        """Applies a changed live setting from the next frame on. Called only while configured."""
 
     def health(self) -> Health:
-        """Called only while active."""
+        """The node's current diagnostics. Called only while active."""
         raise NotImplementedError
 
     @property
@@ -85,6 +103,7 @@ class AgentNode(LifecycleNode, Generic[S]):
 
     @property
     def resources(self) -> ExitStack:
+        """The stack that is closed when the node leaves its current state, active or configured."""
         return self._scopes[-1]
 
     def publisher(self, message_type: type, topic: str, qos: Any) -> Any:
@@ -93,26 +112,30 @@ class AgentNode(LifecycleNode, Generic[S]):
         return publisher
 
     def subscribe(self, message_type: type, topic: str, callback: Callable, qos: Any) -> None:
-        def take(message: Any) -> None:
+        """Subscribes to a topic. An OwlError from the callback is logged as a warning."""
+
+        def on_message(message: Any) -> None:
             try:
                 callback(message)
             except OwlError as error:
                 self.warn(f"ignored a message on {self.resolve_topic_name(topic)}: {error}")
 
-        subscription = self.create_subscription(message_type, topic, take, qos)
+        subscription = self.create_subscription(message_type, topic, on_message, qos)
         self.resources.callback(self.destroy_subscription, subscription)
 
     def serve(self, service_type: type, name: str, callback: Callable) -> None:
-        """A callback that is a coroutine holds up neither the node nor other requests."""
+        """Offers a service. A coroutine callback blocks neither the node nor other requests."""
         group = ReentrantCallbackGroup()
         service = self.create_service(service_type, name, callback, callback_group=group)
         self.resources.callback(self.destroy_service, service)
 
     def every(self, seconds: float, callback: Job) -> None:
-        timer = self.create_timer(seconds, callback, clock=self._steady)
+        """Starts a timer on the steady clock, so that it does not depend on simulated time."""
+        timer = self.create_timer(seconds, callback, clock=self._steady_clock)
         self.resources.callback(self.destroy_timer, timer)
 
     def worker(self, capacity: int) -> Worker:
+        """Starts a thread for up to `capacity` waiting jobs. A job that raises ends the process."""
         worker = Worker(self._run_or_exit, capacity)
         self.resources.callback(worker.close)
         return worker
@@ -120,16 +143,20 @@ class AgentNode(LifecycleNode, Generic[S]):
     # Reporting
 
     def warn(self, text: str) -> None:
-        """Logs each kind of warning at most every ten seconds. Its numbers may differ."""
+        """Logs a warning, at most once in `_WARNING_INTERVAL`. Any thread may call it.
+
+        Texts that differ only in their numbers count as the same warning.
+        """
         now, kind = time.monotonic(), re.sub(r"\d+", "", text)
         with self._warning_lock:
-            self._warned = {k: then for k, then in self._warned.items() if now - then < _QUIET}
-            if kind not in self._warned:
-                self._warned[kind] = now
+            since = now - _WARNING_INTERVAL
+            self._warned_at = {k: then for k, then in self._warned_at.items() if then > since}
+            if kind not in self._warned_at:
+                self._warned_at[kind] = now
                 self.get_logger().warning(text)
 
     def report(self, **fields: Any) -> None:
-        """Tells replay how far this node has got, if that is news."""
+        """Publishes these InternalStatus fields, which pace the replay, if they have changed."""
         status = InternalStatus(
             protocol=topics.PROTOCOL, node=self.name, instance=self.instance, **fields
         )
@@ -142,15 +169,14 @@ class AgentNode(LifecycleNode, Generic[S]):
             health = self.health()
         else:
             health = Health("", warning="inactive" if self._scopes else "unconfigured")
+        level = DiagnosticStatus.WARN if health.warning else DiagnosticStatus.OK
         status = DiagnosticStatus(
             name=f"{self.get_namespace().rstrip('/')}/{self.get_name()}",
             hardware_id=self.get_namespace(),
-            level=DiagnosticStatus.WARN if health.warning else DiagnosticStatus.OK,
+            level=DiagnosticStatus.ERROR if health.error else level,
             message=health.error or health.warning or health.summary,
             values=[KeyValue(key=key, value=str(value)) for key, value in health.values.items()],
         )
-        if health.error:
-            status.level = DiagnosticStatus.ERROR
         array = DiagnosticArray(status=[status])
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)
@@ -158,21 +184,25 @@ class AgentNode(LifecycleNode, Generic[S]):
     # Parameters
 
     def _declare_settings(self) -> None:
-        declared: Any = NODES[self.name]
-        given = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
-        self.settings: S = declared.pick(_ours(given))
+        """Validates the parameter overrides, and declares one parameter for each setting."""
+        settings_type: Any = NODES[self.name]
+        overrides = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
+        self.settings: S = settings_type.pick(_own_parameters(overrides))
         for name, value in self.settings.model_dump(mode="json").items():
             descriptor = ParameterDescriptor(
-                description=declared.model_fields[name].description,
-                additional_constraints=declared.allowed(name),
-                dynamic_typing=True,  # The settings check types, and take 1 for 1.0.
+                description=settings_type.model_fields[name].description,
+                additional_constraints=settings_type.allowed(name),
+                dynamic_typing=True,  # The settings check types themselves, and accept 1 for 1.0.
             )
             self.declare_parameter(name, value, descriptor, ignore_override=True)
         self.add_on_set_parameters_callback(self._on_parameters)
 
     def _on_parameters(self, parameters: list) -> Any:
-        """Also applies the change, since Humble has no callback for after it."""
-        old, changes = self.settings, _ours({p.name: p.value for p in parameters})
+        """Validates a parameter change, on the thread that sets the parameters.
+
+        It also applies the change, since Humble has no post-set callback.
+        """
+        old, changes = self.settings, _own_parameters({p.name: p.value for p in parameters})
         try:
             new = old.parse({**old.model_dump(exclude_unset=True), **changes})
             for name in (name for name in changes if getattr(new, name) != getattr(old, name)):
@@ -210,12 +240,14 @@ class AgentNode(LifecycleNode, Generic[S]):
         return self.release()
 
     def release(self, keep: int = 0) -> Any:
+        """Releases the resources of all states, or with `keep=1` only those of the active state."""
         while len(self._scopes) > keep:
             self._run(self._scopes.pop().close)
         self.report(ready=False)
         return TransitionCallbackReturn.SUCCESS
 
     def _enter(self, acquire: Job) -> Any:
+        """Runs `configure` or `activate`. If that fails, it releases what was acquired so far."""
         self._scopes.append(ExitStack())
         if self._run(acquire) == 0:
             return TransitionCallbackReturn.SUCCESS
@@ -227,7 +259,10 @@ class AgentNode(LifecycleNode, Generic[S]):
             self.exit_code = code
 
     def _run(self, job: Job) -> int:
-        """Logs a failure, which rclpy would swallow in a transition, and gives its exit code."""
+        """Runs a job and logs any failure, which rclpy would swallow in a transition.
+
+        Returns the exit code: 0, REFUSED for an OwlError, or CRASHED for any other exception.
+        """
         try:
             job()
         except OwlError as error:
@@ -239,5 +274,6 @@ class AgentNode(LifecycleNode, Generic[S]):
         return 0
 
 
-def _ours(values: dict[str, Any]) -> dict[str, Any]:
+def _own_parameters(values: dict[str, Any]) -> dict[str, Any]:
+    """The parameters without those that rclpy declares on every node."""
     return {name: value for name, value in values.items() if name not in _RCLPY_PARAMETERS}

@@ -12,16 +12,22 @@ from owl_ros.settings import ConsoleSettings
 
 
 class ConsoleNode(AgentNode[ConsoleSettings]):
+    """Serves the operator's web page while it is active.
+
+    The executor's thread fills the AgentMonitor. The web server's threads read it, and call the
+    agent's services through the RemoteClassAdmin.
+    """
+
     name = "console"
 
     def configure(self) -> None:
         self._access = Access.of(self.settings)
 
     def activate(self) -> None:
-        settings, own = self.settings, self.resources.enter_context
-        remote = own(closing(RemoteClassAdmin(self, settings.manager_namespace)))
-        app = make_app(remote, own(closing(AgentMonitor(self, remote))), self._access)
-        self._url = own(closing(Server(app, settings.console_host, settings.console_port))).url
+        settings, enter = self.settings, self.resources.enter_context
+        admin = enter(closing(RemoteClassAdmin(self, settings.manager_namespace)))
+        app = make_app(admin, enter(closing(AgentMonitor(self, admin))), self._access)
+        self._url = enter(closing(Server(app, settings.console_host, settings.console_port))).url
         self.get_logger().info(f"the console is at {self._url}")
 
     def health(self) -> Health:

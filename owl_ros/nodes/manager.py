@@ -25,48 +25,52 @@ from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import locations
 
-_REFRESH = 10.0  # Seconds between refined models, and between class lists with only new counts
+_REFRESH_PERIOD = 10.0  # Seconds between refined models, and class lists with only new counts
 _PAUSED = "learning is paused. `owl classes resume` lets it go on."
 
 
 class ManagerNode(AgentNode[ManagerSettings]):
-    """While it is active, only the worker's thread touches the memory."""
+    """Learns from the classifiers' evidence, and keeps the memory in the state file.
+
+    Once the node is active, only the worker's thread changes the memory: it learns, runs the
+    operator's requests, and publishes the results. The executor's thread queues parcels and
+    requests for it, sends receipts, and reads counts for the diagnostics.
+    """
 
     name = "manager"
 
     def configure(self) -> None:
-        chosen = resolved(self.settings, self.get_namespace(), self.get_logger().warning)
-        self._profile = profile_for(chosen)
-        default = locations.state_file(self.get_namespace(), self._profile.fingerprint)
-        self._state = Path(chosen.state or default).expanduser()
-        session = LearningSession(
-            self._profile, self.settings, self._state, self.get_namespace(), True
-        )
+        namespace = self.get_namespace()
+        effective = resolved(self.settings, namespace, self.get_logger().warning)
+        self._profile = profile_for(effective)
+        default = locations.state_file(namespace, self._profile.fingerprint)
+        self._state_path = Path(effective.state or default).expanduser()
+        session = LearningSession(self._profile, self.settings, self._state_path, namespace, True)
         self._session = self.resources.enter_context(closing(session))
         if session.memory.paused:
             self.set_parameters([Parameter("learning", value=False)])
             self.get_logger().warning(_PAUSED)
         self._frames = 0
         self._last_frame: dict[str, object] = {}
-        self._told = ""  # The last fault in the log
-        self._model = ModelSender(self, self._profile)
-        self._class_list = ClassLister()
+        self._logged_fault = ""
+        self._model_sender = ModelSender(self, self._profile)
+        self._class_lister = ClassLister()
         self._classes = self.publisher(ClassList, topics.CLASSES, topics.latched())
         self._events = self.publisher(ClassEvent, topics.CLASS_EVENTS, 100)
         self.get_logger().info(
             f"{session.snapshot.learner} with {len(session.snapshot.known_names)} known and "
-            f"{len(session.memory.discovered())} discovered classes, kept in {self._state}"
+            f"{len(session.memory.discovered())} discovered classes, kept in {self._state_path}"
         )
 
     def activate(self) -> None:
         self._evidence = EvidenceReceiver(self, self._profile)
-        self._worker = self.worker(MAX_SENDERS + 2)
-        self._cameras = ViewRequester(self, self._profile)
-        Services(self, self._profile, self._session, self._cameras, self._operate)
+        self._worker = self.worker(MAX_SENDERS + 2)  # A parcel each, plus "refresh" and "model"
+        self._view_requester = ViewRequester(self, self._profile)
+        Services(self, self._profile, self._session, self._view_requester, self._submit_request)
         self.subscribe(InternalParcel, topics.EVIDENCE, self._on_parcel, MAX_SENDERS)
-        self.every(_REFRESH, lambda: self._worker.submit(self._refresh, key="refresh"))
-        self.every(0.2, self._send_what_waits)
-        self._guard(self._session.save)
+        self.every(_REFRESH_PERIOD, lambda: self._worker.submit(self._refresh, key="refresh"))
+        self.every(0.2, self._send_pending)
+        self._survive_disk_error(self._session.save)
         self._publish_model()
         self._report()
 
@@ -82,7 +86,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
             f"{self._discovered} discovered classes; {residuals} residuals wait"
             + ("" if self.settings.learning else "; learning is off"),
             {
-                "state": self._state,
+                "state": self._state_path,
                 "state_uuid": self._snapshot.state_uuid,
                 "model_version": self._snapshot.version,
                 "discovered_classes": self._discovered,
@@ -92,84 +96,96 @@ class ManagerNode(AgentNode[ManagerSettings]):
                 "robots": ", ".join(self._evidence.robots()),
                 "robots_waiting": len(self._worker),
                 "evidence_bytes": self._evidence.bytes_received,
-                "model_bytes": self._model.bytes_sent,
+                "model_bytes": self._model_sender.bytes_sent,
             },
-            warning=" ".join(self._evidence.complaints()),
+            warning=" ".join(self._evidence.warnings()),
             error=self._fault,
         )
 
     @property
     def _fault(self) -> str:
+        """Why learning has stopped, while the state file cannot be written. Otherwise ""."""
         return self._session.fault and f"learning has stopped: {self._session.fault}"
 
     def _on_parcel(self, parcel: InternalParcel) -> None:
+        """Checks a parcel of evidence on the executor's thread, and queues it for the worker."""
         self._evidence.admit(parcel)
-        # One that is sent again has all that the waiting one has.
-        self._worker.submit(lambda: self._unpack(parcel), key=parcel.sender)
+        # A resent parcel may replace the sender's queued one, since it holds the same frames.
+        self._worker.submit(lambda: self._learn_parcel(parcel), key=parcel.sender)
 
-    def _unpack(self, parcel: InternalParcel) -> None:
-        last = {}
+    def _learn_parcel(self, parcel: InternalParcel) -> None:
+        """Learns from each new frame in a parcel, and reports the progress. On the worker."""
+        last_stamps = {}
         for data in self._evidence.unpack(parcel):
             try:
                 frame = read_frame(data)
-                self._guard(partial(self._learn, frame))
-                last[frame.camera] = frame.header.stamp
+                self._survive_disk_error(partial(self._learn_frame, frame))
+                last_stamps[frame.camera] = frame.header.stamp
                 self._frames += 1
             except DataError as error:
                 self.warn(f"ignored evidence from {parcel.robot}: {error}")
         if self.settings.lock_step:
             self._evidence.acknowledge()
-        for camera, stamp in last.items():
+        for camera, stamp in last_stamps.items():
             self._last_frame = {"camera": camera, "stamp": stamp}
             self._report()
 
-    def _learn(self, frame: InternalEvidence) -> None:
+    def _learn_frame(self, frame: InternalEvidence) -> None:
         evidence = conversions.from_evidence(frame, self._profile)
-        self._cameras.heard(frame)
-        self._follow_learning()
+        self._view_requester.note_camera(frame)
+        self._resume_if_enabled()
         if events := self._session.learn_from(evidence, frame.robot):
-            self._announce(events, frame.header)
+            self._publish_change(events, frame.header)
         elif self.settings.lock_step:
             self._publish_refinement()
 
-    def _follow_learning(self) -> None:
-        """A pause only holds the parameter off across restarts. Setting that ends the pause."""
+    def _resume_if_enabled(self) -> None:
+        """Ends a saved pause once the `learning` parameter has been set to true.
+
+        A saved pause does nothing but start that parameter as false after a restart.
+        """
         if self._session.memory.paused and self.settings.learning and not self._fault:
             self._session.pause(False)
 
-    def _operate(self, request: Callable[[], list[Event]], done: Callable[[str], None]) -> None:
-        """Runs an operator's request ahead of the evidence. `done` gets why it failed, or ""."""
+    def _submit_request(
+        self, request: Callable[[], list[Event]], done: Callable[[str], None]
+    ) -> None:
+        """Queues an operator's request for the worker, ahead of the evidence.
 
-        def commit() -> None:
-            before = self._session.snapshot
-            if (events := request()) or self._session.snapshot is not before:
-                self._announce(events, Header(stamp=self.get_clock().now().to_msg()))
-                self._report()
+        Args:
+            request: Makes the change, and returns its events.
+            done: Called on the worker's thread with the error text, or with "" once the change is
+                published.
+        """
 
         def job() -> None:
             try:
-                commit()
+                before = self._session.snapshot
+                if (events := request()) or self._session.snapshot is not before:
+                    self._publish_change(events, Header(stamp=self.get_clock().now().to_msg()))
+                    self._report()
                 done("")
             except OwlError as error:
                 done(str(error))
-            self._tell()
+            self._log_fault_change()
 
         self._worker.submit_urgent(job)
 
-    def _guard(self, job: Job) -> None:
-        with suppress(DiskError):  # The keeper has gone back to what was published.
+    def _survive_disk_error(self, job: Job) -> None:
+        """Runs a job that may save. If the disk fails, it logs that and the node keeps running."""
+        with suppress(DiskError):  # The session has rolled back to what was published.
             job()
-        self._tell()
+        self._log_fault_change()
 
-    def _tell(self) -> None:
-        if (fault := self._fault) and not self._told:
+    def _log_fault_change(self) -> None:
+        if (fault := self._fault) and not self._logged_fault:
             self.get_logger().error(fault)
-        elif self._told and not fault:
+        elif self._logged_fault and not fault:
             self.get_logger().info("the state file can be written again, and learning goes on")
-        self._told = fault
+        self._logged_fault = fault
 
-    def _announce(self, events: list[Event], header: Header) -> None:
-        """The events come last, so that whoever hears one finds the class in `classes`."""
+    def _publish_change(self, events: list[Event], header: Header) -> None:
+        """Publishes the model and class list, then the events, so an event's class is listed."""
         self._publish_model()
         for event in events:
             self._events.publish(conversions.to_class_event(event, header, self._snapshot))
@@ -178,30 +194,33 @@ class ManagerNode(AgentNode[ManagerSettings]):
     def _publish_model(self) -> None:
         self._snapshot = self._session.snapshot
         self._discovered = len(self._session.memory.discovered())
-        self._model.publish(self._snapshot)
+        self._model_sender.publish(self._snapshot)
         self._publish_classes()
 
-    def _send_what_waits(self) -> None:
+    def _send_pending(self) -> None:
+        """Sends receipts, and queues a model that is waiting for bandwidth. On the executor."""
         self._evidence.acknowledge()
-        if self._model.waiting:
-            self._worker.submit(self._model.flush, key="model")
+        if self._model_sender.pending:
+            self._worker.submit(self._model_sender.flush, key="model")
 
     def _publish_classes(self) -> None:
-        self._listed = dict(self._session.memory.classes)
+        self._published_classes = dict(self._session.memory.classes)
         header = Header(stamp=self.get_clock().now().to_msg())
-        self._classes.publish(self._class_list.message(self._session.memory, header))
+        self._classes.publish(self._class_lister.message(self._session.memory, header))
 
     def _publish_refinement(self) -> None:
+        """Saves and publishes the model, if it has changed without a class event."""
         if self._session.snapshot is not self._snapshot and not self._fault:
             self._session.save()
             self._publish_model()
 
     def _refresh(self) -> None:
+        """Retries a failed disk, and publishes changes that made no event. On the worker."""
         if self._fault:
             self._session.recover()
-        self._guard(self._follow_learning)
-        self._guard(self._publish_refinement)
-        if self._session.memory.classes != self._listed:
+        self._survive_disk_error(self._resume_if_enabled)
+        self._survive_disk_error(self._publish_refinement)
+        if self._session.memory.classes != self._published_classes:
             self._publish_classes()
         self._report()
 

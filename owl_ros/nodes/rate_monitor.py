@@ -1,4 +1,4 @@
-"""How the network's speed compares with each camera's."""
+"""Measures the network's speed against each camera's frame rate."""
 
 import math
 import time
@@ -6,18 +6,26 @@ from collections import defaultdict, deque
 from itertools import pairwise
 from statistics import median
 
-_RECENT = 9
-_SHORT_WAIT = 0.03  # Seconds. However fast the camera, a frame may wait this long for its result.
+_WINDOW = 9  # Passes, and frames of each camera
+_MIN_PERIOD = 0.03  # Seconds. However fast the camera, a frame may wait this long for its result.
 
 
 class RateMonitor:
-    """Of the last few passes and frames, by the wall clock."""
+    """Times the last few passes of the network and frames of each camera, by the wall clock.
+
+    The network's thread calls `note_pass`, the executor's `note_frame`, and the one that decodes
+    frames reads the results. There is no lock, since each value has one writer.
+
+    Attributes:
+        pass_seconds: The median duration of a pass, or 0 before the first.
+        best_seconds: The shortest duration, or infinity before the first.
+    """
 
     def __init__(self) -> None:
         self.pass_seconds = 0.0
         self.best_seconds = math.inf
-        self._passes: deque[float] = deque(maxlen=_RECENT)
-        self._arrivals: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
+        self._passes: deque[float] = deque(maxlen=_WINDOW)
+        self._arrivals: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WINDOW))
         self._periods: dict[str, float] = {}
 
     def note_pass(self, seconds: float) -> None:
@@ -31,5 +39,5 @@ class RateMonitor:
             self._periods[camera] = median(b - a for a, b in pairwise(arrivals))
 
     def periods_per_pass(self, camera: str) -> float:
-        """How many of this camera's frames come during one pass. 0 until that is known."""
-        return self.pass_seconds / max(self._periods.get(camera, math.inf), _SHORT_WAIT)
+        """How many of this camera's frames arrive during one pass, or 0 until that is known."""
+        return self.pass_seconds / max(self._periods.get(camera, math.inf), _MIN_PERIOD)

@@ -1,4 +1,4 @@
-"""The replay node: a bag, video or folder, published as a camera would."""
+"""The replay node, which publishes a bag, a video or a folder of pictures as a camera would."""
 
 import threading
 import time
@@ -23,55 +23,61 @@ from owl_ros.sources import Frame, Source, open_source
 from owl_ros.sources.folder import RATE
 from owl_ros.sources.pacing import Pacer
 
-_PATIENCE = 15.0  # Seconds of waiting before replay says what for
-_LAST_FRAME = 10.0  # Seconds for the last frame's labels. Out of lock step, it may have been lost.
+_WARN_AFTER = 15.0  # Seconds of waiting before a warning names what is awaited
+# Seconds to wait for the last frame's labels. Without lock step, that frame may have been lost.
+_LAST_FRAME_TIMEOUT = 10.0
 
 
 class _Closed(Exception):
-    pass
+    """Unwinds the worker's thread when the node is cleaned up or shut down."""
 
 
 class ReplayNode(AgentNode[ReplaySettings]):
-    """Deactivating it pauses the replay. When the source ends, so does the process."""
+    """Plays the source while it is active. When the source ends, so does the process.
+
+    The worker's thread decodes, paces and publishes the frames. The executor's thread records the
+    agent's labels and statuses in a ReplayProgress, and wakes the worker. Deactivating the node
+    pauses the replay.
+    """
 
     name = "replay"
 
     def configure(self) -> None:
         settings = self.settings
-        self._open = self._check_source()
+        self._open_source = self._source_opener()
         self._lock_step = settings.lock_step or bool(settings.protocol)
-        self._progress = progress = ReplayProgress(
-            self._lock_step or not settings.manager_namespace
-        )
-        self._changed = threading.Condition()  # Guards the progress and the next two.
+        needs_manager = self._lock_step or not settings.manager_namespace
+        self._progress = progress = ReplayProgress(needs_manager)
+        self._changed = threading.Condition()  # Guards `_progress`, `_playing` and `_closed`.
         self._playing = self._closed = False
-        self._awaited = ""
-        self._sent: Frame | None = None
-        self._restarts = 0  # Those that have been made up for
+        self._awaited = ""  # For the diagnostics
+        self._last_sent: Frame | None = None
+        self._handled_restarts = 0
 
         self._cameras = [self.publisher(Image, topic, 1) for topic in settings.image_topic]
-        self._companions = {  # By their topics in the bag
+        self._companions = {  # Depth and camera info publishers, by their topics in the bag
             "/" + topic.lstrip("/"): self.publisher(message_type, topic, qos)
             for pair in settings.depth_topics()
             for topic, message_type, qos in zip(
                 pair, (Image, CameraInfo), (10, topics.latched()), strict=True
             )
         }
-        simulates = self.get_parameter("use_sim_time").value
-        self._sim_clock = self.publisher(Clock, "/clock", 10) if simulates else None
-        self._hear(LabelArray, topics.LABELS, progress.on_labels, 100)
-        self._hear(InternalStatus, topics.STATUS, progress.on_status, topics.latched(100))
+        use_sim_time = self.get_parameter("use_sim_time").value
+        self._sim_clock = self.publisher(Clock, "/clock", 10) if use_sim_time else None
+        self._monitor(LabelArray, topics.LABELS, progress.on_labels, 100)
+        status_qos = topics.latched(100)
+        self._monitor(InternalStatus, topics.STATUS, progress.on_status, status_qos)
         classes, status = map(settings.at_manager, (topics.CLASSES, topics.STATUS))
-        self._hear(ClassList, classes, progress.on_classes, topics.latched())
+        self._monitor(ClassList, classes, progress.on_classes, topics.latched())
         if self.resolve_topic_name(status) != self.resolve_topic_name(topics.STATUS):
-            self._hear(InternalStatus, status, progress.on_manager_status, topics.latched(100))
+            self._monitor(InternalStatus, status, progress.on_manager_status, status_qos)
 
         self.worker(capacity=1).submit(self._replay)
-        self.resources.callback(self._set, "_closed", True)
+        self.resources.callback(self._set_flag, "_closed", True)
 
     def activate(self) -> None:
-        self._set("_playing", True)
-        self.resources.callback(self._set, "_playing", False)
+        self._set_flag("_playing", True)
+        self.resources.callback(self._set_flag, "_playing", False)
 
     def health(self) -> Health:
         return Health(
@@ -79,32 +85,32 @@ class ReplayNode(AgentNode[ReplaySettings]):
             {"frames_sent": self._progress.sent, "frames_labelled": self._progress.labelled},
         )
 
-    def _check_source(self) -> Callable[[], Source]:
-        """Refuses a bad source now. A protocol's stream can be drawn only from known classes."""
-        settings, warn = self.settings, self._warn_always
+    def _source_opener(self) -> Callable[[], Source]:
+        """Checks the source at once, and returns a function that gives it when the agent is ready.
+
+        The delay is for a protocol's stream, which can be drawn only once the manager has listed
+        the known classes.
+        """
+        # Not the throttled `warn`: frame7.jpg and frame8.jpg must both be named.
+        settings, warn = self.settings, self.get_logger().warning
         if not settings.source:
             raise SettingError("replay needs a source: a bag, a video or a folder")
         path = Path(settings.source).expanduser()
         if settings.protocol:
-            pictures = stream_pictures(path, warn)
+            pictures, protocol = stream_pictures(path, warn), settings.protocol
             return lambda: protocol_source(
-                path,
-                pictures,
-                self._progress.known_ids or {},
-                settings.protocol,
-                settings.seed,
-                warn,
+                path, pictures, self._progress.known_ids or {}, protocol, settings.seed, warn
             )
-        picks = "image_topic" in settings.model_fields_set and settings.image_topic != REPLAY_TOPIC
-        source = open_source(
-            path, warn, settings.image_topic if picks else (), settings.depth_topics()
-        )
+        given = "image_topic" in settings.model_fields_set and settings.image_topic != REPLAY_TOPIC
+        image_topics = settings.image_topic if given else ()
+        source = open_source(path, warn, image_topics, settings.depth_topics())
         return lambda: source
 
     def _replay(self) -> None:
+        """The worker's one job: waits for the agent, plays the source, and ends the process."""
         with suppress(_Closed):
             self._wait(self._awaits_start)
-            source = self._open()
+            source = self._open_source()
             self.get_logger().info(f"playing {len(source)} frames of {self.settings.source}")
             pacer = Pacer(lambda: self.settings.rate)
             self._play(source, pacer)
@@ -114,38 +120,44 @@ class ReplayNode(AgentNode[ReplaySettings]):
             if self._lock_step:
                 self._await_last_frame()
             else:
-                self._wait(self._progress.awaits_last_frame, _LAST_FRAME)
+                self._wait(self._progress.awaits_last_frame, _LAST_FRAME_TIMEOUT)
             self._summarise()
             self.exit_code = 0
 
     def _play(self, source: Source, pacer: Pacer) -> None:
+        """Publishes every frame once, at its time, and in lock step after the last is processed."""
         previous = None
         for frame in source:  # It is decoded while the agent works on the one before.
             pacer.advance(0 if previous is None else (frame.time - previous) / 1e9)
             previous = frame.time
             while seconds := pacer.remaining():
-                self._wait(lambda: "its time", min(seconds, 0.1))
+                self._wait(lambda: "the next frame's time", min(seconds, 0.1))
             if self._lock_step:
                 self._await_last_frame()
-            self._wait(lambda: "")  # While paused
+            self._wait(lambda: "")  # Blocks while the node is inactive.
             with self._changed:
                 topic = self._cameras[frame.camera].topic_name
                 self._progress.on_sent(topic, frame.stamp, frame.truth)
             self._send(frame)
 
     def _await_last_frame(self) -> None:
-        """It is sent again if a node has crashed with it."""
+        """Waits until the agent has processed the last frame, and resends it if a node restarts."""
         progress = self._progress
+
+        def restarted() -> bool:
+            return progress.restarts != self._handled_restarts
+
         while progress.awaits_last_frame():
-            self._wait(lambda: progress.awaits_last_frame() * (progress.restarts == self._restarts))
-            if self._sent and progress.restarts != self._restarts:
+            self._wait(lambda: "" if restarted() else progress.awaits_last_frame())
+            if self._last_sent and restarted():
                 self._wait(self._awaits_start)
                 if progress.awaits_last_frame():
-                    self._send(self._sent)
-            self._restarts = progress.restarts
+                    self._send(self._last_sent)
+            self._handled_restarts = progress.restarts
 
     def _send(self, frame: Frame) -> None:
-        camera, self._sent = self._cameras[frame.camera], frame
+        """Publishes a frame's simulated time, its depth and camera info, and then its image."""
+        camera, self._last_sent = self._cameras[frame.camera], frame
         if self._sim_clock:
             self._sim_clock.publish(Clock(clock=to_time(frame.time)))
         for companion in frame.companions:
@@ -154,23 +166,31 @@ class ReplayNode(AgentNode[ReplaySettings]):
         camera.publish(to_image(frame.pixels, header))
 
     def _summarise(self) -> None:
+        """Prints the frame counts, and the OWM if the frames have true classes."""
         with self._changed:
             progress = self._progress
             print(f"Replayed {progress.sent} frames, of which {progress.labelled} were labelled.")
             if progress.predictions and progress.known_ids is not None:
                 truth, class_ids = zip(*progress.predictions, strict=True)
-                owm = score_stream(truth, class_ids, progress.known_ids)
-                print(
-                    f"OWM {owm:.4f} over the last {len(truth)}, with folders as the true classes."
-                )
+                owm, count = score_stream(truth, class_ids, progress.known_ids), len(truth)
+                print(f"OWM {owm:.4f} over the last {count}, with folders as the true classes.")
 
     def _awaits_start(self) -> str:
+        """What is missing before a frame can be sent, or ""."""
         publishers = [*self._cameras, *self._companions.values()]
-        heard = all(publisher.get_subscription_count() for publisher in publishers)
-        return self._progress.awaits_start() or ("" if heard else "a subscriber to the images")
+        subscribed = all(publisher.get_subscription_count() for publisher in publishers)
+        return self._progress.awaits_start() or ("" if subscribed else "a subscriber to the images")
 
     def _wait(self, awaits: Callable[[], str], timeout: float | None = None) -> None:
-        """Until the node is active and nothing is awaited."""
+        """Blocks the worker until the node is active and nothing is awaited.
+
+        Args:
+            awaits: Names what is still missing, or returns "". It is called with the lock held.
+            timeout: Seconds after which to return anyway. A pause starts them again.
+
+        Raises:
+            _Closed: The node has been cleaned up or shut down.
+        """
         started = time.monotonic()
         with self._changed:
             while not self._closed:
@@ -180,25 +200,24 @@ class ReplayNode(AgentNode[ReplaySettings]):
                     started = time.monotonic()
                 elif not awaited or (timeout is not None and waited >= timeout):
                     return
-                elif waited > _PATIENCE:
+                elif waited > _WARN_AFTER:
                     self.warn(f"still waiting for {awaited}")
                 brief = timeout is not None and self._playing
                 self._changed.wait(min(0.1, (timeout or 0) - waited) if brief else 0.1)
         raise _Closed
 
-    def _hear(self, message_type: type, topic: str, note: Callable, qos: Any) -> None:
-        def take(message: Any) -> None:
+    def _monitor(self, message_type: type, topic: str, callback: Callable, qos: Any) -> None:
+        """Subscribes with a callback that runs with the lock held, and then wakes the worker."""
+
+        def on_message(message: Any) -> None:
             with self._changed:
-                note(message)
+                callback(message)
                 self._changed.notify()
 
-        self.subscribe(message_type, topic, take, qos)
+        self.subscribe(message_type, topic, on_message, qos)
 
-    def _set(self, flag: str, value: bool) -> None:
+    def _set_flag(self, flag: str, value: bool) -> None:
+        """Sets `_playing` or `_closed`, and wakes the worker."""
         with self._changed:
             setattr(self, flag, value)
             self._changed.notify()
-
-    def _warn_always(self, text: str) -> None:
-        """Not throttled: frame7.jpg and frame8.jpg must both be named."""
-        self.get_logger().warning(text)

@@ -1,4 +1,4 @@
-"""The manager's services. Each answers only when its change is on disk, and published."""
+"""The manager's services. Each responds only when its change is on disk and published."""
 
 import array
 from collections.abc import Callable
@@ -25,25 +25,31 @@ from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import EmbeddingSpace
 from owl_ros.vision.text.words import name_key
 
-Handler = Callable[[Any, Any], list[Event]]  # Fills in what is particular to its response
-Operate = Callable[[Callable[[], list[Event]], Callable[[str], None]], None]
+# Carries out a request, fills in its own service's response fields, and returns the events.
+Handler = Callable[[Any, Any], list[Event]]
+# Queues a job for the manager's worker, with a callback that gets its error text, or "".
+SubmitRequest = Callable[[Callable[[], list[Event]], Callable[[str], None]], None]
 
-_SHOWN_RESIDUALS = 48
+_SHOWN_RESIDUALS = 48  # The most thumbnails of residuals in one response
 
 
 class Services:
-    """The handlers run on the thread that owns the memory, which `operate` hands them to."""
+    """Offers the operator's services for as long as the manager is active.
+
+    A request arrives on the executor's thread, which hands it to `submit` and stays free meanwhile.
+    The handlers (`_rename` and so on) run on the manager's worker thread, which owns the memory.
+    """
 
     def __init__(
         self,
         node: Any,
         profile: Profile,
         session: LearningSession,
-        cameras: ViewRequester,
-        operate: Operate,
+        view_requester: ViewRequester,
+        submit: SubmitRequest,
     ) -> None:
         self._node, self._profile, self._session = node, profile, session
-        self._cameras, self._operate = cameras, operate
+        self._view_requester, self._submit = view_requester, submit
         self._space = EmbeddingSpace(profile.fingerprint, profile.space, profile.width)
         self._serving = True
         node.resources.callback(setattr, self, "_serving", False)
@@ -58,10 +64,16 @@ class Services:
         self._serve(SetBool, topics.ENABLE_LEARNING, self._enable_learning)
 
     def _serve(self, service_type: type, name: str, handler: Handler) -> None:
+        """Offers one service, adding to its handler what all of them share.
+
+        A request that names another `state_uuid` is refused, since its class ids mean other classes
+        here. A handler's OwlError becomes a response with `success` false.
+        """
+
         def handle(request: Any, response: Any) -> list[Event]:
             memory = self._session.memory
-            if (meant := getattr(request, "state_uuid", "")) not in ("", memory.uuid):
-                raise RequestError(f"that was meant for the state {meant}. This is {memory.uuid}.")
+            if (wanted := getattr(request, "state_uuid", "")) not in ("", memory.uuid):
+                raise RequestError(f"that was meant for the state {wanted}. This is {memory.uuid}.")
             if events := handler(request, response):
                 response.message = AdminResult.of(events, memory).message
                 response.model_version = memory.version
@@ -75,10 +87,10 @@ class Services:
                 future.set_result(failure)
                 executor.wake()
 
-            self._operate(lambda: handle(request, response), done)
+            self._submit(lambda: handle(request, response), done)
             failure = await future
             if not self._serving:
-                await Future()  # For ever: to answer on a service that is gone would end the node.
+                await Future()  # Never ends. Answering on a destroyed service would end the node.
             if failure:
                 return type(response)(success=False, message=failure)
             response.success = True
@@ -96,6 +108,7 @@ class Services:
         return self._session.edit(lambda editor: editor.forget(request.class_id))
 
     def _teach(self, request: Any, response: Any) -> list[Event]:
+        """Teaches a class from the request's photos or, without any, from a camera's view."""
         self._editor().check_teaching(request.name, request.add)  # Before the slow part
         if request.photos:
             photos = [
@@ -105,7 +118,7 @@ class Services:
             never_learn = self._session.settings.never_learn
             views = photo_views(photos, self._profile, never_learn, request.robot)
         else:
-            views = self._cameras.views(request.robot, request.camera, request.track_id)
+            views = self._view_requester.views(request.robot, request.camera, request.track_id)
         events = self._session.teach(request.name, views, request.add)
         response.class_id = events[0].record.class_id
         return events
@@ -135,10 +148,11 @@ class Services:
         return events
 
     def _pictures(self, request: Any, response: Any) -> list[Event]:
+        """Gives a class's count of exemplars and its thumbnails, or for −1 the residuals'."""
         if request.class_id == UNKNOWN_ID:
             sightings = self._session.waiting()
-            every = [sighting.thumbnail for sighting in reversed(sightings) if sighting.thumbnail]
-            pictures = [every[row] for row in evenly(len(every), _SHOWN_RESIDUALS)]
+            newest_first = [s.thumbnail for s in reversed(sightings) if s.thumbnail]
+            pictures = [newest_first[row] for row in evenly(len(newest_first), _SHOWN_RESIDUALS)]
         else:
             record = self._editor().record(request.class_id)
             sightings, pictures = list(record.exemplars), record.thumbnails
@@ -146,6 +160,7 @@ class Services:
         return []
 
     def _enable_learning(self, request: Any, response: Any) -> list[Event]:
+        """Pauses or resumes learning, both in the state file and in the `learning` parameter."""
         self._session.pause(not request.data)
         self._node.set_parameters([Parameter("learning", value=request.data)])
         response.message = "learning goes on" if request.data else "learning is paused"
@@ -153,5 +168,5 @@ class Services:
         return []
 
     def _editor(self) -> Editor:
-        """For its checks alone."""
+        """An editor that is used only to check requests and look up classes, never to edit."""
         return Editor(self._session.memory, self._session.settings.max_classes)

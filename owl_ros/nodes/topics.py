@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-PROTOCOL = 2  # Of the messages under internal/
+PROTOCOL = 2  # The version of the messages under internal/
 
+# Topics, relative to the agent's namespace
 FEATURES = "internal/features"
 EVIDENCE = "internal/evidence"
 RECEIPTS = "internal/receipts"
@@ -20,6 +21,7 @@ MARKERS = "markers"
 CLASSES = "classes"
 CLASS_EVENTS = "class_events"
 
+# Services
 RENAME = "rename_class"
 MERGE = "merge_classes"
 FORGET = "forget_class"
@@ -31,16 +33,17 @@ ENABLE = "enable"
 ENABLE_LEARNING = "enable_learning"
 PICTURES = "internal/pictures"
 
-FEATURES_DEPTH = 10  # For each camera. A key frame must not be pushed out by the frames after it.
+# Queued messages per camera. A key frame must not be pushed out by the frames after it.
+FEATURES_DEPTH = 10
 
 
 def latched(depth: int = 1) -> QoSProfile:
-    """Reliable, and kept for a late joiner."""
+    """A reliable, transient-local QoS: a late subscriber still gets the last `depth` messages."""
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def annotated(cameras: Sequence[str]) -> dict[str, str]:
-    """Each camera's overlay topic, by its resolved image topic."""
+    """Maps each camera's resolved image topic to the topic of its annotated images."""
     if len(cameras) == 1:
         return {cameras[0]: "annotated"}
     return {camera: f"annotated{camera.removesuffix('/compressed')}" for camera in cameras}

@@ -1,4 +1,4 @@
-"""Slow work, off the executor's thread."""
+"""A job queue with its own thread, which keeps slow work off the executor's thread."""
 
 import threading
 from collections import deque
@@ -8,7 +8,15 @@ Job = Callable[[], None]
 
 
 class Worker:
-    """Runs jobs in order on a thread of its own. Submitting never blocks, and nothing piles up."""
+    """Runs jobs in order on its own thread. Any thread may submit, and submitting never blocks.
+
+    Args:
+        run: Called with each job on the worker's thread. It runs the job and handles its errors.
+        capacity: How many jobs may wait. Urgent ones do not count, here or in `len`.
+
+    Attributes:
+        dropped: How many jobs were replaced or discarded to make room.
+    """
 
     def __init__(self, run: Callable[[Job], None], capacity: int) -> None:
         self.dropped = 0
@@ -24,35 +32,38 @@ class Worker:
         return len(self._jobs)
 
     def submit(self, job: Job, key: Hashable = None) -> None:
-        """A job takes the place of a waiting one with its key. Past capacity, the oldest goes."""
+        """Queues a job, in the place of a waiting one with the same key if there is one.
+
+        If more than `capacity` jobs then wait, the oldest is dropped.
+        """
         key = object() if key is None else key
         with self._changed:
             self.dropped += key in self._jobs
             self._jobs[key] = job
             if len(self._jobs) > self._capacity:
-                self._pop()
+                self._pop_oldest()
                 self.dropped += 1
             self._changed.notify_all()
 
     def submit_urgent(self, job: Job) -> None:
-        """It runs before all that were submitted, and is not dropped to make room."""
+        """Queues a job ahead of all ordinary ones. It is never dropped to make room."""
         with self._changed:
             self._urgent.append(job)
             self._changed.notify_all()
 
     def drain(self) -> None:
-        """Waits until the last job has begun. Call it before `close`, which then waits for that."""
+        """Waits until the last ordinary job has begun. A following `close` waits for its end."""
         with self._changed:
             self._changed.wait_for(lambda: not self._jobs)
 
     def close(self) -> None:
-        """Waits for the job that is running, and drops the rest."""
+        """Waits for the running job to end, and drops the waiting ones."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()
         self._thread.join()
 
-    def _pop(self) -> Job:
+    def _pop_oldest(self) -> Job:
         return self._jobs.pop(next(iter(self._jobs)))
 
     def _work(self) -> None:
@@ -61,6 +72,6 @@ class Worker:
                 self._changed.wait_for(lambda: self._urgent or self._jobs or self._closed)
                 if self._closed:
                     return
-                job = self._urgent.popleft() if self._urgent else self._pop()
+                job = self._urgent.popleft() if self._urgent else self._pop_oldest()
                 self._changed.notify_all()
             self._run(job)

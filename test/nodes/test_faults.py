@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from owl_ros.learning.memory.records import Sighting
 from owl_ros.msg import Label
-from owl_ros.nodes.launch.restarts import MOST_CRASHES, Restarts
+from owl_ros.nodes.launch.restarts import MAX_CRASHES, RestartPolicy
 from owl_ros.srv import ExportClasses, RenameClass
 from owl_ros.storage.state import StateFile, list_classes
 from support.command import OWL
@@ -72,7 +72,7 @@ def test_a_node_that_keeps_crashing_ends_the_agent_with_a_failure(start):
     agent = start()
     nodes = eventually(lambda: len(agent.children()) == 3 and agent.children())
 
-    for _ in range(MOST_CRASHES):
+    for _ in range(MAX_CRASHES):
         agent.kill("manager", signal.SIGUSR1)
 
     assert agent.finish() == 1
@@ -81,9 +81,9 @@ def test_a_node_that_keeps_crashing_ends_the_agent_with_a_failure(start):
 
 
 def test_being_killed_never_counts_against_a_node():
-    restarts = Restarts()
+    restarts = RestartPolicy()
 
-    assert all(restarts.after("manager", -signal.SIGKILL)[0] for _ in range(2 * MOST_CRASHES))
+    assert all(restarts.on_crash("manager", -signal.SIGKILL)[0] for _ in range(2 * MAX_CRASHES))
     assert [restarts.is_crash(code) for code in (0, 2, 1, -11)] == [False, False, True, True]
 
 

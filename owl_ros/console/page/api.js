@@ -2,10 +2,10 @@
 
 import { ask, tell } from "./ui.js";
 
-/** What the last status said. */
+/** The latest response of api/status. */
 export const agent = { state_uuid: "", max_upload: Infinity };
 
-let login; // One question, however many requests were turned away
+let login; // The open token prompt, shared by all requests that got a 401
 
 async function askForToken() {
   const question = localStorage.token ? "That token is wrong. Try again:" : "This console needs its token:";
@@ -14,6 +14,7 @@ async function askForToken() {
   login = undefined;
 }
 
+/** Fetches api/`path`. On a 401 it asks for the token and retries. Any other failure throws. */
 export async function request(path, options = {}) {
   for (;;) {
     const token = localStorage.token;
@@ -27,7 +28,7 @@ export async function request(path, options = {}) {
 
 export const get = async (path) => (await request(path)).json();
 
-/** Tells the operator how it went. Gives the response, or null if it failed. */
+/** Posts an action, and shows its result in a toast. Returns the response, or null if it failed. */
 export async function post(action, fields, files = []) {
   const body = new FormData();
   for (const [name, values] of Object.entries({ ...fields, files: [...files] })) {

@@ -1,11 +1,12 @@
-// The list of classes, and what can be done to them.
+// The list of classes, and the actions on them: rename, merge, forget, export and import.
 
 import { agent, get, post } from "./api.js";
 import { $, ago, ask, element, fill, images } from "./ui.js";
 
-const cards = new Map(); // By class id. Each has its class as `info`.
-let listing = [];
+const cards = new Map(); // A discovered class's element, by class id. Each has its class as `info`.
+let listing = []; // The latest response of api/classes
 
+/** The discovered class with this name, ignoring case, or undefined. */
 export const learnedAs = (name) =>
   listing.find((info) => !info.known && info.name.toLowerCase() === name.trim().normalize().toLowerCase());
 
@@ -41,6 +42,7 @@ function makeCard(class_id) {
   return card;
 }
 
+/** Fetches the classes and updates their cards. With `anotherMemory`, no old card is reused. */
 export async function loadClasses(anotherMemory) {
   listing = await get("classes");
   const learned = new Map(listing.filter((info) => !info.known).map((info) => [info.class_id, info]));
@@ -65,6 +67,7 @@ export async function loadClasses(anotherMemory) {
   $("#known summary").textContent = `${listing.length - learned.size} known classes`;
 }
 
+/** Fetches thumbnails for the cards near the screen whose count of sightings has changed. */
 export async function loadPictures() {
   for (const [class_id, card] of cards) {
     if (card.onScreen && card.pictured !== card.info.sightings) {
@@ -81,6 +84,7 @@ function lastSeen({ class_id, last_seen }) {
   return last_seen ? `at stamp ${last_seen.toFixed(1)}` : ""; // A recording's own clock
 }
 
+/** Updates how often and when each class was seen, on the cards and in the known classes' table. */
 export function showSightings() {
   for (const [class_id, card] of cards) {
     const seen = lastSeen(card.info), count = card.info.sightings;
@@ -96,6 +100,7 @@ export function showSightings() {
   fill($("#known tbody"), rows.map((info) => element("tr", {}, ...cells(info).map((c) => element("td", {}, c)))));
 }
 
+/** Updates the merge and export buttons for the ticked cards. */
 function showChoices() {
   const { length } = ticked();
   $("#merge").disabled = length < 2;

@@ -50,6 +50,7 @@ async function showView() {
   URL.revokeObjectURL(old);
 }
 
+/** Shows the residuals: the stored sightings that have no class yet. */
 async function showWaiting() {
   if (!agent.state_uuid) return;
   const { count, pictures } = await get("pictures/-1");

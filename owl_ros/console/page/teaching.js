@@ -1,4 +1,4 @@
-// What is in view, and teaching from it or from photos.
+// Shows the labels in view, and teaches a class from the view or from photos.
 
 import { agent, post } from "./api.js";
 import { learnedAs } from "./classes.js";
@@ -16,6 +16,7 @@ function caption({ kind, name, suggested_name, score, track_id }) {
   return span;
 }
 
+/** A label's clickable SVG rectangle, in the image's pixels. */
 function outline({ box: [x, y, width, height], track_id }) {
   const rect = document.createElementNS("http://www.w3.org/2000/svg", "rect");
   Object.entries({ x, y, width, height, "data-track": track_id }).forEach((pair) => rect.setAttribute(...pair));
@@ -30,11 +31,12 @@ export function showLabels(camera) {
   $("#teach-view").hidden = $("#teach-track").hidden = hasObjects();
   $("#pick").hidden = !hasObjects();
   if (!hasObjects() || !shown.size) return;
-  const area = ({ box }) => box[2] * box[3]; // The cup must be on top of the table.
+  const area = ({ box }) => box[2] * box[3]; // Small boxes are drawn last, so that they can be clicked.
   $("#boxes").setAttribute("viewBox", `0 0 ${shown.size.join(" ")}`);
   fill($("#boxes"), labels.sort((a, b) => area(b) - area(a)).map(outline));
 }
 
+/** Teaches a new class or, after asking, adds to the one that already has this name. */
 async function teach(name, fields, photos) {
   const add = Boolean(learnedAs(name));
   if (add && !(await ask(`There is a class called ${name}. Add these examples to it?`, "Add"))) return;
@@ -42,6 +44,7 @@ async function teach(name, fields, photos) {
 }
 
 // The boxes are replaced with each frame, so one rarely lasts for a whole click.
+// The label is therefore picked on pointerdown, and taught on pointerup.
 $("#boxes").onpointerdown = $("#in-view").onpointerdown = ({ target, button }) => {
   const label = shown.labels.find(({ track_id }) => track_id === Number(target.closest("[data-track]")?.dataset.track));
   if (!label || button || !hasObjects()) return;

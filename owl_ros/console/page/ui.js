@@ -1,4 +1,4 @@
-// Elements, questions and notices. Text only ever enters the page as text.
+// DOM helpers, dialogs and toasts. Text is never inserted as HTML.
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
@@ -8,7 +8,7 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** Leaves equal content alone, so that a selection or an open menu survives a refresh. */
+/** Replaces the children unless they are equal, so that a selection or an open menu survives. */
 export function fill(parent, children) {
   const old = [...parent.childNodes];
   if (old.length !== children.length || children.some((child, i) => !child.isEqualNode(old[i]))) {
@@ -20,6 +20,7 @@ export const images = (urls) => urls.map((src) => element("img", { src, alt: "" 
 
 let fading;
 
+/** Shows a message in the toast for a few seconds, and for longer if it is a failure. */
 export function tell(message, failed = false) {
   const textContent = message.charAt(0).toUpperCase() + message.slice(1);
   Object.assign($("#toast"), { textContent, className: failed ? "failed" : "", hidden: false });
@@ -27,7 +28,10 @@ export function tell(message, failed = false) {
   fading = setTimeout(() => ($("#toast").hidden = true), failed ? 12000 : 5000);
 }
 
-/** Gives the text, the chosen value or true; or null if cancelled. */
+/**
+ * Shows a modal question whose confirm button says `verb`. Resolves to the chosen one of `options`,
+ * the edited `text`, or true if there is neither; and to null if it is cancelled.
+ */
 export function ask(question, verb, { text, secret, options } = {}) {
   const dialog = $("#question"), input = $("input", dialog), select = $("select", dialog);
   $("p", dialog).textContent = question;
@@ -50,7 +54,7 @@ export function ago(seconds) {
   return `${Math.floor(seconds / size)} ${unit} ago`;
 }
 
-/** Each turn waits for the last, and none runs while the page is out of sight. */
+/** Runs `job` for ever, with a pause between runs. It is skipped while the page is hidden. */
 export async function repeat(milliseconds, job) {
   for (;;) {
     if (!document.hidden) await job().catch(() => {}); // The status poll reports a lost connection.

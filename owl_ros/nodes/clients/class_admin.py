@@ -1,4 +1,4 @@
-"""An operator's requests to a running agent, through its services."""
+"""Sends an operator's requests to a running agent, through its ROS services."""
 
 import array
 import threading
@@ -10,7 +10,6 @@ from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import SetBool
 
 from owl_ros import srv
@@ -23,8 +22,8 @@ from owl_ros.pipeline.admin.class_admin import AdminResult, TeachRequest
 from owl_ros.pipeline.admin.teaching import check_photos
 from owl_ros.storage import exchange
 
-_FINDING = 4.0  # Seconds. Fast DDS programs announce themselves every 3.
-_ANSWER = 120.0  # A hundred photos on a small CPU, after a round of learning
+_DISCOVERY_TIMEOUT = 4.0  # Seconds. Fast DDS programs announce themselves every 3 s.
+_RESPONSE_TIMEOUT = 120.0  # Seconds for 100 photos on a small CPU, after a round of learning
 _SERVICES = {
     topics.RENAME: srv.RenameClass,
     topics.MERGE: srv.MergeClasses,
@@ -39,10 +38,20 @@ _SERVICES = {
 
 
 class RemoteClassAdmin:
-    """A Desk. Its methods wait, so another thread must spin the node."""
+    """The ClassAdmin of a running agent. Its methods block, so another thread must spin the node.
+
+    They raise AbsentError if the agent does not answer, and RequestError if it refuses.
+
+    Args:
+        manager_namespace: Default: the node's own namespace. `enable` always goes to the extractor
+            in the node's own.
+
+    Attributes:
+        state_uuid: If set, an agent with any other state refuses the requests that carry it.
+    """
 
     def __init__(self, node: Any, manager_namespace: str = "") -> None:
-        self.state_uuid = ""  # If set, any other state refuses the requests.
+        self.state_uuid = ""
         self._node = node
         self._manager = PurePosixPath("/", manager_namespace or node.get_namespace())
         self._clients = {
@@ -57,30 +66,31 @@ class RemoteClassAdmin:
             self._node.destroy_client(client)
 
     def is_there(self) -> bool:
-        """Either the manager or a robot."""
+        """Whether a manager or a robot's extractor is found within `_DISCOVERY_TIMEOUT`."""
         either = [self._clients[topics.RENAME], self._clients[topics.ENABLE]]
-        return any(either[turn % 2].wait_for_service(_FINDING / 16) for turn in range(16))
+        return any(either[turn % 2].wait_for_service(_DISCOVERY_TIMEOUT / 16) for turn in range(16))
 
     def has_manager(self) -> bool:
-        return self._clients[topics.RENAME].wait_for_service(_FINDING)
+        return self._clients[topics.RENAME].wait_for_service(_DISCOVERY_TIMEOUT)
 
     def classes(self) -> list[ClassRecord]:
+        """The classes in the manager's latched list."""
         lists: SimpleQueue[ClassList] = SimpleQueue()
         topic = str(self._manager / topics.CLASSES)
         self._node.create_subscription(ClassList, topic, lists.put, topics.latched())
         try:
-            return conversions.from_class_list(lists.get(timeout=_FINDING))
+            return conversions.from_class_list(lists.get(timeout=_DISCOVERY_TIMEOUT))
         except Empty:
             raise AbsentError(f"no manager publishes {topic}") from None
 
     def rename(self, class_id: int, name: str) -> AdminResult:
-        return self._change(topics.RENAME, class_id=_id(class_id), name=clean_name(name))
+        return self._change(topics.RENAME, class_id=_int32(class_id), name=clean_name(name))
 
     def merge(self, class_ids: Sequence[int], into: int) -> AdminResult:
-        return self._change(topics.MERGE, class_ids=[*map(_id, class_ids)], into=_id(into))
+        return self._change(topics.MERGE, class_ids=[*map(_int32, class_ids)], into=_int32(into))
 
     def forget(self, class_id: int) -> AdminResult:
-        return self._change(topics.FORGET, class_id=_id(class_id))
+        return self._change(topics.FORGET, class_id=_int32(class_id))
 
     def teach(self, teaching: TeachRequest) -> AdminResult:
         check_photos([len(photo.data) for photo in teaching.photos])
@@ -92,10 +102,10 @@ class RemoteClassAdmin:
         return AdminResult(response.message, [response.class_id], response.model_version)
 
     def export(self, class_ids: Sequence[int]) -> bytes:
-        return self._call(topics.EXPORT, class_ids=[*map(_id, class_ids)]).data.tobytes()
+        return self._call(topics.EXPORT, class_ids=[*map(_int32, class_ids)]).data.tobytes()
 
     def export_coco(self, class_ids: Sequence[int]) -> bytes:
-        ids = [*map(_id, class_ids)]
+        ids = [*map(_int32, class_ids)]
         return self._call(topics.EXPORT, class_ids=ids, format="coco").data.tobytes()
 
     def import_classes(self, data: bytes) -> AdminResult:
@@ -110,8 +120,8 @@ class RemoteClassAdmin:
         return AdminResult(self._call(topics.ENABLE_LEARNING, data=on).message)
 
     def pictures(self, class_id: int) -> tuple[int, list[bytes]]:
-        """How many sightings a class holds, or for −1 the residual memory, and some thumbnails."""
-        response = self._call(topics.PICTURES, class_id=_id(class_id))
+        """A class's count of exemplars and some JPEG thumbnails, or for −1 the residuals'."""
+        response = self._call(topics.PICTURES, class_id=_int32(class_id))
         return response.count, [picture.data.tobytes() for picture in response.thumbnails]
 
     def _change(self, name: str, /, **fields: Any) -> AdminResult:
@@ -119,8 +129,9 @@ class RemoteClassAdmin:
         return AdminResult(response.message, (), response.model_version)
 
     def _call(self, name: str, /, **fields: Any) -> Any:
+        """Calls a service, and waits until it responds, disappears or times out."""
         client = self._clients[name]
-        if not client.wait_for_service(_FINDING):
+        if not client.wait_for_service(_DISCOVERY_TIMEOUT):
             raise AbsentError(
                 f"nothing serves {self._node.resolve_service_name(client.srv_name)}. Is the agent "
                 "running and active, in that namespace and this ROS_DOMAIN_ID?"
@@ -130,7 +141,7 @@ class RemoteClassAdmin:
             request.state_uuid = self.state_uuid
         future, answered = client.call_async(request), threading.Event()
         future.add_done_callback(lambda _: answered.set())
-        for _ in range(round(_ANSWER)):
+        for _ in range(round(_RESPONSE_TIMEOUT)):
             if answered.wait(1) or not client.service_is_ready():
                 break
         if not future.done():
@@ -141,8 +152,8 @@ class RemoteClassAdmin:
         return response
 
 
-def _id(class_id: int) -> int:
-    """A message would wrap a larger one round, into some other class's."""
+def _int32(class_id: int) -> int:
+    """Refuses a class id beyond 32 bits, which a message would wrap round to another class's."""
     if abs(class_id) >= 2**31:
         raise RequestError(f"there is no class {class_id}")
     return class_id
@@ -150,15 +161,15 @@ def _id(class_id: int) -> int:
 
 @contextmanager
 def connect(namespace: str) -> Iterator[RemoteClassAdmin]:
-    """For a program that is not a node."""
-    context = rclpy.Context()
-    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+    """Gives a RemoteClassAdmin to a program that is not a node, and spins it on a new thread."""
+    context = rclpy.Context()  # Its own, so that Ctrl-C stays a KeyboardInterrupt.
+    context.init(args=[])
     node = rclpy.create_node("owl_classes", namespace=namespace, context=context)
-    executor, leaving = SingleThreadedExecutor(context=context), threading.Event()
+    executor, stop = SingleThreadedExecutor(context=context), threading.Event()
     executor.add_node(node)
 
     def spin() -> None:
-        while not leaving.is_set():
+        while not stop.is_set():
             executor.spin_once(timeout_sec=0.05)
 
     thread = threading.Thread(target=spin)
@@ -166,7 +177,7 @@ def connect(namespace: str) -> Iterator[RemoteClassAdmin]:
     try:
         yield RemoteClassAdmin(node)
     finally:
-        leaving.set()
+        stop.set()
         thread.join()
         node.destroy_node()
         context.try_shutdown()

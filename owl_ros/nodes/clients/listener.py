@@ -1,4 +1,4 @@
-"""Runs an agent, and hears it as any other ROS program would."""
+"""Runs an agent, and subscribes to its output as any other ROS program would."""
 
 import subprocess
 import time
@@ -15,11 +15,15 @@ from owl_ros.nodes import topics
 from owl_ros.nodes.launch.plan import make_plan
 from owl_ros.nodes.launch.supervisor import Supervisor
 
-_LAST_MESSAGES = 0.3  # Seconds to go on listening once the nodes have ended
+_LINGER = 0.3  # Seconds to go on listening once the nodes have ended
 
 
 def run_and_listen(arguments: Mapping[str, Any]) -> Generator[LabelArray | ClassEvent, None, None]:
-    """The labels and events of `owl run ARGUMENTS`, until it ends or the iterator is closed."""
+    """Yields the labels and events of `owl run ARGUMENTS`, until it ends or this is closed.
+
+    It starts no thread: messages are received, and crashed nodes restarted, only while the caller
+    iterates.
+    """
     plan = make_plan(arguments)
     plan.prepare()
     with ExitStack() as stack:
@@ -34,10 +38,11 @@ def run_and_listen(arguments: Mapping[str, Any]) -> Generator[LabelArray | Class
             if code := agent.poll():
                 raise OwlError("the agent stopped early. Its reason is above.")
             if code == 0:
-                deadline = min(deadline, time.monotonic() + _LAST_MESSAGES)
+                deadline = min(deadline, time.monotonic() + _LINGER)
 
 
 def _listen(stack: ExitStack, namespace: str, messages: list[Any]) -> SingleThreadedExecutor:
+    """Creates a node that appends labels and events to `messages`. `stack` destroys it."""
     context = rclpy.Context()  # Its own, so that Ctrl-C stays a KeyboardInterrupt.
     context.init(args=[])
     stack.callback(context.try_shutdown)

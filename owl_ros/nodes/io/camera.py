@@ -1,4 +1,4 @@
-"""One image topic, raw or compressed."""
+"""The extractor's subscription to one image topic, raw or compressed."""
 
 import time
 from collections.abc import Callable
@@ -10,19 +10,24 @@ from sensor_msgs.msg import CompressedImage, Image
 from owl_ros.settings import ExtractorSettings
 
 _TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
-_DISCOVERY = 2.0  # Seconds in which DDS finds a publisher
-_SILENCE = 10.0  # Seconds that a publisher may send nothing
+_DISCOVERY_TIMEOUT = 2.0  # Seconds in which DDS finds a publisher
+_FRAME_TIMEOUT = 10.0  # Seconds that a publisher may send nothing before a warning
+
+OnFrame = Callable[[str, type, bytes], None]  # Takes the topic, message type and serialised message
 
 
 class Camera:
-    """Hands on each message still serialised, so that a frame that is skipped costs nothing."""
+    """Subscribes to an image topic with whichever message type its publisher uses.
+
+    It passes each message to `on_frame` still serialised, so that a skipped frame costs nothing.
+    Everything here runs on the executor's thread.
+
+    Attributes:
+        has_publisher: Whether the topic had an image publisher at the last `follow_graph`.
+    """
 
     def __init__(
-        self,
-        node: Any,
-        topic: str,
-        settings: ExtractorSettings,
-        on_frame: Callable[[str, type, bytes], None],
+        self, node: Any, topic: str, settings: ExtractorSettings, on_frame: OnFrame
     ) -> None:
         self.topic = topic
         self.has_publisher = False
@@ -33,11 +38,15 @@ class Camera:
             durability=DurabilityPolicy[settings.image_durability.upper()],
         )
         self._subscription: Any = None
-        self._heard = time.monotonic()
+        self._last_frame_at = time.monotonic()
         self.follow_graph()
 
     def follow_graph(self) -> None:
-        """Subscribes with the publisher's type. Until there is one, the name is the best guess."""
+        """Matches the subscription's type to the publisher's. Call it periodically.
+
+        Until there is a publisher, the type is guessed from the topic's name. A change of type
+        takes two calls: one unsubscribes, and the next subscribes again.
+        """
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         offered = [_TYPES[p.topic_type] for p in publishers if p.topic_type in _TYPES]
         self.has_publisher = bool(offered)
@@ -48,18 +57,18 @@ class Camera:
         guess = CompressedImage if self.topic.endswith("/compressed") else Image
         message_type = offered[0] if offered else guess
 
-        def take(data: bytes) -> None:
-            self._heard = time.monotonic()
+        def on_message(data: bytes) -> None:
+            self._last_frame_at = time.monotonic()
             self._on_frame(self.topic, message_type, data)
 
         self._subscription = self._node.create_subscription(
-            message_type, self.topic, take, self._qos, raw=True
+            message_type, self.topic, on_message, self._qos, raw=True
         )
 
     def complaint(self) -> str:
-        """Why no frames come, if none do."""
-        silence = time.monotonic() - self._heard
-        if silence < (_SILENCE if self.has_publisher else _DISCOVERY):
+        """A warning that says why no frames arrive, or "" if they do."""
+        silence = time.monotonic() - self._last_frame_at
+        if silence < (_FRAME_TIMEOUT if self.has_publisher else _DISCOVERY_TIMEOUT):
             return ""
         if self.has_publisher:
             return (

@@ -1,4 +1,4 @@
-"""One camera's depth and calibration topics."""
+"""The extractor's subscriptions to one camera's depth images and camera info."""
 
 import threading
 import time
@@ -12,48 +12,54 @@ from owl_ros.nodes import topics
 from owl_ros.vision.image.depth import DepthProjector, MissingDepth
 from owl_ros.vision.regions import Regions
 
-_LATE = 0.1  # Seconds for which a frame waits for its depth, while depth is coming
-_GRACE = 2.0  # Seconds for which depth may be missing before anyone is told
+_MAX_WAIT = 0.1  # Seconds for which a frame waits for its depth, while depth is coming
+_GRACE = 2.0  # Seconds for which depth may be missing before a warning
 
 
 class DepthFeed:
-    """Labels go on whatever happens here, at worst without a position."""
+    """Gives regions a 3D position from a camera's depth topics.
+
+    Missing or unusable depth never stops the labels. They are then published without a position.
+    `place` runs on the extractor's frame worker, and everything else on the executor's thread.
+    """
 
     def __init__(self, node: Any, depth_topic: str, info_topic: str) -> None:
         self._node = node
-        self._projector = projector = DepthProjector(
-            *map(node.resolve_topic_name, (depth_topic, info_topic))
-        )
+        depth_topic, info_topic = map(node.resolve_topic_name, (depth_topic, info_topic))
+        self._projector = projector = DepthProjector(depth_topic, info_topic)
         self._arrived = threading.Condition()
         self._last_arrival = -_GRACE
-        self._fault, self._due, self._told = "", 0.0, ""
-        self._latched = False
+        self._fault, self._warn_from, self._last_warning = "", 0.0, ""
+        self._has_latched_subscription = False
         reliability = ReliabilityPolicy[node.settings.image_reliability.upper()]
-        node.subscribe(
-            Image,
-            projector.depth_topic,
-            self._on_depth,
-            QoSProfile(depth=5, reliability=reliability),
-        )
-        anyone = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        node.subscribe(CameraInfo, projector.info_topic, projector.hear, anyone)
+        depth_qos = QoSProfile(depth=5, reliability=reliability)
+        node.subscribe(Image, depth_topic, self._on_depth, depth_qos)
+        info_qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # Matches any.
+        node.subscribe(CameraInfo, info_topic, projector.hear, info_qos)
         node.every(0.2, self._watch)
 
     @property
     def complaint(self) -> str:
-        return self._fault if time.monotonic() >= self._due else ""
+        """A warning that says why labels have no position, or "".
+
+        Depth that is merely missing is reported only after `_GRACE`.
+        """
+        return self._fault if time.monotonic() >= self._warn_from else ""
 
     def place(self, regions: Regions, frame_id: str) -> Regions:
-        """On the worker's thread."""
+        """The regions with their positions, or unchanged if there is no usable depth.
+
+        While depth is arriving, it waits up to `_MAX_WAIT` for an image as new as the frame.
+        """
         with self._arrived:
             if time.monotonic() - self._last_arrival < _GRACE:
-                self._arrived.wait_for(lambda: self._projector.lag(regions.stamp) <= 0, _LATE)
+                self._arrived.wait_for(lambda: self._projector.lag(regions.stamp) <= 0, _MAX_WAIT)
         try:
             regions = self._projector.place(regions, frame_id, self._node.settings.depth_tolerance)
             self._fault = ""
         except ImageError as error:
             if (fault := f"labels have no position: {error}") != self._fault:
-                self._due = time.monotonic() + _GRACE * isinstance(error, MissingDepth)
+                self._warn_from = time.monotonic() + _GRACE * isinstance(error, MissingDepth)
                 self._fault = fault
         return regions
 
@@ -64,14 +70,15 @@ class DepthFeed:
             self._arrived.notify()
 
     def _watch(self) -> None:
-        if (complaint := self.complaint) and complaint != self._told:
+        """Logs a new warning, and subscribes to latched camera info once that is offered."""
+        if (complaint := self.complaint) and complaint != self._last_warning:
             self._node.warn(complaint)
-        self._told = complaint
+        self._last_warning = complaint
         # A calibration that was latched before this node started needs a subscription to match.
         topic = self._projector.info_topic
         offers = [p.qos_profile for p in self._node.get_publishers_info_by_topic(topic)]
-        kept = [qos for qos in offers if qos.durability == DurabilityPolicy.TRANSIENT_LOCAL]
-        if kept and not self._latched:
-            self._latched, qos = True, topics.latched()
-            qos.reliability = kept[0].reliability
+        latched = [qos for qos in offers if qos.durability == DurabilityPolicy.TRANSIENT_LOCAL]
+        if latched and not self._has_latched_subscription:
+            self._has_latched_subscription, qos = True, topics.latched()
+            qos.reliability = latched[0].reliability
             self._node.subscribe(CameraInfo, topic, self._projector.hear, qos)

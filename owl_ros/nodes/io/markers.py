@@ -1,4 +1,4 @@
-"""The labels that have a position, for RViz."""
+"""Converts the labels that have a 3D position to RViz markers."""
 
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, Pose, Vector3
@@ -9,18 +9,19 @@ from owl_ros.msg import LabelArray
 from owl_ros.pipeline.drawing import caption
 from owl_ros.vision.image.pictures import COLOURS
 
-_THINNEST = 0.01  # Metres. RViz refuses a scale of zero.
-_LETTERS = 0.025  # Of the distance, so that all captions look one size from the camera
+_MIN_THICKNESS = 0.01  # Metres. RViz refuses a scale of zero.
+_TEXT_HEIGHT = 0.025  # Metres per metre of distance, so captions look one size from the camera
 _LIFETIME = 5  # Seconds, after which a camera that has stopped shows nothing
 
 
 class Markers:
-    """A box and a caption for each track. Each camera has its own namespaces."""
+    """Makes a box and a caption for each track. Each camera has its own marker namespaces."""
 
     def __init__(self) -> None:
-        self._shown: dict[str, set[tuple[str, int]]] = {}
+        self._shown: dict[str, set[tuple[str, int]]] = {}  # By camera: marker namespaces and ids
 
     def update(self, labels: LabelArray) -> MarkerArray:
+        """The markers for one frame's labels, and a DELETE for the camera's vanished ones."""
         markers = []
         for label in (label for label in labels.labels if label.has_position):
             red, green, blue = (channel / 255 for channel in COLOURS[label.kind])
@@ -35,10 +36,10 @@ class Markers:
                 ns=f"{labels.camera}/boxes",
                 type=Marker.CUBE,
                 pose=Pose(position=at),
-                scale=Vector3(x=size.x, y=size.y, z=max(size.z, _THINNEST)),
+                scale=Vector3(x=size.x, y=size.y, z=max(size.z, _MIN_THICKNESS)),
                 color=ColorRGBA(r=red, g=green, b=blue, a=0.5),
             )
-            height = _LETTERS * at.z
+            height = _TEXT_HEIGHT * at.z
             text = Marker(
                 **common,
                 ns=f"{labels.camera}/names",

@@ -1,4 +1,4 @@
-"""The labels again as vision_msgs, for tools that know nothing of owl_ros."""
+"""Republishes the labels as vision_msgs, for tools that know nothing of owl_ros."""
 
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -12,6 +12,7 @@ _RESERVED_ID = 65535  # VisionClass has a uint16, and keeps its last value for "
 
 
 def open_vision_msgs_topics(node: AgentNode) -> "VisionMsgsTopics | None":
+    """Creates the publishers, or returns None if the optional vision_msgs is not installed."""
     if find_spec("vision_msgs") is None:
         node.get_logger().info("vision_msgs is not installed, so its topics are left out")
         return None
@@ -19,7 +20,11 @@ def open_vision_msgs_topics(node: AgentNode) -> "VisionMsgsTopics | None":
 
 
 class VisionMsgsTopics:
-    """A hypothesis's class_id is our id as text, -1 for unknown. `label_info` has the names."""
+    """Publishes `detections`, `detections_3d`, `classification` and `label_info`.
+
+    A hypothesis's `class_id` is the label's class id as text, "-1" for unknown. `label_info` has
+    the names. A detection's `id` is the track id.
+    """
 
     def __init__(self, node: AgentNode) -> None:
         from vision_msgs import msg
@@ -33,11 +38,13 @@ class VisionMsgsTopics:
         self._label_info = node.publisher(msg.LabelInfo, "label_info", topics.latched())
 
     def publish(self, labels: LabelArray) -> None:
+        """Converts and publishes one frame's labels, on those topics that have a subscriber."""
         for publisher, convert in self._outputs:
             if publisher.get_subscription_count():
                 publisher.publish(convert(labels))
 
     def describe(self, names: Mapping[int, str], threshold: float) -> None:
+        """Publishes `label_info`: the threshold, and the names of the classes whose ids fit it."""
         classes = [
             self._msg.VisionClass(class_id=class_id, class_name=name)
             for class_id, name in sorted(names.items())

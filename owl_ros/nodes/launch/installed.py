@@ -1,4 +1,4 @@
-"""The package's files outside the Python modules."""
+"""Finds the package's installed files that are not Python modules."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,10 @@ from owl_ros.errors import OwlError
 
 
 def installed(relative: str) -> str:
-    """Under the prefix that holds these modules, or for an editable install, under Python's."""
+    """The absolute path of a file, given its path relative to the install prefix.
+
+    It looks under the prefix that holds these modules and, for an editable install, under Python's.
+    """
     for prefix in (*Path(__file__).parents, Path(sys.prefix)):
         if (path := prefix / relative).is_file():
             return str(path)

@@ -1,18 +1,16 @@
-"""For the demo, tests and benchmarks, which must not meet a robot on the network."""
+"""Isolates DDS for the demo, tests and benchmarks, which must not reach a robot on the network."""
 
 import os
+
+# Variables that may name other hosts, directly or in a file
+_PEERS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
+_DDS_FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE", "CYCLONEDDS_URI")
 
 
 def isolate_dds() -> None:
     """Keeps this process and its children on loopback, in a domain of their own."""
-    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY"):
+    for name in (*_PEERS, *_DDS_FILES, "ROS_LOCALHOST_ONLY"):
         os.environ.pop(name, None)
-    for name in (
-        "FASTRTPS_DEFAULT_PROFILES_FILE",
-        "FASTDDS_DEFAULT_PROFILES_FILE",
-        "CYCLONEDDS_URI",
-    ):
-        os.environ.pop(name, None)  # These files may name peers too.
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"

@@ -1,4 +1,4 @@
-"""A ROS parameters file, read up front so that a mistake is refused before any node starts."""
+"""Reads a ROS parameters file up front, so that a mistake is refused before any node starts."""
 
 import difflib
 from collections.abc import Iterator
@@ -15,14 +15,15 @@ _KEY = "ros__parameters"
 
 
 def read_params_file(path: Path, namespace: str) -> dict[str, Any]:
-    """The values for this agent. The sections of other nodes and namespaces are passed over."""
+    """The file's settings for the agent in `namespace`. Other nodes' sections are ignored."""
     try:
-        return _values(yaml.safe_load(path.read_bytes()), namespace)
+        return _agent_values(yaml.safe_load(path.read_bytes()), namespace)
     except (OSError, yaml.YAMLError, SettingError) as error:
         raise SettingError(f"params_file {path}: {describe(error)}") from None
 
 
-def _values(content: Any, namespace: str) -> dict[str, Any]:
+def _agent_values(content: Any, namespace: str) -> dict[str, Any]:
+    """Merges the sections that apply. One for a single node overrides one for several."""
     shared: dict[str, Any] = {}
     specific: dict[str, Any] = {}
     applies = False
@@ -46,6 +47,7 @@ def _values(content: Any, namespace: str) -> dict[str, Any]:
 
 
 def _sections(content: Any, path: PurePosixPath) -> Iterator[tuple[PurePosixPath, dict]]:
+    """Yields each `ros__parameters` mapping, with the node pattern that its keys spell out."""
     if not isinstance(content, dict):
         where = f"{path} is" if path.name else "nothing is"
         raise SettingError(f"{where} {'not ' if path.name else ''}under a node's `{_KEY}:`")
@@ -59,10 +61,13 @@ def _sections(content: Any, path: PurePosixPath) -> Iterator[tuple[PurePosixPath
 
 
 def _nodes_of(section: PurePosixPath, namespace: str) -> list[str]:
-    """A bare node name means that node in any namespace, as in Nav2."""
-    if section.name not in NODES and (
-        close := difflib.get_close_matches(section.name, NODES, 1, 0.8)
-    ):
+    """The agent's nodes that a section's pattern matches.
+
+    A bare node name means that node in any namespace, as in Nav2. A name that is close to a node's
+    is refused as a typo.
+    """
+    close = difflib.get_close_matches(section.name, NODES, n=1, cutoff=0.8)
+    if close and section.name not in NODES:
         raise SettingError(f"there is no node called {section.name!r}. Did you mean {close[0]}?")
     return [
         node

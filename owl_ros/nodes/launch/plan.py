@@ -1,4 +1,4 @@
-"""From `name:=value` arguments to processes. The launch file and `owl run` both follow this."""
+"""Turns `name:=value` arguments into the processes to start, for the launch file and `owl run`."""
 
 import json
 import subprocess
@@ -30,7 +30,7 @@ from owl_ros.settings import (
 from owl_ros.storage import locations
 from owl_ros.terminal import warn
 
-_ROLES = {
+_ROLES = {  # The nodes that each `role` runs
     "all": ["extractor", "classifier", "manager"],
     "robot": ["extractor", "classifier"],
     "manager": ["manager"],
@@ -40,7 +40,16 @@ _REPLAY_ONLY = ("rate", "loop", "lock_step", "protocol", "seed")
 
 @dataclass(frozen=True)
 class Process:
-    executable: str  # In lib/owl_ros
+    """One process of the agent.
+
+    Attributes:
+        executable: Its file name in lib/owl_ros: a node's name, or `agent` for several nodes.
+        arguments: For `agent`, the names of its nodes.
+        ros_arguments: What follows `--ros-args`: the log level and the parameters.
+        environment: Variables to add to the inherited ones.
+    """
+
+    executable: str
     arguments: Sequence[str]
     ros_arguments: Sequence[str]
     environment: Mapping[str, str]
@@ -48,7 +57,14 @@ class Process:
 
 @dataclass(frozen=True)
 class Plan:
-    """A process that crashes is restarted. When one ends otherwise, the agent ends."""
+    """Everything that is needed to start one agent.
+
+    A process that crashes is restarted. When one ends in any other way, the agent ends.
+
+    Attributes:
+        profile: The name or path of the profile that the nodes load.
+        warnings: For `prepare` to print.
+    """
 
     namespace: str
     processes: Sequence[Process]
@@ -56,7 +72,10 @@ class Plan:
     warnings: Sequence[str] = ()
 
     def prepare(self) -> None:
-        """Builds a built-in profile, if need be: once, and where its progress bar can be seen."""
+        """Prints the warnings, and builds a built-in profile if need be. Call it before starting.
+
+        That way the profile is built only once, and where its progress bar can be seen.
+        """
         for warning in self.warnings:
             warn(warning)
         if needs_building(self.profile):
@@ -73,25 +92,30 @@ def executable_path(name: str) -> str:
 
 
 def make_plan(arguments: Mapping[str, Any]) -> Plan:
-    """Everything that can be refused without loading anything is refused here."""
+    """Validates the launch arguments, and plans the processes.
+
+    Everything that can be refused without loading anything is refused here. An argument overrides
+    `params_file`, which overrides the defaults that other settings imply.
+    """
     values = _with_params_file(arguments)
     launch = LaunchSettings.pick(values)
-    learner_type(ManagerSettings.pick(values).learner)
+    learner_type(ManagerSettings.pick(values).learner)  # Refuses an unknown learner.
     nodes = list(_ROLES[launch.role])
     if _check_replay(values, launch):
         nodes.append("replay")
     if launch.console:
-        Access.of(ConsoleSettings.pick(values))
+        Access.of(ConsoleSettings.pick(values))  # Refuses a missing or weak token.
         nodes.append("console")
-    elif idle := [name for name in values if name.startswith("console_")]:
+    elif unused := [name for name in values if name.startswith("console_")]:
         raise SettingError(
-            f"{idle[0]} says how to serve the console, but there is no console:=true"
+            f"{unused[0]} says how to serve the console, but there is no console:=true"
         )
     warnings: list[str] = []
     values = resolve(values, launch.namespace, warnings.append)
-    values = _implied(values, launch) | values
-    ExtractorSettings.pick(values).depth_topics()
-    settings = {node: declared.pick(values) for node, declared in NODES.items()}
+    values = _implied_defaults(values, launch) | values
+    extractor = ExtractorSettings.pick(values)
+    extractor.depth_topics()  # Refuses inconsistent depth settings.
+    settings = {node: settings_type.pick(values) for node, settings_type in NODES.items()}
 
     def process(executable: str, members: Sequence[str]) -> Process:
         parameters: dict[str, Any] = {"use_sim_time": launch.use_sim_time}
@@ -99,30 +123,33 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
             parameters |= settings[member].model_dump(mode="json", exclude_unset=True)
         ros_arguments = ["--log-level", launch.log_level]
         for name, value in parameters.items():
-            # JSON is YAML, and keeps "1" a text. ROS has no type for an empty list.
+            # JSON is YAML, and keeps "1" a string. ROS has no type for an empty list.
             text = json.dumps("" if value == [] else value, ensure_ascii=False)
             ros_arguments += ["-p", f"{name}:={text}"]
-        # Images stay on the robot, and would only be slowed by a network's small packets.
+        # A process that carries images does without the fleet's DDS configuration. Images stay on
+        # the robot, and would only be slowed by a network's small packets.
         fleet = launch.role != "all" and members != ["extractor"] and "replay" not in members
         environment = {"PYTHONUNBUFFERED": "1", **dds_environment(fleet)}
-        own = members if executable == "agent" else []
-        return Process(executable, own, ros_arguments, environment)
+        return Process(
+            executable, members if executable == "agent" else [], ros_arguments, environment
+        )
 
-    processes = (
-        [process("agent", nodes)] if launch.use_composition else [process(n, [n]) for n in nodes]
-    )
-    return Plan(launch.namespace, processes, ExtractorSettings.pick(values).profile_name, warnings)
+    groups = {"agent": nodes} if launch.use_composition else {node: [node] for node in nodes}
+    processes = [process(executable, members) for executable, members in groups.items()]
+    return Plan(launch.namespace, processes, extractor.profile_name, warnings)
 
 
 def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A default that the file only repeats counts as unset, so `source` can still imply another."""
+    """The arguments, on top of the values in their `params_file`.
+
+    A value in the file that equals the default counts as unset, so `source` can still imply
+    another.
+    """
     launch = LaunchSettings.pick(arguments)
     if not launch.params_file:
         return dict(arguments)
-    values = {}
-    for name, value in read_params_file(
-        Path(launch.params_file).expanduser(), launch.namespace
-    ).items():
+    path, values = Path(launch.params_file).expanduser(), {}
+    for name, value in read_params_file(path, launch.namespace).items():
         default = ARGUMENTS[name].model_fields[name].default
         if value != (list(default) if isinstance(default, tuple) else default):
             values[name] = value
@@ -130,11 +157,12 @@ def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_replay(values: Mapping[str, Any], launch: LaunchSettings) -> bool:
-    """Whether there is a source."""
-    replay, unset = ReplaySettings.pick(values), ReplaySettings.parse({})
+    """Refuses inconsistent replay settings, and returns whether there is a source to replay."""
+    replay, defaults = ReplaySettings.pick(values), ReplaySettings.parse({})
     if not replay.source:
-        if idle := [name for name in _REPLAY_ONLY if getattr(replay, name) != getattr(unset, name)]:
-            raise SettingError(f"{idle[0]} says how to replay, but there is no source:=")
+        for name in _REPLAY_ONLY:
+            if getattr(replay, name) != getattr(defaults, name):
+                raise SettingError(f"{name} says how to replay, but there is no source:=")
     elif launch.role == "manager":
         raise SettingError("role:=manager runs no extractor, so it cannot take a source")
     elif not Path(replay.source).expanduser().exists():
@@ -142,7 +170,7 @@ def _check_replay(values: Mapping[str, Any], launch: LaunchSettings) -> bool:
     return bool(replay.source)
 
 
-def _implied(values: Mapping[str, Any], launch: LaunchSettings) -> dict[str, Any]:
+def _implied_defaults(values: Mapping[str, Any], launch: LaunchSettings) -> dict[str, Any]:
     """The defaults that follow from other settings."""
     implied: dict[str, Any] = {}
     if values.get("source"):
@@ -150,7 +178,7 @@ def _implied(values: Mapping[str, Any], launch: LaunchSettings) -> dict[str, Any
         implied.update(image_topic=REPLAY_TOPIC, image_reliability="reliable")
     if values.get("protocol"):
         implied.update(lock_step=True, learn_every=BATCH, track_similarity=1.0, min_sharpness=0.0)
-    if launch.role == "robot":  # Named, so that a replay does not wait for it.
+    if launch.role == "robot":  # With manager_namespace set, replay does not wait for a manager.
         implied.update(manager_namespace=launch.namespace or "/")
     elif values.get("state"):
         state = Path(str(values["state"]))

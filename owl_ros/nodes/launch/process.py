@@ -1,4 +1,8 @@
-"""The main function of every node's executable."""
+"""The main function of every node's executable.
+
+ROS and NumPy are imported inside the functions, after the signal handlers and thread limits are
+set.
+"""
 
 import os
 import signal
@@ -9,19 +13,23 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-SUPERVISOR = "OWL_SUPERVISOR"  # The pid of `owl run`, which its nodes must not outlive
+SUPERVISOR = "OWL_SUPERVISOR"  # Holds the pid of `owl run`, which its nodes must not outlive.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_AT_CAMERA_RATE = ("extractor", "classifier")
+_CAMERA_RATE_NODES = ("extractor", "classifier")
 
 
 def main(executable: str) -> int:
-    """Runs the node of this name. `agent` runs several, which its arguments may name."""
+    """Runs the node of this name on the main thread, and returns the exit code.
+
+    The executable `agent` runs several nodes on one executor: those that its command line names, or
+    else the extractor, classifier and manager.
+    """
     # Start-up is mostly imports, and writes only in transactions, so it can end at any point.
     for number in _SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))
-    # The cores belong to the network. One thread also makes the results those of `owl label`.
+    # Leave the cores to the neural network. One thread also makes results match `owl label`'s.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    sys.setswitchinterval(0.0005)  # Or a finished pass could wait 5 ms for another thread.
+    sys.setswitchinterval(0.0005)  # Or the network's result could wait 5 ms for the GIL.
 
     import rclpy
     from rclpy.signals import SignalHandlerOptions
@@ -30,8 +38,8 @@ def main(executable: str) -> int:
     from owl_ros.errors import REFUSED, OwlError
     from owl_ros.settings import NODES
 
-    unlogged = [] if _can_log() else ["--ros-args", "--disable-external-lib-logs"]
-    rclpy.init(args=sys.argv + unlogged, signal_handler_options=SignalHandlerOptions.NO)
+    log_arguments = [] if _can_log() else ["--ros-args", "--disable-external-lib-logs"]
+    rclpy.init(args=sys.argv + log_arguments, signal_handler_options=SignalHandlerOptions.NO)
     names = [executable]
     if executable == "agent":
         names = remove_ros_args(sys.argv)[1:] or ["extractor", "classifier", "manager"]
@@ -55,7 +63,10 @@ def main(executable: str) -> int:
 
 
 def _can_log() -> bool:
-    """ROS does not start without its log file, and a full disk must not stop the labels."""
+    """Whether ROS's log folder can be written.
+
+    ROS does not start if it cannot open its log file, and a full disk must not stop the labels.
+    """
     home = os.environ.get("ROS_HOME") or "~/.ros"
     folder = Path(os.environ.get("ROS_LOG_DIR") or f"{home}/log").expanduser()
     try:
@@ -67,7 +78,10 @@ def _can_log() -> bool:
 
 
 def _autostart(nodes: list[Any]) -> bool:
-    """In the process itself, since a lifecycle request sent this early can miss the node."""
+    """Configures, then activates the nodes that have `autostart`. Returns whether all did.
+
+    The process does this itself, since a lifecycle request sent this early can miss the node.
+    """
     from rclpy.lifecycle import TransitionCallbackReturn
 
     starting = [node for node in nodes if node.settings.autostart]
@@ -75,20 +89,25 @@ def _autostart(nodes: list[Any]) -> bool:
     return all(step() == TransitionCallbackReturn.SUCCESS for step in steps)
 
 
-def _executor(is_busy: bool) -> Any:
-    """The events executor takes a third of the time for each message, but runs no coroutine."""
+def _executor(at_camera_rate: bool) -> Any:
+    """A single-threaded executor: the events executor for nodes at camera rate, if rclpy has it.
+
+    That one takes a third of the time for each message, but runs no coroutine, as the manager's
+    services need.
+    """
     from rclpy.executors import SingleThreadedExecutor
 
-    if is_busy and find_spec("rclpy.experimental"):  # Humble has none.
+    if at_camera_rate and find_spec("rclpy.experimental"):  # Humble has none.
         return import_module("rclpy.experimental").EventsExecutor()
     return SingleThreadedExecutor()
 
 
 def _spin(nodes: list[Any]) -> int:
+    """Spins until a node sets its exit code, a signal comes, or the supervisor is gone."""
     signals: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    executor = _executor(all(node.name in _AT_CAMERA_RATE for node in nodes))
+    executor = _executor(all(node.name in _CAMERA_RATE_NODES for node in nodes))
     for node in nodes:
         executor.add_node(node)
     supervisor = os.environ.get(SUPERVISOR)

@@ -218,4 +218,4 @@ def test_a_fleets_models_wait_their_turn_and_the_newest_goes(profile, monkeypatc
 
     clock.monotonic = lambda: 1.0
     sender.flush()
-    assert versions() == sorted({*at_once, 3}) and not sender.waiting
+    assert versions() == sorted({*at_once, 3}) and not sender.pending
