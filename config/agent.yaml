@@ -5,111 +5,111 @@
   ros__parameters:
 
     # ---- Several nodes ----
-    # Configure and activate without a lifecycle manager.
+    # Configure and activate the nodes without a lifecycle manager.
     autostart: true
-    # What is labelled: each frame as a whole, or each object. A profile implies it.
+    # Label each whole frame, or each object in it. A given profile sets the mode.
     mode: "frames"  # frames, objects
-    # A profile's folder, or a built-in's name. Empty: the mode's own.
+    # A profile's folder or built-in name. Default: the mode's built-in.
     profile: ""
-    # One or more camera topics, raw or compressed. With source, the topics to replay.
+    # One or more image topics, raw or compressed. With source, the bag's topics to replay.
     image_topic: ["/camera/image_raw"]
-    # For each camera, its aligned depth images. Without them, labels have no position.
+    # Each camera's depth topic, aligned to its image. Without it, labels have no position.
     depth_topic: []
-    # For each camera, its calibration. Empty: camera_info beside the image topic.
+    # Each camera's CameraInfo topic. Default: camera_info next to the image topic.
     camera_info_topic: []
-    # This robot's name in labels and events. Empty: the namespace.
+    # This robot's name in labels and events. Default: the namespace.
     robot: ""
-    # Send each frame only when the last is labelled and learned from, so none is lost.
+    # Replay a frame only once the last is labelled and learned from. None is skipped.
     lock_step: false
-    # Keep small pictures of what is learned. False erases all pictures in the state file.
+    # Store thumbnails of what is learned. false erases all pictures in the state file.
     thumbnails: true
-    # objects: whole frames of new things to keep, for training a detector. 0: add none.
+    # Objects mode: whole frames of new things to store for training. 0: add none.
     keep_frames: 0  # 0 to 500
-    # objects: a text file of the names to suggest, one on each line. Empty: built in.
+    # Objects mode: a text file of class names to suggest, one per line. Default: built in.
     vocabulary: ""
-    # objects: the known classes at the start, in English. Empty: the profile's.
+    # Objects mode: the known classes to start with, in English. Default: the profile's.
     classes: []
-    # adaptive, fevm, lc-evm, ncm, nno, gmm, cbcl or scail. Empty: adaptive.
+    # The learning algorithm: adaptive (default), fevm, lc-evm, ncm, nno, gmm, cbcl, scail.
     learner: ""
-    # The manager's namespace. Empty: this agent's own.
-    manager_namespace: ""
-    # Classes whose sightings, and lookalikes, are never stored.
+    # Never store sightings of these classes, or that resemble them.
     never_learn: ["person"]
+    # The manager's namespace. Default: this agent's.
+    manager_namespace: ""
 
     # ---- Extractor ----
-    # Where the network runs. auto takes the fastest that works; a named one must work.
+    # Where the network runs. auto picks the fastest that works. Others never fall back.
     device: "auto"  # auto, tensorrt, cuda, cpu
-    # auto is fp16 on a GPU. fp16 steps down to fp32 if its embeddings differ.
+    # Inference precision. auto: fp16 on a GPU. Falls back to fp32 if embeddings differ.
     precision: "auto"  # auto, fp16, fp32
-    # Cameras in one pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.
+    # Cameras per pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.
     batch: 0  # 0 to 64
-    # Run the network on key frames, and carry its results between. auto: unless in lock step.
+    # Run the network on key frames only, and propagate its labels to the frames in between. auto: true, except in lock step.
     key_frames: "auto"  # auto, true, false
-    # Least seconds between key frames. 0: none; in lock step 0.1, or for objects 0.5.
+    # Minimum seconds between key frames. 0: none, or in lock step 0.1 (objects mode 0.5).
     key_interval: 0.0  # 0.0 to 60.0
-    # Seconds between key frames while nothing changes. 0: 1.5, or for objects 10.
+    # Seconds between key frames while the scene is still. 0: 1.5 (objects mode 10).
     still_interval: 0.0  # 0.0 to 3600.0
-    # Inference threads. 0: one for each allowed core, up to 8.
+    # Inference threads. 0: one per available core, up to 8.
     threads: 0  # 0 to 256
-    # QoS of the image subscriptions. best_effort hears every kind of camera.
+    # QoS reliability of the image subscriptions. best_effort suits any camera.
     image_reliability: "best_effort"  # best_effort, reliable
-    # QoS of the image subscriptions.
+    # QoS durability of the image subscriptions.
     image_durability: "volatile"  # volatile, transient_local
-    # Likeness to the last frame above which a track goes on. 1: every frame is alone.
+    # Similarity to the last frame above which a track continues. 1: no tracking.
     track_similarity: 0.83  # 0.0 to 1.0
-    # Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.
+    # Blurrier regions, and black or overexposed ones, are not learned from. 0: all are.
     min_sharpness: 0.38  # 0.0 to 1.0
-    # objects: the raw score that a box of no known class needs. 0: min_score decides.
+    # Objects mode: minimum raw score of a box of no known class. 0: min_score decides.
     min_objectness: 0.0  # 0.0 to 1.0
-    # Seconds by which a depth image's stamp may differ from the colour image's.
+    # Maximum seconds between the stamps of a colour image and its depth image.
     depth_tolerance: 0.05  # 0.0 to 10.0
-    # Exists while all work is paused, so that a pause lasts. Empty: by the state.
+    # The file that makes `pause --all` survive a restart. Default: next to the state file.
     pause_file: ""
 
     # ---- Classifier ----
-    # The network's raw score that a known verdict needs. 0: the profile's choice.
+    # Minimum raw network score for a known label. 0: the profile's calibrated value.
     known_threshold: 0.0  # 0.0 to 1.0
-    # objects: the score that a label needs, as 0.5 or 0.5,person=0.3. Empty: the profile's.
+    # Objects mode: minimum label score, such as 0.5 or 0.5,person=0.3. Default: the profile's.
     min_score: ""
-    # Where the newest model is kept for a start without the manager. Empty: by the state.
+    # Caches the last model, for a start with no manager. Default: next to the state file.
     model_cache: ""
 
     # ---- Manager ----
-    # Paper's learners: residuals that must be waiting to be clustered.
+    # Paper's learners only: cluster once this many residuals are waiting.
     cluster_at: 250  # 2 to 10000
-    # Paper's learners: clusters needed before any becomes a class.
+    # Paper's learners only: with fewer clusters than this, none becomes a class.
     min_clusters: 4  # 1 to 1000
-    # Paper's learners: sightings that a cluster needs.
+    # Paper's learners only: the sightings that a cluster needs to become a class.
     min_cluster_size: 20  # 2 to 10000
-    # Paper's learners: refuse clusters wide enough to mix several things.
+    # Paper's learners only: reject clusters wide enough to mix several things.
     quality_gate: true
-    # Unknown sightings kept. The oldest go first.
+    # Maximum residuals (stored sightings with no class yet). The oldest are dropped.
     residual_capacity: 1000  # 20 to 10000
-    # Regions labelled between two rounds of learning.
+    # Run a round of learning after this many labelled regions.
     learn_every: 25  # 1 to 100000
-    # Discovered classes kept. The least seen retires to make room.
+    # Maximum discovered classes. The least seen unnamed one is retired.
     max_classes: 1000  # 1 to 10000
-    # Keep unknown sightings and form classes.
+    # Store unknown sightings and form new classes.
     learning: true
-    # The state file. Empty: under $ROS_HOME/owl_ros/, by namespace and fingerprint.
+    # The state file, which holds the memory. Default: under $ROS_HOME/owl_ros/states/.
     state: ""
 
     # ---- Replay ----
-    # A bag, video or folder to replay in place of a camera.
+    # A bag, video or picture folder to replay in place of a camera.
     source: ""
     # Replay speed. 1 is real time.
     rate: 1.0  # 0.001 to 10000.0
-    # Start the source again when it ends.
+    # Restart the source when it ends.
     loop: false
-    # Stream the source's class folders as the paper does, in lock step.
+    # Replay the source's class folders in lock step, by this protocol of the TOWL paper.
     protocol: ""  # U5, U10, U25, U50
-    # Picks the protocol's classes, images and order.
+    # The random seed of the protocol's stream.
     seed: 0  # 0 to 2147483647
 
     # ---- Console ----
-    # The address that the console listens on. Any but loopback needs a token.
+    # The address that the console listens on. Any but loopback needs console_token.
     console_host: "127.0.0.1"
-    # The console's port. 0: any free one.
+    # The console's port. 0: any free port.
     console_port: 8377  # 0 to 65535
-    # What a browser must give, of 12 characters or more. Empty: $OWL_CONSOLE_TOKEN.
+    # The console's access token, of 12 characters or more. Default: $OWL_CONSOLE_TOKEN.
     console_token: ""

@@ -31,6 +31,8 @@ To keep them in a file, copy [config/agent.yaml](../config/agent.yaml) and pass 
 Its sections may be `/**` or a node's name. A name means the same in every node that has it, so it
 takes one value. Arguments override the file.
 
+The [glossary](glossary.md) explains terms such as *residual*, *key frame* and *lock step*.
+
 `ros2 param set` changes a parameter marked **live** at once. The others can be set while the node
 is unconfigured, and are refused with that reason at any other time.
 
@@ -40,12 +42,12 @@ Some arguments change the defaults of others:
 |---|---|
 | `source` | `image_topic:=replay/image`, so that a live camera stays out, and `image_reliability:=reliable` |
 | `protocol` | `learn_every:=100`, the paper's batch, `track_similarity:=1.0` and `min_sharpness:=0.0` |
-| `state` | `model_cache` and `pause_file` beside the state file |
+| `state` | `model_cache` and `pause_file` next to the state file |
 """  # noqa: E501
 
 
 def _groups() -> dict[str, list[str]]:
-    """The parameters, under the node that has them, or under the nodes that share them."""
+    """The parameters' names by section: one for each node, and one for those that nodes share."""
     groups: dict[str, list[str]] = {"Several nodes": []}
     for name in PARAMETERS:
         nodes = _nodes_with(name)
@@ -58,6 +60,7 @@ def _nodes_with(name: str) -> list[str]:
 
 
 def params_file() -> str:
+    """The text of config/agent.yaml."""
     lines = [_YAML_TOP]
     for title, names in _groups().items():
         lines += ["", f"    # ---- {title} ----"]
@@ -73,6 +76,7 @@ def params_file() -> str:
 
 
 def page() -> str:
+    """The text of docs/parameters.md."""
     sections = {"Launch only": list(LaunchSettings.model_fields), **_groups()}
     return _PAGE_TOP + "".join(f"\n## {t}\n\n{_table(names)}" for t, names in sections.items())
 
@@ -87,7 +91,7 @@ def _table(names: Iterable[str]) -> str:
             default and f"`{default}`",
             settings.allowed(name),
             f"{settings.model_fields[name].description}"
-            + (f" In {', '.join(nodes)}." if len(nodes) > 1 else ""),
+            + (f" Nodes: {', '.join(nodes)}." if len(nodes) > 1 else ""),
         ]
         rows.append(f"| {' | '.join(cells)} |\n")
     return "".join(rows)

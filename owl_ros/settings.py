@@ -1,7 +1,8 @@
-"""Every setting, declared once.
+"""Declares every setting once, with its default, limits and description.
 
-ROS parameters, launch arguments, config/agent.yaml and docs/parameters.md all come from here.
-A name means the same in every node that has it.
+The ROS parameters, the launch arguments, config/agent.yaml and docs/parameters.md all come from
+here. Each node has one class. A setting that several nodes have is declared in a base class that
+they share, so that its name means the same in all of them.
 """
 
 import difflib
@@ -10,31 +11,25 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from owl_ros.errors import SettingError
 
 S = TypeVar("S", bound="Settings")
 
-REPLAY_TOPIC = ("replay/image",)  # The image_topic of a source for which none is named
+REPLAY_TOPIC = ("replay/image",)  # The default image_topic when a source is replayed
 
 
 def _split(value: Any) -> Any:
+    """Splits `a,b` or `[a, b]` into distinct names. Anything but a string is returned as it is."""
     if isinstance(value, str):
         names = (name.strip(" '\"") for name in value.strip("[]").split(","))
         return list(dict.fromkeys(filter(None, names)))
     return value
 
 
-def _spelled(value: Any) -> Any:
-    """For a switch that also takes `auto`."""
+def _switch_text(value: Any) -> Any:
+    """Turns a bool or a string into lower-case text, for a switch that also takes `auto`."""
     return str(value).lower() if isinstance(value, (bool, str)) else value
 
 
@@ -45,7 +40,7 @@ def _ros_name(name: str) -> str:
 
 
 def parse_min_score(text: str) -> dict[str, float]:
-    """`0.5,person=0.3` as a score for each name. The general one has the empty name."""
+    """Parses `0.5,person=0.3` into a score by class name. The general score has the key ""."""
     scores = {}
     for entry in _split(text):
         name, _, number = entry.replace(":", "=").rpartition("=")
@@ -59,29 +54,33 @@ def parse_min_score(text: str) -> dict[str, float]:
 
 
 def _min_score(value: Any) -> str:
+    """Validates `min_score`, and gives it as one string even if it came as a number or a list."""
     text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
     parse_min_score(text)
     return text
 
 
 Namespace = Annotated[str, AfterValidator(lambda n: n if n in ("", "/") else _ros_name(n))]
-Names = Annotated[tuple[str, ...], BeforeValidator(_split)]  # A list, or one text with commas
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]  # A list, or a string with commas
+AutoSwitch = Annotated[Literal["auto", "true", "false"], BeforeValidator(_switch_text)]
 Topics = Annotated[tuple[Annotated[str, AfterValidator(_ros_name)], ...], BeforeValidator(_split)]
 
 
 def setting(default: Any, description: str, *, live: bool = False, **limits: Any) -> Any:
-    """A `live` setting can be changed on a running node."""
+    """Declares a setting. A `live` one can change while the node runs. `limits` go to pydantic."""
     return Field(default, description=description, json_schema_extra={"live": live}, **limits)
 
 
 class Settings(BaseModel):
+    """An immutable, validated group of settings."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
     @classmethod
     def parse(cls: type[S], values: Mapping[str, Any]) -> S:
-        """The settings with these values. Anything wrong is refused by name."""
+        """Validates these values, and raises a `SettingError` that names the first wrong one."""
         refuse_unknown(values, cls.model_fields)
         try:
             return cls.model_validate(dict(values))
@@ -92,7 +91,7 @@ class Settings(BaseModel):
 
     @classmethod
     def pick(cls: type[S], values: Mapping[str, Any]) -> S:
-        """As `parse`, but passes over the settings of the other nodes."""
+        """Like `parse`, but ignores the names that belong to other nodes or to the launch."""
         refuse_unknown(values, ARGUMENTS)
         return cls.parse({name: values[name] for name in cls.model_fields if name in values})
 
@@ -121,6 +120,7 @@ class Settings(BaseModel):
 
 
 def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
+    """Raises a `SettingError` for a name that is not declared, and suggests the closest one."""
     declared = list(declared)
     for name in names:
         if name not in declared:
@@ -129,51 +129,57 @@ def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
             raise SettingError(f"there is no setting called {name!r}. {hint}")
 
 
+# Settings that are refused where they would have no effect. They need, in this order: a profile
+# that finds classes by name, objects mode, and one of the paper's learners.
 BY_NAME_ONLY = ("classes", "vocabulary")
 OBJECTS_ONLY = (*BY_NAME_ONLY, "min_objectness", "min_score", "keep_frames")
 PAPER_ONLY = ("cluster_at", "min_clusters", "min_cluster_size", "quality_gate")
 
 
 class DiscoverySettings(Settings):
-    """The novelty manager's. The first three default to the paper's ψ, γ and ρ."""
+    """How residuals become classes. The first three default to the TOWL paper's ψ, γ and ρ."""
 
     cluster_at: int = setting(
-        250,
-        "Paper's learners: residuals that must be waiting to be clustered.",
-        live=True,
-        ge=2,
-        le=10000,
-    )
+        250, "Paper's learners only: cluster once this many residuals are waiting.",
+        live=True, ge=2, le=10000,
+    )  # fmt: skip
     min_clusters: int = setting(
-        4, "Paper's learners: clusters needed before any becomes a class.", live=True, ge=1, le=1000
-    )
+        4, "Paper's learners only: with fewer clusters than this, none becomes a class.",
+        live=True, ge=1, le=1000,
+    )  # fmt: skip
     min_cluster_size: int = setting(
-        20, "Paper's learners: sightings that a cluster needs.", live=True, ge=2, le=10000
-    )
+        20, "Paper's learners only: the sightings that a cluster needs to become a class.",
+        live=True, ge=2, le=10000,
+    )  # fmt: skip
     quality_gate: bool = setting(
-        True, "Paper's learners: refuse clusters wide enough to mix several things.", live=True
+        True, "Paper's learners only: reject clusters wide enough to mix several things.", live=True
     )
     residual_capacity: int = setting(
-        1000, "Unknown sightings kept. The oldest go first.", live=True, ge=20, le=10000
-    )
+        1000, "Maximum residuals (stored sightings with no class yet). The oldest are dropped.",
+        live=True, ge=20, le=10000,
+    )  # fmt: skip
     learn_every: int = setting(
-        25, "Regions labelled between two rounds of learning.", live=True, ge=1, le=100000
+        25, "Run a round of learning after this many labelled regions.", live=True, ge=1, le=100000
     )
     max_classes: int = setting(
-        1000, "Discovered classes kept. The least seen retires to make room.", ge=1, le=10000
+        1000, "Maximum discovered classes. The least seen unnamed one is retired.", ge=1, le=10000
     )
-    learning: bool = setting(True, "Keep unknown sightings and form classes.", live=True)
+    learning: bool = setting(True, "Store unknown sightings and form new classes.", live=True)
 
 
 class NodeSettings(Settings):
-    autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
+    """What every node has."""
+
+    autostart: bool = setting(True, "Configure and activate the nodes without a lifecycle manager.")
 
 
 class ProfileSettings(NodeSettings):
+    """Which profile a node loads."""
+
     mode: Literal["frames", "objects"] = setting(
-        "frames", "What is labelled: each frame as a whole, or each object. A profile implies it."
+        "frames", "Label each whole frame, or each object in it. A given profile sets the mode."
     )
-    profile: str = setting("", "A profile's folder, or a built-in's name. Empty: the mode's own.")
+    profile: str = setting("", "A profile's folder or built-in name. Default: the mode's built-in.")
 
     @property
     def profile_name(self) -> str:
@@ -183,21 +189,23 @@ class ProfileSettings(NodeSettings):
 class _Cameras(Settings):
     image_topic: Topics = setting(
         ("/camera/image_raw",),
-        "One or more camera topics, raw or compressed. With source, the topics to replay.",
+        "One or more image topics, raw or compressed. With source, the bag's topics to replay.",
         min_length=1,
     )
 
 
 class DepthSettings(_Cameras):
+    """The image topics, with the depth and calibration topics that go with them."""
+
     depth_topic: Topics = setting(
-        (), "For each camera, its aligned depth images. Without them, labels have no position."
+        (), "Each camera's depth topic, aligned to its image. Without it, labels have no position."
     )
     camera_info_topic: Topics = setting(
-        (), "For each camera, its calibration. Empty: camera_info beside the image topic."
+        (), "Each camera's CameraInfo topic. Default: camera_info next to the image topic."
     )
 
     def depth_topics(self) -> list[tuple[str, str]]:
-        """Each camera's depth and calibration, or nothing."""
+        """Each camera's (depth topic, CameraInfo topic). Empty if there is no `depth_topic`."""
         if self.camera_info_topic and not self.depth_topic:
             raise SettingError("camera_info_topic is of use only with a depth_topic")
         for name in ("depth_topic", "camera_info_topic"):
@@ -212,162 +220,156 @@ class DepthSettings(_Cameras):
 
 
 class _Classes(Settings):
+    """What the classifier and the manager must agree on about classes."""
+
     classes: Names = setting(
-        (), "objects: the known classes at the start, in English. Empty: the profile's."
+        (), "Objects mode: the known classes to start with, in English. Default: the profile's."
+    )
+    learner: str = setting(
+        "", "The learning algorithm: adaptive (default), fevm, lc-evm, ncm, nno, gmm, cbcl, scail."
+    )
+    never_learn: Names = setting(
+        ("person",), "Never store sightings of these classes, or that resemble them.", live=True
     )
 
 
-class _Vocabulary(Settings):
-    vocabulary: str = setting(
-        "", "objects: a text file of the names to suggest, one on each line. Empty: built in."
-    )
+class _ClassDetails(Settings):
+    """The suggested names and the pictures that go with discovered classes."""
 
-
-class _Pictures(Settings):
     thumbnails: bool = setting(
-        True, "Keep small pictures of what is learned. False erases all pictures in the state file."
+        True, "Store thumbnails of what is learned. false erases all pictures in the state file."
     )
     keep_frames: int = setting(
-        0, "objects: whole frames of new things to keep, for training a detector. 0: add none.",
+        0, "Objects mode: whole frames of new things to store for training. 0: add none.",
         ge=0, le=500,
     )  # fmt: skip
-
-
-class _Learner(Settings):
-    learner: str = setting(
-        "", "adaptive, fevm, lc-evm, ncm, nno, gmm, cbcl or scail. Empty: adaptive."
-    )
-
-
-class _NeverLearn(Settings):
-    never_learn: Names = setting(
-        ("person",), "Classes whose sightings, and lookalikes, are never stored.", live=True
+    vocabulary: str = setting(
+        "", "Objects mode: a text file of class names to suggest, one per line. Default: built in."
     )
 
 
 class _ManagerNamespace(Settings):
-    manager_namespace: Namespace = setting("", "The manager's namespace. Empty: this agent's own.")
+    manager_namespace: Namespace = setting("", "The manager's namespace. Default: this agent's.")
 
     def at_manager(self, topic: str) -> str:
-        return (
-            str(PurePosixPath("/", self.manager_namespace, topic))
-            if self.manager_namespace
-            else topic
-        )
+        """The name of one of the manager's topics or services, as this node must spell it."""
+        namespace = self.manager_namespace
+        return str(PurePosixPath("/", namespace, topic)) if namespace else topic
 
 
 class _Robot(Settings):
-    robot: str = setting("", "This robot's name in labels and events. Empty: the namespace.")
+    robot: str = setting("", "This robot's name in labels and events. Default: the namespace.")
 
 
 class _LockStep(Settings):
     lock_step: bool = setting(
-        False, "Send each frame only when the last is labelled and learned from, so none is lost."
+        False, "Replay a frame only once the last is labelled and learned from. None is skipped."
     )
 
 
-class ExtractorSettings(_Vocabulary, _Pictures, _LockStep, _Robot, DepthSettings, ProfileSettings):
+class ExtractorSettings(_ClassDetails, _LockStep, _Robot, DepthSettings, ProfileSettings):
+    """The extractor node's parameters."""
+
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
-        "auto", "Where the network runs. auto takes the fastest that works; a named one must work."
+        "auto", "Where the network runs. auto picks the fastest that works. Others never fall back."
     )
     precision: Literal["auto", "fp16", "fp32"] = setting(
-        "auto", "auto is fp16 on a GPU. fp16 steps down to fp32 if its embeddings differ."
+        "auto", "Inference precision. auto: fp16 on a GPU. Falls back to fp32 if embeddings differ."
     )
     batch: int = setting(
-        0, "Cameras in one pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.", ge=0, le=64
+        0, "Cameras per pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.", ge=0, le=64
     )
-    key_frames: Annotated[Literal["auto", "true", "false"], BeforeValidator(_spelled)] = setting(
+    key_frames: AutoSwitch = setting(
         "auto",
-        "Run the network on key frames, and carry its results between. auto: unless in lock step.",
+        "Run the network on key frames only, and propagate its labels to the frames in between. "
+        "auto: true, except in lock step.",
         live=True,
     )
     key_interval: float = setting(
-        0.0, "Least seconds between key frames. 0: none; in lock step 0.1, or for objects 0.5.",
+        0.0, "Minimum seconds between key frames. 0: none, or in lock step 0.1 (objects mode 0.5).",
         live=True, ge=0.0, le=60.0,
     )  # fmt: skip
     still_interval: float = setting(
-        0.0, "Seconds between key frames while nothing changes. 0: 1.5, or for objects 10.",
+        0.0, "Seconds between key frames while the scene is still. 0: 1.5 (objects mode 10).",
         live=True, ge=0.0, le=3600.0,
     )  # fmt: skip
     threads: int = setting(
-        0, "Inference threads. 0: one for each allowed core, up to 8.", ge=0, le=256
+        0, "Inference threads. 0: one per available core, up to 8.", ge=0, le=256
     )
     image_reliability: Literal["best_effort", "reliable"] = setting(
-        "best_effort", "QoS of the image subscriptions. best_effort hears every kind of camera."
+        "best_effort", "QoS reliability of the image subscriptions. best_effort suits any camera."
     )
     image_durability: Literal["volatile", "transient_local"] = setting(
-        "volatile", "QoS of the image subscriptions."
+        "volatile", "QoS durability of the image subscriptions."
     )
     track_similarity: float = setting(
-        0.83, "Likeness to the last frame above which a track goes on. 1: every frame is alone.",
+        0.83, "Similarity to the last frame above which a track continues. 1: no tracking.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     min_sharpness: float = setting(
-        0.38, "Blurrier frames, and black or blown-out ones, are not learned from. 0: all are.",
+        0.38, "Blurrier regions, and black or overexposed ones, are not learned from. 0: all are.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     min_objectness: float = setting(
-        0.0, "objects: the raw score that a box of no known class needs. 0: min_score decides.",
+        0.0, "Objects mode: minimum raw score of a box of no known class. 0: min_score decides.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     depth_tolerance: float = setting(
-        0.05, "Seconds by which a depth image's stamp may differ from the colour image's.",
+        0.05, "Maximum seconds between the stamps of a colour image and its depth image.",
         live=True, ge=0.0, le=10.0,
     )  # fmt: skip
     pause_file: str = setting(
-        "", "Exists while all work is paused, so that a pause lasts. Empty: by the state."
+        "", "The file that makes `pause --all` survive a restart. Default: next to the state file."
     )
 
 
-class ClassifierSettings(
-    _NeverLearn, _Robot, _ManagerNamespace, _Learner, _Classes, _Cameras, ProfileSettings
-):
+class ClassifierSettings(_Robot, _ManagerNamespace, _Classes, _Cameras, ProfileSettings):
+    """The classifier node's parameters."""
+
     known_threshold: float = setting(
-        0.0, "The network's raw score that a known verdict needs. 0: the profile's choice.",
+        0.0, "Minimum raw network score for a known label. 0: the profile's calibrated value.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     min_score: Annotated[str, BeforeValidator(_min_score)] = setting(
         "",
-        "objects: the score that a label needs, as 0.5 or 0.5,person=0.3. Empty: the profile's.",
+        "Objects mode: minimum label score, such as 0.5 or 0.5,person=0.3. Default: the profile's.",
         live=True,
     )
     model_cache: str = setting(
-        "", "Where the newest model is kept for a start without the manager. Empty: by the state."
+        "", "Caches the last model, for a start with no manager. Default: next to the state file."
     )
 
 
-class ManagerSettings(
-    DiscoverySettings,
-    _NeverLearn,
-    _LockStep,
-    _Vocabulary,
-    _Pictures,
-    _Learner,
-    _Classes,
-    ProfileSettings,
-):
+class ManagerSettings(DiscoverySettings, _LockStep, _ClassDetails, _Classes, ProfileSettings):
+    """The manager node's parameters."""
+
     state: str = setting(
-        "", "The state file. Empty: under $ROS_HOME/owl_ros/, by namespace and fingerprint."
+        "", "The state file, which holds the memory. Default: under $ROS_HOME/owl_ros/states/."
     )
 
 
 class ReplaySettings(_LockStep, _ManagerNamespace, DepthSettings, NodeSettings):
-    source: str = setting("", "A bag, video or folder to replay in place of a camera.")
+    """The replay node's parameters."""
+
+    source: str = setting("", "A bag, video or picture folder to replay in place of a camera.")
     rate: float = setting(1.0, "Replay speed. 1 is real time.", live=True, ge=0.001, le=10000.0)
-    loop: bool = setting(False, "Start the source again when it ends.", live=True)
+    loop: bool = setting(False, "Restart the source when it ends.", live=True)
     protocol: Literal["", "U5", "U10", "U25", "U50"] = setting(
-        "", "Stream the source's class folders as the paper does, in lock step."
+        "", "Replay the source's class folders in lock step, by this protocol of the TOWL paper."
     )
-    seed: int = setting(0, "Picks the protocol's classes, images and order.", ge=0, le=2**31 - 1)
+    seed: int = setting(0, "The random seed of the protocol's stream.", ge=0, le=2**31 - 1)
 
 
 class ConsoleSettings(_ManagerNamespace, _Cameras, NodeSettings):
+    """The console node's parameters."""
+
     console_host: str = setting(
-        "127.0.0.1", "The address that the console listens on. Any but loopback needs a token."
+        "127.0.0.1",
+        "The address that the console listens on. Any but loopback needs console_token.",
     )
-    console_port: int = setting(8377, "The console's port. 0: any free one.", ge=0, le=65535)
+    console_port: int = setting(8377, "The console's port. 0: any free port.", ge=0, le=65535)
     console_token: str = setting(
-        "", "What a browser must give, of 12 characters or more. Empty: $OWL_CONSOLE_TOKEN."
+        "", "The console's access token, of 12 characters or more. Default: $OWL_CONSOLE_TOKEN."
     )
 
 
@@ -376,11 +378,11 @@ class LaunchSettings(Settings):
 
     namespace: Namespace = setting("owl", "The namespace of the agent's nodes and topics.")
     role: Literal["all", "robot", "manager"] = setting(
-        "all", "robot runs no manager; manager runs nothing else."
+        "all", "Which nodes start. robot: all but the manager. manager: only the manager."
     )
-    console: bool = setting(False, "Serve the operator's web page.")
+    console: bool = setting(False, "Serve the console, a web page for the operator.")
     params_file: str = setting("", "A YAML file of parameters. Arguments override it.")
-    use_sim_time: bool = setting(False, "Follow /clock. With source, replay publishes it.")
+    use_sim_time: bool = setting(False, "Use /clock. With source, the replay node publishes it.")
     use_composition: bool = setting(False, "Run all nodes in one process.")
     log_level: Literal["debug", "info", "warn", "error", "fatal"] = setting(
         "info", "The nodes' log level."
@@ -395,7 +397,7 @@ NODES: dict[str, type[NodeSettings]] = {
     "console": ConsoleSettings,
 }
 
-# For each name, a class that declares it.
+# For each name, a class that declares it. ARGUMENTS adds the launch-only names to the parameters.
 PARAMETERS: dict[str, type[Settings]] = {n: c for c in NODES.values() for n in c.model_fields}
 ARGUMENTS: dict[str, type[Settings]] = {
     **dict.fromkeys(LaunchSettings.model_fields, LaunchSettings),

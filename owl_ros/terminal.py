@@ -1,4 +1,4 @@
-"""Notes and progress bars for a person, on standard error. Standard output is for results."""
+"""Prints notes, warnings and progress bars on standard error. Standard output is for results."""
 
 from collections.abc import Iterable
 from typing import TypeVar
@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def console(stderr: bool = False) -> Console:
-    """Prints users' text as it is: `[red]` in a class name is not markup."""
+    """A rich console that prints text literally, so `[red]` in a class name is not markup."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -26,8 +26,10 @@ def warn(text: str) -> None:
 
 
 def fail(text: str) -> None:
+    """Prints an error. It does not exit."""
     _STDERR.print(f"error: {text}", style="red")
 
 
 def progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
+    """Yields the items while it shows a progress bar."""
     return track(items, description, total, console=_STDERR)

@@ -1,7 +1,7 @@
 """Cheaper settings of the built-in networks: each one's time, and what it does to accuracy.
 
-    python -m benchmarks.cheaper frames IMAGENET_1K COCO
-    python -m benchmarks.cheaper objects IMAGENET_1K COCO
+    python -m benchmarks.speed.cheaper_networks frames IMAGENET_1K COCO
+    python -m benchmarks.speed.cheaper_networks objects IMAGENET_1K COCO
 
 int8 is calibrated on COCO's train pictures. Frames mode is scored on the odd-numbered ImageNet
 classes, and objects mode on the last 100 of COCO's train pictures.
@@ -116,14 +116,16 @@ def main() -> None:
                 inputs, started = extractor.prepare(read_picture(file)), time.perf_counter()
                 outputs += extractor.infer([inputs])[0]
                 seconds.append(time.perf_counter() - started)
-            points = unit(np.vstack([output["embedding"] for output in outputs]))
-            first = points if first is None else first
-            cosine = (points * first).sum(axis=-1).mean()
+            embeddings = unit(np.vstack([output["embedding"] for output in outputs]))
+            first = embeddings if first is None else first
+            cosine = (embeddings * first).sum(axis=-1).mean()
             if options.mode == "frames":
                 scores = np.vstack([output["scores"] for output in outputs])
-                sure = scores.max(axis=1) >= shipped.calibrations["adaptive"].constants["threshold"]
-                right = sure & (scores.argmax(axis=1) == np.arange(1, 1000, 2))
-                quality = f"right {right.mean():.1%}, rejected {1 - sure.mean():.1%}"
+                accepted = (
+                    scores.max(axis=1) >= shipped.calibrations["adaptive"].constants["threshold"]
+                )
+                right = accepted & (scores.argmax(axis=1) == np.arange(1, 1000, 2))
+                quality = f"right {right.mean():.1%}, rejected {1 - accepted.mean():.1%}"
             else:
                 values = {"profile": str(folder), "classes": VOC, "learning": False}
                 pairs = [result[:2] for result in label_scenes(scenes[-100:], values, print)]

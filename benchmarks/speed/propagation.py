@@ -1,8 +1,8 @@
-"""Objects mode's carried boxes, against those from running the network on every frame.
+"""Compares objects mode's propagated boxes with those from running the network on every frame.
 
-    python -m benchmarks.carrying VIDEO CACHE [--start SECONDS] [NAME:=VALUE ...]
+    python -m benchmarks.speed.propagation VIDEO CACHE [--start SECONDS] [NAME:=VALUE ...]
 
-A handheld camera films 10 seconds of the video. The boxes are the running nodes', at 30 Hz.
+A handheld camera looks at 10 seconds of the video. The boxes are the running nodes', at 30 Hz.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.outputs import cache_in
 from owl_ros.bench import processes, scenes
 from owl_ros.bench.harness import Harness
-from owl_ros.cli.options import parse_assignments
+from owl_ros.cli.validation import parse_assignments
 from owl_ros.nodes.conversions import from_time
 from owl_ros.nodes.launch.isolation import isolate_dds
 from owl_ros.pipeline.offline import label_frames
@@ -24,6 +24,11 @@ from owl_ros.sources import Frame
 from owl_ros.vision.image.boxes import iou
 
 SECONDS = scenes.PERIOD
+
+
+def boxes_of(message) -> np.ndarray:
+    boxes = [label.box for label in message.labels]
+    return np.reshape([[b.x, b.y, b.width, b.height] for b in boxes], (-1, 4))
 
 
 def main() -> None:
@@ -34,23 +39,18 @@ def main() -> None:
     parser.add_argument("settings", nargs="*")
     options = parser.parse_intermixed_args()
     values = {"mode": "objects", **parse_assignments(options.settings)}
-    film = scenes.film(options.video, SECONDS, options.start)
+    pictures = scenes.moving(options.video, SECONDS, options.start)
     cache_in(options.cache)
-    frames = (Frame(p, i * 10**9 // scenes.RATE, 0, str(i)) for i, p in enumerate(film))
+    frames = (Frame(p, i * 10**9 // scenes.RATE, 0, str(i)) for i, p in enumerate(pictures))
     every = [r.regions.boxes for r in label_frames(frames, {**values, "learning": False}, print)]
 
     isolate_dds()
-    with closing(Harness()) as rig, processes.agent(values) as pids:
-        take = rig.take(film, scenes.RATE, 3, 3 * SECONDS, pids)
+    with closing(Harness()) as harness, processes.agent(values) as pids:
+        recording = harness.record(pictures, scenes.RATE, 3, 3 * SECONDS, pids)
     pairs = [
-        (
-            np.array([[b.x, b.y, b.width, b.height] for b in (k.box for k in m.labels)]).reshape(
-                -1, 4
-            ),
-            every[take.sent[from_time(m.header.stamp)]],
-        )
-        for _, m in take.labels
-        if m.computed_at != m.header.stamp
+        (boxes_of(message), every[recording.sent[from_time(message.header.stamp)]])
+        for _, message in recording.labels
+        if message.computed_at != message.header.stamp
     ]
 
     def matched(pairs) -> float:
@@ -59,11 +59,11 @@ def main() -> None:
         )
 
     figures = {
-        "frames labelled": len(take.labels) / len(take.sent),
+        "frames labelled": len(recording.labels) / len(recording.sent),
         "not empty, of those with objects": np.mean([len(a) > 0 for a, b in pairs if len(b)]),
-        "carried boxes": sum(len(carried) for carried, _ in pairs),
+        "propagated boxes": sum(len(propagated) for propagated, _ in pairs),
         "that match one of every frame's": matched(pairs),
-        "every frame's boxes that match a carried one": matched([pair[::-1] for pair in pairs]),
+        "every frame's boxes that match a propagated one": matched([pair[::-1] for pair in pairs]),
         "every frame's boxes that match one of the next frame's": matched(pairwise(every)),
     }
     print(json.dumps(figures, indent=1))

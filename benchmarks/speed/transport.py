@@ -59,9 +59,9 @@ def main() -> None:
         shares = []
         for sender, subscriber in ((False, False), (False, True), (True, True)):
             with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-                heard = pool.submit(receive, subscriber)
+                received = pool.submit(receive, subscriber)
                 pool.submit(send, sender, size).result()
-                shares.append(f"{heard.result() / FRAMES:.0%}")
+                shares.append(f"{received.result() / FRAMES:.0%}")
         print(f"| {size[0]}×{size[1]} | {' | '.join(shares)} |", flush=True)
 
 

@@ -1,1 +1,1 @@
-"""`owl bench`: the agent, the usual design and the bare network, on one machine."""
+"""`owl bench`: times the agent, a plain PyTorch node and the bare network on one machine."""

@@ -1,6 +1,7 @@
-"""The usual design: one node that runs the network in eager PyTorch, in the image callback.
+"""The baseline of `owl bench`: one node that runs the network in PyTorch, in the image callback.
 
-It does less than the agent: it neither tracks nor learns, and its labels are left empty.
+This is the usual design of a perception node. It does less than the agent: it neither tracks nor
+learns, and its labels are left empty. It runs as a process of its own, in eager mode.
 """
 
 import sys
@@ -19,6 +20,7 @@ from owl_ros.vision.image.decoding import decode_message
 
 
 def main(name: str, device: str, threads: str) -> None:
+    """Spins the node with the network of the profile `name`, until the process is stopped."""
     network = eager_network(open_profile(name), device, int(threads))
     rclpy.init(args=[])
     node = rclpy.create_node("baseline")

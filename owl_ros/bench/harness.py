@@ -1,4 +1,4 @@
-"""A camera and a listener around the processes that are measured."""
+"""Publishes camera frames to the processes under test, and records the labels that come back."""
 
 import os
 import struct
@@ -21,45 +21,53 @@ from owl_ros.msg import LabelArray
 from owl_ros.nodes.conversions import from_time, to_image
 from owl_ros.nodes.launch.dds import dds_environment
 
-AGENT = ("/camera/image_raw", "/owl/labels")  # Its topics
+AGENT = ("/camera/image_raw", "/owl/labels")  # Image topic and label topic
 BASELINE = ("/baseline/image", "/baseline/labels")
-_PATIENCE = 120  # Seconds
-_DRAIN, _DRAINED_PASSES = 0.3, 3  # Seconds, and passes of the network, until all is quiet again
+_LABEL_TIMEOUT = 120  # Seconds
+# After the last frame, labels are awaited for these seconds plus these passes of the network.
+_DRAIN, _DRAIN_PASSES = 0.3, 3
 
 
 @dataclass(frozen=True)
 class Recording:
-    """All times are nanoseconds of the wall clock, which is what the frames are stamped with."""
+    """What one measurement sent and received. All times are nanoseconds of the wall clock.
 
-    seconds: float
-    sent: dict[int, int]  # The film's index, by stamp
-    labels: Sequence[tuple[int, LabelArray]]  # Of those frames, each with its time of arrival
-    arrivals: Sequence[int]  # Of all labels that came meanwhile
-    cores: float  # CPU time of the measured processes, per second
+    Attributes:
+        sent: By stamp, the index in `frames` of each frame that was sent after the warm-up.
+        labels: (time of arrival, message) for the labels of those frames.
+        arrivals: The arrival times of all labels during the measurement, of earlier frames too.
+        cores: The CPU seconds that the measured processes used per second.
+    """
+
+    sent: dict[int, int]
+    labels: Sequence[tuple[int, LabelArray]]
+    arrivals: Sequence[int]
+    cores: float
 
 
 class Harness:
+    """A ROS node that acts as the camera, and as the subscriber to the labels.
+
+    Args:
+        network_seconds: The time of one pass of the network. It sets the wait for the last labels.
+        topics: The image topic and the label topic.
+    """
+
     def __init__(self, network_seconds: float = 1.0, topics: tuple[str, str] = AGENT) -> None:
-        self._drain = _DRAIN + _DRAINED_PASSES * network_seconds
+        self._drain = _DRAIN + _DRAIN_PASSES * network_seconds
         os.environ.update(dds_environment())
         self._context = rclpy.Context()
         self._context.init(args=[])
-        self._node = node = rclpy.create_node("rig", context=self._context, enable_rosout=False)
+        self._node = node = rclpy.create_node("harness", context=self._context, enable_rosout=False)
         self._camera = node.create_publisher(Image, topics[0], 1)
-        self._heard: list[tuple[int, bytes]] = []  # Read only afterwards, to spare the cores
-        node.create_subscription(
-            LabelArray,
-            topics[1],
-            lambda data: self._heard.append((time.time_ns(), data)),
-            100,
-            raw=True,
-        )
-        self._film: Sequence[Array] = ()
+        self._received: list[tuple[int, bytes]] = []  # Deserialised afterwards, to save CPU
+        node.create_subscription(LabelArray, topics[1], self._on_labels, 100, raw=True)
+        self._frames: Sequence[Array] = ()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._listen, daemon=True)
         self._thread.start()
 
-    def take(
+    def record(
         self,
         frames: Sequence[Array],
         rate: float,
@@ -67,47 +75,52 @@ class Harness:
         seconds: float,
         pids: Callable[[], Sequence[int]],
     ) -> Recording:
-        """Plays in a loop. It measures from `warm_up` seconds after the first label.
+        """Publishes `frames` in a loop at `rate` Hz, and measures for `seconds`.
 
-        `pids` gives the processes, and raises if they have ended.
+        Args:
+            warm_up: The seconds from the first label to the start of the measurement.
+            pids: Gives the ids of the measured processes, and raises if they have ended.
         """
-        if frames is not self._film:
-            self._film = frames
+        if frames is not self._frames:
+            self._frames = frames
             self._images = [serialize_message(to_image(pixels, Header())) for pixels in frames]
         images = self._images
-        self._heard.clear()
+        self._received.clear()
         sent: dict[int, int] = {}
-        due, start, used = time.monotonic(), float("inf"), 0.0
+        due, start, cpu = time.monotonic(), float("inf"), 0.0
         for index in count():
             time.sleep(max(0, due - time.monotonic()))
             due = max(due + 1 / rate, now := time.monotonic())
             if now >= start + seconds:
                 break
-            if not self._heard and index > _PATIENCE * rate:
-                raise OwlError(f"no label has come in {_PATIENCE} s")
-            if not sent:
-                start = min(start, now + warm_up) if self._heard else start
-                used = _cpu_seconds(pids()) if now >= start or not index % 30 else used
+            if not self._received and index > _LABEL_TIMEOUT * rate:
+                raise OwlError(f"no label has come in {_LABEL_TIMEOUT} s")
+            if not sent:  # Warming up. Calling `pids` now and then notices a crash.
+                start = min(start, now + warm_up) if self._received else start
+                cpu = _cpu_seconds(pids()) if now >= start or not index % 30 else cpu
             image, stamp = memoryview(images[index % len(images)]), time.time_ns()
             if now >= start:
                 sent[stamp] = index % len(images)
-            # Serialised beforehand, to cost no more than a real driver. The stamp comes first.
-            self._camera.publish(
-                b"".join([image[:4], struct.pack("=iI", *divmod(stamp, 10**9)), image[12:]])
-            )
-        used, end = _cpu_seconds(pids()) - used, time.time_ns()
+            # The image is serialised beforehand, to cost no more than a real driver. Only its
+            # stamp, the 8 bytes after the CDR header, is replaced.
+            stamp_bytes = struct.pack("=iI", *divmod(stamp, 10**9))
+            self._camera.publish(b"".join([image[:4], stamp_bytes, image[12:]]))
+        cpu, end = _cpu_seconds(pids()) - cpu, time.time_ns()
         time.sleep(self._drain)
-        heard = [(at, deserialize_message(data, LabelArray)) for at, data in list(self._heard)]
-        labels = [pair for pair in heard if from_time(pair[1].header.stamp) in sent]
-        if len(arrivals := [at for at, _ in heard if min(sent) <= at <= end]) < 2 or not labels:
+        received = [(at, deserialize_message(raw, LabelArray)) for at, raw in list(self._received)]
+        labels = [pair for pair in received if from_time(pair[1].header.stamp) in sent]
+        if len(arrivals := [at for at, _ in received if min(sent) <= at <= end]) < 2 or not labels:
             raise OwlError(f"too few labels came in {seconds:g} s. Raise --seconds.")
-        return Recording(seconds, sent, labels, arrivals, used / seconds)
+        return Recording(sent, labels, arrivals, cpu / seconds)
 
     def close(self) -> None:
         self._stop.set()
         self._thread.join()
         self._node.destroy_node()
         self._context.try_shutdown()
+
+    def _on_labels(self, data: bytes) -> None:
+        self._received.append((time.time_ns(), data))
 
     def _listen(self) -> None:
         executor = SingleThreadedExecutor(context=self._context)
@@ -117,7 +130,7 @@ class Harness:
 
 
 def _cpu_seconds(pids: Sequence[int]) -> float:
+    """The CPU time that these processes have used since they started."""
     fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    return sum(int(user) + int(system) for user, system in (f[11:13] for f in fields)) / os.sysconf(
-        "SC_CLK_TCK"
-    )
+    ticks = sum(int(stat[11]) + int(stat[12]) for stat in fields)  # utime and stime
+    return ticks / os.sysconf("SC_CLK_TCK")

@@ -1,4 +1,4 @@
-"""The time to classify one region once the robot has discovered all the classes that it may."""
+"""Times the classifier with as many discovered classes as the default settings allow."""
 
 import time
 from statistics import median
@@ -13,15 +13,20 @@ from owl_ros.settings import DiscoverySettings
 from owl_ros.storage.profile import Profile
 
 CLASSES = 1000
-_SIDES, _VIEWS = 3, 2  # With its mean, a class then has four rows: 32 MB in all at 2,048 numbers.
+# A class has 3 sub-centroids of 2 sightings each. With its mean, that is four rows of the model,
+# and 32 MB for all classes at 2,048 dimensions.
+_SUB_CENTROIDS, _VIEWS = 3, 2
 _TRIALS = 300
 
 
 def classify_seconds(profile: Profile) -> float:
-    """On one thread, as in the classifier. The classes are random, and each is from a track."""
+    """The median seconds to classify one region among the known and `CLASSES` discovered classes.
+
+    It runs on one thread, as in the classifier node. The classes are random, each from a track.
+    """
     rng, memory = np.random.default_rng(0), Memory()
-    for sides in unit(rng.standard_normal((CLASSES, _SIDES, profile.width))):
-        memory.create_class([Sighting(side, track_id=1) for side in sides for _ in range(_VIEWS)])
+    for centroids in unit(rng.standard_normal((CLASSES, _SUB_CENTROIDS, profile.width))):
+        memory.create_class([Sighting(c, track_id=1) for c in centroids for _ in range(_VIEWS)])
     names = profile.examples.names
     model = NoveltyManager(profile.learner(), names, memory, DiscoverySettings.parse({})).model
     scores = np.zeros((1, profile.head_classes), np.float32) if profile.head_classes else None

@@ -1,4 +1,4 @@
-"""Runs each contender in turn, and reduces what came back to figures."""
+"""Runs the measurements of `owl bench`, and reduces the recordings to figures."""
 
 import math
 import os
@@ -27,71 +27,82 @@ from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.runtime.backbone import describe_space
 
 _WARM_UP = 3.0  # Seconds
-_TURN, _PASSES = 2.0, 6  # The least seconds, and passes of the network, in one contender's turn
-_SETTLING = 14  # Passes of the network, after which a still scene has had all its key frames
-_HEADROOM, _FASTEST = 1.25, 300  # Of a camera that must outrun the network, and its limit in Hz
+_TURN_SECONDS, _TURN_PASSES = 2.0, 6  # A turn lasts at least this long, and this many passes.
+_SETTLING_PASSES = 14  # Passes of the network, after which a still scene has had its key frames
+_HEADROOM = 1.25  # How many times faster than the network a camera must be to keep it busy
+_MAX_RATE = 300  # Hz
 
 
 def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+    """Runs the whole benchmark, and returns what `owl bench --json` prints.
+
+    First the bare network, the agent without key frames and the baseline take short turns, since
+    a machine's speed drifts within a minute. Then the agent runs with key frames, on a moving and
+    on a still camera.
+
+    Args:
+        source: What the simulated camera looks at.
+        values: The agent's settings.
+        seconds: The length of each measurement.
+    """
     settings = ExtractorSettings.pick(values)
     profile = profile_for(settings)
-    moving, still = scenes.film(source), scenes.still(source)
+    moving, still = scenes.moving(source), scenes.still(source)
     extractor = open_extractor(profile, settings)
     session, bare = extractor.sessions[0], partial(_bare_seconds, extractor, moving[0])
-    network, stolen = bare(1), _stolen_seconds()
-    started, rate = time.monotonic(), float(np.clip(_HEADROOM / network, scenes.RATE, _FASTEST))
+    per_pass, stolen = bare(1), _stolen_seconds()
+    started, rate = time.monotonic(), float(np.clip(_HEADROOM / per_pass, scenes.RATE, _MAX_RATE))
     isolate_dds()
     with ExitStack() as stack:
-        note("The bare network, the agent without key frames and the baseline, in turns")
+        note("Timing the bare network, the agent without key frames and the baseline, in turns")
         every = {**values, "key_frames": "false"}
-        racers = {"every_frame": stack.enter_context(processes.agent(every))}
-        rigs = {"every_frame": stack.enter_context(closing(Harness(network)))}
+        pids = {"every_frame": stack.enter_context(processes.agent(every))}
+        harnesses = {"every_frame": stack.enter_context(closing(Harness(per_pass)))}
         try:
-            weights_of(profile)
+            weights_of(profile)  # Raises if there are none for PyTorch.
             name, place = settings.profile_name, (session.device, session.threads)
-            racers["baseline"] = stack.enter_context(processes.baseline(name, *place))
-            rigs["baseline"] = stack.enter_context(closing(Harness(network, BASELINE)))
+            pids["baseline"] = stack.enter_context(processes.baseline(name, *place))
+            harnesses["baseline"] = stack.enter_context(closing(Harness(per_pass, BASELINE)))
         except ProfileError as error:
             warn(f"there is no baseline: {error}")
-        turn = max(_TURN, _PASSES * network)
-        takes: dict[str, list[Recording]] = {name: [] for name in racers}
-        for name, pids in racers.items():
-            rigs[name].take(moving, rate, 0, 2 * turn, pids)
+        turn = max(_TURN_SECONDS, _TURN_PASSES * per_pass)
+        recordings: dict[str, list[Recording]] = {name: [] for name in pids}
+        for name, harness in harnesses.items():
+            harness.record(moving, rate, 0, 2 * turn, pids[name])  # A warm-up
         passes = []
-        for _ in range(math.ceil(seconds / turn)):  # A machine's speed drifts within a minute.
+        for _ in range(math.ceil(seconds / turn)):
             passes.append(bare(turn))
-            for name, pids in racers.items():
-                takes[name].append(rigs[name].take(moving, rate, 0, turn, pids))
-        if "baseline" in racers:
-            takes["baseline_still"] = [
-                rigs["baseline"].take(still, scenes.RATE, 0, turn, racers["baseline"])
-            ]
-    network = harmonic_mean(passes)
-    note("The agent, with a moving camera and then a still one")
-    with closing(Harness(network)) as rig, processes.agent(values) as pids:
-        takes["moving"] = [rig.take(moving, scenes.RATE, _WARM_UP, max(seconds, turn), pids)]
-        settled = _WARM_UP + _SETTLING * max(network, 0.3)
-        takes["still"] = [rig.take(still, scenes.RATE, settled, seconds, pids)]
+            for name, harness in harnesses.items():
+                recordings[name].append(harness.record(moving, rate, 0, turn, pids[name]))
+        if "baseline" in pids:
+            recording = harnesses["baseline"].record(still, scenes.RATE, 0, turn, pids["baseline"])
+            recordings["baseline_still"] = [recording]
+    per_pass = harmonic_mean(passes)
+    note("Timing the agent, with a moving camera and then a still one")
+    with closing(Harness(per_pass)) as harness, processes.agent(values) as agent:
+        duration, settled = max(seconds, turn), _WARM_UP + _SETTLING_PASSES * max(per_pass, 0.3)
+        recordings["moving"] = [harness.record(moving, scenes.RATE, _WARM_UP, duration, agent)]
+        recordings["still"] = [harness.record(still, scenes.RATE, settled, seconds, agent)]
     return {
         "network": describe_space(profile.backbones),
         "device": str(session.backend),
         "threads": session.threads,
-        "network_ms": 1000 * network,
+        "network_ms": 1000 * per_pass,
         "fast_camera_hz": rate,
         "known_classes": len(profile.examples.names),
         "classify_ms": 1000 * classify_seconds(profile),
         "stolen_cores": (_stolen_seconds() - stolen) / (time.monotonic() - started),
-        "runs": {name: _figures(own) for name, own in takes.items()},
+        "runs": {name: _figures(own) for name, own in recordings.items()},
     }
 
 
 def _stolen_seconds() -> float:
-    """In which a virtual machine's host gave its cores to others."""
+    """The CPU seconds since boot that a virtual machine's host has given to other guests."""
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def _bare_seconds(extractor: Extractor, pixels: Array, seconds: float) -> float:
-    """ONNX Runtime alone, on an input that is ready."""
+    """The mean seconds per pass of ONNX Runtime alone, on an input that is already prepared."""
     inputs, passes, started = [extractor.prepare(pixels)], 0, time.perf_counter()
     while (elapsed := time.perf_counter() - started) < seconds:
         extractor.infer(inputs)
@@ -99,19 +110,24 @@ def _bare_seconds(extractor: Extractor, pixels: Array, seconds: float) -> float:
     return elapsed / passes
 
 
-def _figures(takes: Sequence[Recording]) -> dict[str, float]:
-    labels = [pair for take in takes for pair in take.labels]
+def _figures(recordings: Sequence[Recording]) -> dict[str, float]:
+    """Summarises the recordings of one run.
+
+    Latency runs from a frame's stamp to its labels' arrival. Age runs from the stamp of the key
+    frame to that of the labelled frame. `labelled` and `non_empty` are fractions.
+    """
+    labels = [pair for recording in recordings for pair in recording.labels]
     arrived, stamps, computed = np.array(
         [(at, from_time(m.header.stamp), from_time(m.computed_at)) for at, m in labels]
     ).T
-    gaps = np.concatenate([np.diff(take.arrivals) for take in takes])
+    gaps = np.concatenate([np.diff(recording.arrivals) for recording in recordings])
     return {
         "labels_per_second": 1e9 / float(gaps.mean()),
-        "labelled": len(labels) / sum(len(take.sent) for take in takes),
+        "labelled": len(labels) / sum(len(recording.sent) for recording in recordings),
         "non_empty": float(np.mean([bool(message.labels) for _, message in labels])),
         "latency_ms": float(np.median(arrived - stamps)) / 1e6,
         "latency_p95_ms": float(np.percentile(arrived - stamps, 95)) / 1e6,
         "age_p99_ms": float(np.percentile(stamps - computed, 99)) / 1e6,
         "oldest_ms": float((stamps - computed).max()) / 1e6,
-        "cores": float(np.mean([take.cores for take in takes])),
+        "cores": float(np.mean([recording.cores for recording in recordings])),
     }

@@ -1,4 +1,7 @@
-"""The processes that are measured. Each context gives a function for their ids."""
+"""Starts and stops the processes that are measured.
+
+Each context yields a function that gives their process ids, and raises if one has ended.
+"""
 
 import subprocess
 import sys
@@ -16,7 +19,7 @@ Pids = Callable[[], list[int]]
 
 @contextmanager
 def agent(values: Mapping[str, Any]) -> Iterator[Pids]:
-    """As `owl run`, with a state of its own that is thrown away."""
+    """Runs the agent as `owl run` does, with a temporary state file."""
     with TemporaryDirectory(prefix="owl-bench-") as folder:
         plan = make_plan({"log_level": "error", **values, "state": f"{folder}/state.db"})
         with closing(Supervisor(plan, stdout=subprocess.DEVNULL)) as supervisor:
@@ -32,6 +35,7 @@ def agent(values: Mapping[str, Any]) -> Iterator[Pids]:
 
 @contextmanager
 def baseline(profile: str, device: str, threads: int) -> Iterator[Pids]:
+    """Runs the node of `owl_ros.bench.baseline`."""
     command = [sys.executable, "-m", "owl_ros.bench.baseline", profile, device, str(threads)]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
 

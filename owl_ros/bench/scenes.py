@@ -1,4 +1,4 @@
-"""What the benchmark's camera sees: any pictures, filmed by hand or from a tripod."""
+"""Simulates the benchmark's camera, hand-held or on a tripod, in front of any source."""
 
 from pathlib import Path
 
@@ -10,14 +10,14 @@ from owl_ros.errors import SourceError
 from owl_ros.sources import open_source
 from owl_ros.terminal import warn
 
-WIDTH, HEIGHT, RATE = 640, 480, 30
+WIDTH, HEIGHT, RATE = 640, 480, 30  # Pixels, pixels and Hz
 PERIOD = 10  # Seconds after which the camera's path repeats
-_VIEW = 0.72  # Of the picture's height or width, whichever is the tighter
-_NOISE = 3  # Grey levels
+_VIEW = 0.72  # The fraction of the picture's height or width in view, whichever is the larger
+_NOISE = 3  # Standard deviation, in grey levels
 
 
 def handheld(picture: Array, index: int) -> Array:
-    """A frame of a camera that pans to the picture's edges, tilts, zooms, rolls and shakes."""
+    """Frame `index` of a camera that pans across the picture, tilts, zooms, rolls and shakes."""
 
     def wave(cycles: int, phase: float = 0.0) -> float:
         return float(np.sin(2 * np.pi * cycles * index / (RATE * PERIOD) + phase))
@@ -33,26 +33,29 @@ def handheld(picture: Array, index: int) -> Array:
 
 
 def noisy(frame: Array, index: int) -> Array:
-    """As from a sensor, so that no two frames are equal."""
-    grain = np.random.default_rng(index).standard_normal(frame.shape, np.float32)
-    return np.clip(frame + _NOISE * grain, 0, 255).astype(np.uint8)
+    """Adds sensor noise, seeded by `index`, so that no two frames are equal."""
+    noise = np.random.default_rng(index).standard_normal(frame.shape, np.float32)
+    return np.clip(frame + _NOISE * noise, 0, 255).astype(np.uint8)
 
 
-def film(source: Path, seconds: float = PERIOD, start: float = 0.0) -> list[Array]:
-    """A handheld camera's frames of a video, or of a picture. A source's last frame stays."""
+def moving(source: Path, seconds: float = PERIOD, start: float = 0.0) -> list[Array]:
+    """The frames of a hand-held camera that looks at a source from `start` seconds on.
+
+    If the source ends sooner, as a single picture does, its last frame stays in view.
+    """
     frames: list[Array] = []
     pictures = iter(open_source(source, warn))
     if (shown := next(pictures, None)) is None:
         raise SourceError(f"{source} has no frame that can be read")
-    first, coming = shown.time, next(pictures, None)
+    first, upcoming = shown.time, next(pictures, None)
     for index in range(round(seconds * RATE)):
-        while coming and (coming.time - first) / 1e9 <= start + index / RATE:
-            shown, coming = coming, next(pictures, None)
+        while upcoming and (upcoming.time - first) / 1e9 <= start + index / RATE:
+            shown, upcoming = upcoming, next(pictures, None)
         frames.append(noisy(handheld(shown.pixels, index), index))
     return frames
 
 
 def still(source: Path) -> list[Array]:
-    """A second of the first frame, from a tripod."""
+    """One second of frames from a camera on a tripod that looks at a source's first frame."""
     view = handheld(next(iter(open_source(source, warn))).pixels, 0)
     return [noisy(view, index) for index in range(RATE)]

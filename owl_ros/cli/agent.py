@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from owl_ros.cli.options import parse_assignments
+from owl_ros.cli.validation import parse_assignments
 from owl_ros.settings import ARGUMENTS
 
 ARGUMENT_HELP = "\b\nArguments, with their defaults:\n" + "\n".join(
@@ -27,11 +27,11 @@ def run(
 
 
 def demo(
-    out: Annotated[Path, Option(help="Where the picture goes.")] = Path("owl-demo.jpg"),
-    mode: Annotated[str, Option(help="frames, on photos, or objects, on a video.")] = "frames",
+    out: Annotated[Path, Option(help="The summary picture to write.")] = Path("owl-demo.jpg"),
+    mode: Annotated[str, Option(help="frames (on photos) or objects (on a video).")] = "frames",
 ) -> None:
-    """Watch the agent meet new things in bundled pictures, and know them after a restart."""
-    from owl_ros.demo.frames import run_frames_demo
+    """Watch the agent learn new things from bundled pictures, and recall them after a restart."""
+    from owl_ros.demo.frames import run_demo
     from owl_ros.settings import ProfileSettings
 
-    run_frames_demo(out, ProfileSettings.parse({"mode": mode}).mode)
+    run_demo(out, ProfileSettings.parse({"mode": mode}).mode)

@@ -1,4 +1,4 @@
-"""`owl bench`."""
+"""`owl bench`: runs the speed benchmark, and prints its figures."""
 
 import json
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from rich.table import Table
 from typer import Option
 
-from owl_ros.cli.options import Assignments, Classes, Device, Json, Mode, ProfileName, node_values
+from owl_ros.cli.options import Assignments, Classes, Device, Json, Mode, ProfileName
+from owl_ros.cli.validation import node_values
 from owl_ros.errors import SettingError
 from owl_ros.terminal import console
 
@@ -20,8 +21,9 @@ _RUNS = {
     "baseline": "Baseline",
     "baseline_still": "Baseline, still scene",
 }
-_STOLEN = 0.05
-_OURS = ("source", "image_topic", "namespace", "role", "state", "params_file", "key_frames")
+_MAX_STOLEN_CORES = 0.05  # If a virtual machine loses more to its host, the run is unreliable.
+# The settings that the benchmark sets itself
+_RESERVED = ("source", "image_topic", "namespace", "role", "state", "params_file", "key_frames")
 
 
 def bench(
@@ -31,14 +33,14 @@ def bench(
     profile: ProfileName = "",
     device: Device = "auto",
     source: Annotated[
-        Path | None, Option(help="What the camera films: a picture, video or bag.")
+        Path | None, Option(help="The picture, video or bag that the simulated camera sees.")
     ] = None,
-    seconds: Annotated[float, Option(min=1, max=600, help="For each measurement.")] = 20,
+    seconds: Annotated[float, Option(min=1, max=600, help="Length of each measurement.")] = 20,
     as_json: Json = False,
 ) -> None:
     """Time the agent against a plain PyTorch node, and against the bare network."""
     values = node_values(settings, mode=mode, classes=classes, profile=profile, device=device)
-    if taken := [name for name in _OURS if name in values]:
+    if taken := [name for name in _RESERVED if name in values]:
         raise SettingError(f"owl bench sets {taken[0]} itself")
 
     from owl_ros.bench.measurement import measure
@@ -55,7 +57,7 @@ def bench(
         f"{figures['network_ms']:.1f} ms. Frames are 640x480, at 30 Hz."
     )
     if (fast := figures["fast_camera_hz"]) > 30:
-        out.print(f"With key frames off, and for the baseline, they come at {fast:.0f} Hz.")
+        out.print(f"With key frames off, and for the baseline, the camera runs at {fast:.0f} Hz.")
     out.print(_table(figures["runs"]))
     for line in _ratios(figures):
         out.print(line)
@@ -73,6 +75,7 @@ def _table(runs: dict[str, dict[str, float]]) -> Table:
 
 
 def _ratios(figures: dict[str, Any]) -> Iterator[str]:
+    """Sentences that compare the agent with the bare network and with the baseline."""
     runs, network = figures["runs"], figures["network_ms"]
     moving, rate = runs["moving"], runs["every_frame"]["labels_per_second"]
     yield (
@@ -80,8 +83,8 @@ def _ratios(figures: dict[str, Any]) -> Iterator[str]:
         f"{moving['non_empty']:.1%} are not empty."
     )
     yield (
-        f"Its carried results are at most {moving['oldest_ms'] / network:.1f} network times old, "
-        f"and 99% at most {moving['age_p99_ms'] / network:.1f}."
+        f"Propagated labels are at most {moving['oldest_ms'] / network:.1f} times the network's "
+        f"time old, and 99% of labels at most {moving['age_p99_ms'] / network:.1f} times."
     )
     yield f"With key frames off, the agent has {rate * network / 1000:.0%} of the bare loop's rate."
     if "baseline" in runs:
@@ -93,5 +96,5 @@ def _ratios(figures: dict[str, Any]) -> Iterator[str]:
         f"takes {figures['classify_ms']:.2f} ms, {figures['classify_ms'] / network:.1%} of the "
         "network's time."
     )
-    if (stolen := figures["stolen_cores"]) > _STOLEN:
-        yield f"This virtual machine's host took {stolen:.2f} cores meanwhile, so run it again."
+    if (stolen := figures["stolen_cores"]) > _MAX_STOLEN_CORES:
+        yield f"This virtual machine lost {stolen:.2f} cores to its host. Run the benchmark again."

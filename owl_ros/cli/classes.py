@@ -1,4 +1,4 @@
-"""`owl classes`."""
+"""`owl classes`: the commands that list and edit classes. `target.py` finds the agent or file."""
 
 import json
 import sys
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from rich.table import Table
 from typer import Argument, Option, Typer
 
-from owl_ros.cli.options import Json, choices
+from owl_ros.cli.options import Json
+from owl_ros.cli.validation import choices
 from owl_ros.errors import RequestError
 from owl_ros.terminal import console, fail, note
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from owl_ros.pipeline.admin.class_admin import AdminResult, ClassAdmin
 
 app = Typer(
-    help="See and correct what has been learned, on a running agent or a stopped one's file.",
+    help="List and edit the learned classes, of a running agent or in a state file.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -28,29 +29,29 @@ app = Typer(
 State = Annotated[Path | None, Option(help="The state file. [default: the namespace's]")]
 Namespace = Annotated[str, Option(help="The agent's namespace, or in a fleet the manager's.")]
 NewProfile = Annotated[
-    str, Option("--profile", help="For a state file that is new. [default: the file's last]")
+    str, Option("--profile", help="The profile, needed for a new file. [default: the file's last]")
 ]
 ClassId = Annotated[int, Argument(metavar="ID")]
-AllWork = Annotated[bool, Option("--all", help="The network itself, so that no labels come.")]
+AllWork = Annotated[bool, Option("--all", help="Inference too, and so all labels.")]
 
 
 @app.command("list")
 def list_(
     state: State = None,
     namespace: Namespace = "owl",
-    every: Annotated[bool, Option("--all", help="Include ids that are no longer in use.")] = False,
+    all_: Annotated[bool, Option("--all", help="Include ids that are no longer in use.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List the classes. The table only counts the known ones."""
+    """List the discovered classes, and count the known ones. --json lists both."""
     from owl_ros.cli.target import read_classes
 
     records, origin = read_classes(state, namespace)
-    rows = [row for row in map(_row, records) if every or row["status"] == "active"]
+    rows = [row for row in map(_row, records) if all_ or row["status"] == "active"]
     if as_json:
         print(json.dumps(rows))
         return
-    guesses = ["suggested_name"] * any(row["suggested_name"] for row in rows)
-    columns = ["class_id", "kind", "name", *guesses, *["status"] * every, "sightings", "robot"]
+    suggested = ["suggested_name"] * any(row["suggested_name"] for row in rows)
+    columns = ["class_id", "kind", "name", *suggested, *["status"] * all_, "sightings", "robot"]
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         if (row["kind"], row["status"]) != ("known", "active"):
@@ -63,26 +64,26 @@ def list_(
 
 @app.command()
 def teach(
-    name: str,
+    name: Annotated[str, Argument(help="The class's name.")],
     photos: Annotated[list[Path] | None, Argument(help="Pictures, or folders of them.")] = None,
-    track: Annotated[int, Option(min=0, max=2**32 - 1, help="A label's track_id.")] = 0,
+    track: Annotated[int, Option(min=0, max=2**32 - 1, help="Teach this track_id.")] = 0,
     add: Annotated[bool, Option("--add", help="Add examples to the class of this name.")] = False,
-    robot: Annotated[str, Option(help="Whose view, if there are several.")] = "",
-    camera: Annotated[str, Option(help="Which camera's topic, if there are several.")] = "",
+    robot: Annotated[str, Option(help="Which robot's view, if there are several.")] = "",
+    camera: Annotated[str, Option(help="Which image topic, if there are several.")] = "",
     state: State = None,
     namespace: Namespace = "owl",
     profile: NewProfile = "",
     as_json: Json = False,
 ) -> None:
-    """Make a class from photos, from a track, or else from the current view."""
+    """Create a class from photos, from a track, or else from what the camera sees now."""
     from owl_ros.pipeline.admin.class_admin import TeachRequest
     from owl_ros.pipeline.admin.teaching import read_photos
 
     if photos and track:
         raise RequestError("give photos or --track, not both")
-    teaching = TeachRequest(name, add, read_photos(photos or []), track, robot, camera)
+    request = TeachRequest(name, add, read_photos(photos or []), track, robot, camera)
     with _admin(state, namespace, profile) as admin:
-        _show(admin.teach(teaching), as_json)
+        _show(admin.teach(request), as_json)
 
 
 @app.command()
@@ -101,12 +102,12 @@ def rename(
 @app.command()
 def merge(
     class_ids: Annotated[list[int], Argument(metavar="ID...")],
-    into: Annotated[int | None, Option(help="The id that lasts. [default: the last]")] = None,
+    into: Annotated[int | None, Option(help="The id to keep. [default: the last]")] = None,
     state: State = None,
     namespace: Namespace = "owl",
     as_json: Json = False,
 ) -> None:
-    """Make several classes one."""
+    """Merge several classes into one."""
     with _admin(state, namespace) as admin:
         _show(admin.merge(class_ids, class_ids[-1] if into is None else into), as_json)
 
@@ -115,7 +116,7 @@ def merge(
 def forget(
     class_id: ClassId, state: State = None, namespace: Namespace = "owl", as_json: Json = False
 ) -> None:
-    """Erase a class, with its examples and pictures."""
+    """Erase a class, with its exemplars and pictures."""
     with _admin(state, namespace) as admin:
         _show(admin.forget(class_id), as_json)
 
@@ -125,13 +126,13 @@ def export(
     file: Annotated[Path, Argument(help="A file, or for coco a folder. - is standard output.")],
     class_ids: Annotated[list[int] | None, Argument(metavar="[ID]...")] = None,
     form: Annotated[
-        str, Option("--format", help="owl, for another robot, or coco, for `owl fit`.")
+        str, Option("--format", help="owl (for another robot) or coco (for `owl fit`).")
     ] = "owl",
     state: State = None,
     namespace: Namespace = "owl",
     as_json: Json = False,
 ) -> None:
-    """Write some classes, or all: for another robot to import, or as a data set with boxes."""
+    """Export some classes, or all: for another robot to import, or as a data set with boxes."""
     from owl_ros.pipeline.admin.class_admin import AdminResult
     from owl_ros.storage import coco_export, exchange
 
@@ -149,7 +150,7 @@ def export(
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, Argument(help="From `owl classes export`.")],
+    file: Annotated[Path, Argument(help="A file from `owl classes export`.")],
     state: State = None,
     namespace: Namespace = "owl",
     profile: NewProfile = "",
@@ -172,7 +173,7 @@ def migrate(
     ] = "",
     as_json: Json = False,
 ) -> None:
-    """Carry a stopped agent's memory over to another profile. The old file stays as it is."""
+    """Convert a stopped agent's state file to another profile. The old file is not changed."""
     from owl_ros.cli.target import file_to_migrate
     from owl_ros.pipeline.admin import migration
 
@@ -186,54 +187,54 @@ def migrate(
     if as_json:
         print(json.dumps({"state": str(done.state), "classes": done.classes, "teach_again": again}))
         return
-    start = f"with profile:={profile}" if profile else "as before"
-    console().print(
-        f"Carried {done.classes} classes over to {done.state}. Start {start} to use it."
-    )
+    how = f"with profile:={profile}" if profile else "as before"
+    console().print(f"Carried {done.classes} classes over to {done.state}. Start {how} to use it.")
     for row in again:
         console().print(f'Teach class {row["class_id"]} "{row["name"]}" again: {row["why"]}.')
 
 
 @app.command()
 def pause(
-    everything: AllWork = False,
+    all_: AllWork = False,
     state: State = None,
     namespace: Namespace = "owl",
     as_json: Json = False,
 ) -> None:
-    """Stop learning, also after a restart. Labels go on."""
+    """Stop learning until `resume`, even across restarts. Labelling continues."""
     with _admin(state, namespace) as admin:
-        _show(admin.enable(False) if everything else admin.enable_learning(False), as_json)
+        _show(admin.enable(False) if all_ else admin.enable_learning(False), as_json)
 
 
 @app.command()
 def resume(
-    everything: AllWork = False,
+    all_: AllWork = False,
     state: State = None,
     namespace: Namespace = "owl",
     as_json: Json = False,
 ) -> None:
     """Undo `pause`, or with --all, `pause --all`."""
     with _admin(state, namespace) as admin:
-        _show(admin.enable(True) if everything else admin.enable_learning(True), as_json)
+        _show(admin.enable(True) if all_ else admin.enable_learning(True), as_json)
 
 
 def _admin(
     state: Path | None, namespace: str, profile: str = ""
 ) -> "AbstractContextManager[ClassAdmin]":
+    """Calls `open_admin`, which is imported late because it loads ROS."""
     from owl_ros.cli.target import open_admin
 
     return open_admin(state, namespace, profile)
 
 
-def _show(receipt: "AdminResult", as_json: bool) -> None:
+def _show(result: "AdminResult", as_json: bool) -> None:
     if as_json:
-        print(json.dumps(asdict(receipt)))
+        print(json.dumps(asdict(result)))
     else:
-        console().print(receipt.message)
+        console().print(result.message)
 
 
 def _row(record: "ClassRecord") -> dict[str, Any]:
+    """A class as `owl classes list --json` prints it. Times are in seconds."""
     return {
         "class_id": record.class_id,
         "kind": record.kind.name.lower(),

@@ -1,4 +1,4 @@
-"""`owl doctor`."""
+"""`owl doctor`: checks the installation, and times the network."""
 
 import os
 import platform
@@ -15,33 +15,34 @@ from owl_ros.errors import REFUSED, OwlError, describe
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import console
 
-Finding = tuple[str, str, str]  # Verdict, subject, detail
+Finding = tuple[str, str, str]  # Status (a key of _STYLES), subject and detail
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "red"}
 _NEEDED = ("rclpy", "owl_ros.msg", "numpy", "cv2", "sklearn", "rosbags", "onnxruntime")
-_OPTIONAL = {
+_OPTIONAL = {  # With what follows if each is missing
     "launch_ros": "use `owl run` in place of `ros2 launch`",
     "vision_msgs": "its topics are left out",
     "torch": "profiles can be used here, but not built",
     "timm": "profiles can be used here, but not built",
 }
-_TRIALS = 15
+_TRIALS = 15  # Passes of the network that are timed
 
 
 def doctor(profile: ProfileName = "", device: Device = "auto") -> None:
-    """Show what is installed, where the network really runs, and how fast."""
+    """Check the installation, and show on which device the network runs and how fast."""
     settings = ExtractorSettings.parse({"profile": profile, "device": device})
     failed = False
     for checks in (_installation(), _inference(settings)):
-        for verdict, subject, detail in checks:
-            console().print(f"{verdict:5}", style=_STYLES[verdict], end="")
+        for status, subject, detail in checks:
+            console().print(f"{status:5}", style=_STYLES[status], end="")
             console().print(f"{subject:12} {detail}")
-            failed |= verdict == "FAIL"
+            failed |= status == "FAIL"
         if failed:
             raise Exit(REFUSED)
 
 
 def _installation() -> Iterator[Finding]:
+    """Checks the Python packages, and reports how far DDS discovery reaches."""
     yield "ok", "Python", f"{platform.python_version()} on {platform.machine()}"
     for name in _NEEDED:
         try:
@@ -51,30 +52,26 @@ def _installation() -> Iterator[Finding]:
     if {"onnxruntime", "onnxruntime-gpu"} <= {d.name for d in metadata.distributions()}:
         yield "FAIL", "onnxruntime", "it overwrites onnxruntime-gpu. Remove both, and install one"
     for name, consequence in _OPTIONAL.items():
-        yield (
-            ("ok", name, "installed")
-            if find_spec(name)
-            else ("note", name, f"missing: {consequence}")
-        )
+        if find_spec(name):
+            yield "ok", name, "installed"
+        else:
+            yield "note", name, f"missing: {consequence}"
     local = (
         os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
         or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
     )
-    reach = "this machine only" if local else "the whole subnet"
-    yield "ok", "DDS", f"domain {os.environ.get('ROS_DOMAIN_ID') or 0}, discovering {reach}"
+    scope = "this machine only" if local else "the whole subnet"
+    yield "ok", "DDS", f"domain {os.environ.get('ROS_DOMAIN_ID') or 0}, discovering {scope}"
 
 
 def _inference(settings: ExtractorSettings) -> Iterator[Finding]:
+    """Loads the profile's network, reports any fallback, and times it on a random frame."""
     import numpy as np
 
     from owl_ros.pipeline.profiles import needs_building, open_extractor, open_profile
 
     if needs_building(name := settings.profile_name):
-        yield (
-            "note",
-            "profile",
-            f"nothing is timed before `owl profile build {name}`",
-        )
+        yield "note", "profile", f"nothing is timed before `owl profile build {name}`"
         return
     try:
         profile = open_profile(name)

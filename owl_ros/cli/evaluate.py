@@ -1,4 +1,4 @@
-"""`owl evaluate`."""
+"""`owl evaluate`: the command, and its frames mode. `evaluate_objects.py` has objects mode."""
 
 import json
 from collections.abc import Sequence
@@ -10,18 +10,8 @@ from rich.table import Table
 from typer import Argument, Context, Option
 
 from owl_ros.cli.evaluate_objects import evaluate_objects
-from owl_ros.cli.options import (
-    Assignments,
-    Backbones,
-    Classes,
-    Device,
-    Json,
-    Mode,
-    Size,
-    choices,
-    node_values,
-    require,
-)
+from owl_ros.cli.options import Assignments, Backbones, Classes, Device, Json, Mode, Size
+from owl_ros.cli.validation import choices, node_values, require
 from owl_ros.errors import DataError, SettingError
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import console, note, warn
@@ -30,7 +20,12 @@ if TYPE_CHECKING:
     from owl_ros.evaluation.experiment import Row
 
 _LEVELS = ("U5", "U10", "U25", "U50")
+# The parameters of `evaluate` that objects mode refuses
 _FRAMES_ONLY = "learner detector classifier gate management protocol seeds images backbones size"
+_MANAGEMENT_HELP = (
+    "How residuals become classes. managed: by the learner's rules. first, second: every cluster "
+    "of that FINCH partition. none: never. labels: by their true labels. [default: managed]"
+)
 _Names = list[str] | None
 
 
@@ -39,40 +34,39 @@ def evaluate(
         Path,
         Argument(
             metavar="DATASET|FILE.npz",
-            help="Class folders, or `owl embed`'s file. For objects: COCO JSON, VOC XML or YOLO.",
+            help="Class folders, or a file from `owl embed`. Objects mode: COCO, VOC or YOLO.",
         ),
     ],
     context: Context,
     settings: Assignments = None,
     mode: Mode = "",
     classes: Classes = None,
-    split: Annotated[str, Option(help="objects: which one. [default: test, else val]")] = "",
-    learner: Annotated[_Names, Option(help="[default: all eight]")] = None,
-    detector: Annotated[_Names, Option(help="softmax, energy or evm. [default: softmax]")] = None,
-    classifier: Annotated[_Names, Option(help="linear or evm. [default: linear]")] = None,
-    gate: Annotated[_Names, Option(help="svm5, svm1 or none. [default: svm5]")] = None,
-    management: Annotated[
-        _Names,
-        Option(
-            help="managed; first or second, to learn all of that FINCH partition; none; or "
-            "labels, to be told them. [default: managed]"
-        ),
+    split: Annotated[str, Option(help="Objects mode: the split. [default: test, or val]")] = "",
+    learner: Annotated[_Names, Option(help="A learner to compare. [default: all eight]")] = None,
+    detector: Annotated[
+        _Names, Option(help="The novelty detector: softmax, energy or evm. [default: softmax]")
     ] = None,
+    classifier: Annotated[
+        _Names, Option(help="The known-class classifier: linear or evm. [default: linear]")
+    ] = None,
+    gate: Annotated[_Names, Option(help="Quality gate: svm5, svm1, none. [default: svm5]")] = None,
+    management: Annotated[_Names, Option(help=_MANAGEMENT_HELP)] = None,
     protocol: Annotated[_Names, Option(help="U5, U10, U25 or U50. [default: all]")] = None,
-    seeds: Annotated[int, Option(min=1, max=100, help="Streams for each protocol.")] = 5,
-    out: Annotated[Path, Option(help="For report.html and results.json.")] = Path("owl-report"),
+    seeds: Annotated[int, Option(min=1, max=100, help="Random streams for each protocol.")] = 5,
+    out: Annotated[Path, Option(help="The report's folder.")] = Path("owl-report"),
     images: Annotated[
         Path | None, Option(help="The data set that an .npz was made from, for its pictures.")
     ] = None,
     backbones: Backbones = None,
     size: Size = None,
-    profile: Annotated[str, Option(help="Use this profile's network.")] = "",
+    profile: Annotated[str, Option(help="Embed with this profile's network.")] = "",
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Compare learners on the paper's streams, or score objects mode against true boxes.
+    """Compare learners on a data set, or score objects mode against ground-truth boxes.
 
-    For the streams, repeat an option to try each combination.
+    In frames mode, the pictures are streamed by the TOWL paper's protocols. Repeat --learner,
+    --detector, --classifier, --gate, --management or --protocol to try each combination.
     """
     if profile and not mode:
         from owl_ros.pipeline.profiles import open_profile
@@ -114,13 +108,13 @@ def evaluate(
 
     notes: list[str] = []
 
-    def tell(text: str) -> None:
+    def add_note(text: str) -> None:
         if text not in notes:
             notes.append(text)
             warn(text)
 
-    splits = read_splits(features, tell)
-    streams = draw_streams(splits, [*levels, KNOWN_ONLY], seeds, tell)
+    splits = read_splits(features, add_note)
+    streams = draw_streams(splits, [*levels, KNOWN_ONLY], seeds, add_note)
     out.mkdir(parents=True, exist_ok=True)
     rows = compare(splits, methods, streams)
 
@@ -138,17 +132,17 @@ def evaluate(
 
 
 def _refuse(context: Context, names: Sequence[str], mode: str) -> None:
+    """Raises if one of these parameters, which only `mode` takes, was given."""
     for parameter in context.command.params:
-        if parameter.name in names and context.params[parameter.name] not in (
-            parameter.default,
-            (),
-        ):
+        unset = (parameter.default, ())
+        if parameter.name in names and context.params[parameter.name] not in unset:
             raise SettingError(f"{parameter.opts[0]} can be given only with --mode {mode}")
 
 
 def _embed(
     dataset: Path, out: Path, backbones: Sequence[str], size: int | None, profile: str, device: str
 ) -> None:
+    """Embeds the pictures that the protocols need, and saves them to `out`."""
     from owl_ros.cli.profiles import embedding_profile
     from owl_ros.evaluation.protocol import needed_pictures
     from owl_ros.sources.dataset import read_dataset
@@ -161,6 +155,7 @@ def _embed(
 
 
 def _print(rows: Sequence["Row"]) -> None:
+    """Prints the table of results, with the controls dimmed."""
     from owl_ros.evaluation.summary import LEGEND, summary
 
     header, *lines = summary(rows)

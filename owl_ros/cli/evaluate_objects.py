@@ -1,4 +1,4 @@
-"""`owl evaluate --mode objects`."""
+"""`owl evaluate --mode objects`: scores the labels against a data set with ground-truth boxes."""
 
 import json
 from collections import Counter
@@ -6,16 +6,22 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from owl_ros.cli.options import require
+from owl_ros.cli.validation import require
 from owl_ros.settings import ManagerSettings
 from owl_ros.terminal import console, note, progress, warn
 
-_WORST, _SAMPLES, _CONFUSIONS, _WIDTH = 12, 6, 15, 520
+# How many worst pictures, sample pictures and confused pairs of classes the report shows
+_WORST, _SAMPLES, _CONFUSIONS = 12, 6, 15
+_WIDTH = 520  # Of its pictures, in pixels
 
 
 def evaluate_objects(
     source: Path, split: str, values: Mapping[str, str], out: Path, as_json: bool
 ) -> None:
+    """Labels one split, writes results.json and report.html into `out`, and prints the scores.
+
+    `values` are the nodes' settings. A class of the data set that is not known counts as unknown.
+    """
     require("jinja2")
 
     from owl_ros.arrays import evenly
@@ -32,47 +38,48 @@ def evaluate_objects(
 
     notes: list[str] = []
 
-    def tell(text: str) -> None:
+    def add_note(text: str) -> None:
         notes.append(text)
         warn(text)
 
     settings = ManagerSettings.pick(resolve(values, None, lambda _: None))
-    split, scenes = read_scenes(source, split, tell)
+    split, scenes = read_scenes(source, split, add_note)
     known = profile_for(settings).known.initial(settings.classes)
     present = {name_key(thing.name): thing.name for scene in scenes for thing in scene.things}
     unknown = sorted(present[name] for name in present.keys() - set(map(name_key, known)))
     if absent := [name for name in known if name_key(name) not in present]:
-        tell(f"the data set has no boxes of these known classes: {', '.join(absent)}.")
+        add_note(f"the data set has no boxes of these known classes: {', '.join(absent)}.")
     note(f"Unknown classes of the data set: {', '.join(unknown) or 'none'}.")
     out.mkdir(parents=True, exist_ok=True)
 
     pairs: list[tuple[Truth, Predictions]] = []
-    samples, shown = [], evenly(len(scenes), _SAMPLES)
+    samples, sample_rows = [], evenly(len(scenes), _SAMPLES)
     worst: list[tuple[int, str, bytes]] = []  # Errors, file name and picture
     confused = Counter[tuple[str, str]]()
     spelling = present | {name_key(name): name for name in known}
-    results = label_scenes(scenes, values, tell)
-    for truth, found, result in progress(results, f"Labelling ({split})", len(scenes)):
+    results = label_scenes(scenes, values, add_note)
+    for truth, predictions, result in progress(results, f"Labelling ({split})", len(scenes)):
         title = Path(result.frame.name).name
-        if len(pairs) in shown:
+        if len(pairs) in sample_rows:
             samples.append((title, jpeg(result.drawn(_WIDTH))))
-        matching = Matching.of(truth, found, set(map(name_key, known)))
+        matching = Matching.of(truth, predictions, set(map(name_key, known)))
         confused += mistakes.confusions(matching, spelling)
-        if (errors := mistakes.error_count(matching)) > (len(worst) == _WORST and worst[-1][0]):
+        errors_to_beat = worst[-1][0] if len(worst) == _WORST else 0
+        if (errors := mistakes.error_count(matching)) > errors_to_beat:
             picture = jpeg(mistakes.draw_mistakes(result.frame.pixels, matching, spelling, _WIDTH))
             worst = sorted([*worst, (errors, title, picture)], key=lambda w: -w[0])[:_WORST]
-        pairs.append((truth, found))
+        pairs.append((truth, predictions))
     scores = score(pairs, known)
 
     confusions = [
-        {"truth": there, "label": said, "count": count}
-        for (there, said), count in confused.most_common(_CONFUSIONS)
+        {"truth": true_name, "label": label, "count": count}
+        for (true_name, label), count in confused.most_common(_CONFUSIONS)
     ]
-    facts = {"notes": notes, "split": split, "unknown": unknown, "confusions": confusions}
-    text = json.dumps({**facts, **asdict(scores)})
+    details = {"notes": notes, "split": split, "unknown": unknown, "confusions": confusions}
+    text = json.dumps({**details, **asdict(scores)})
     (out / "results.json").write_text(text + "\n")
-    name = source.resolve().name
-    page = render("detection.html", **facts, name=name, scores=scores, samples=samples, worst=worst)
+    shown = {"name": source.resolve().name, "scores": scores, "samples": samples, "worst": worst}
+    page = render("detection.html", **details, **shown)
     (out / "report.html").write_text(page, "utf-8", errors="replace")
     if as_json:
         print(text)

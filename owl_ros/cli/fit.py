@@ -1,12 +1,13 @@
-"""`owl fit`."""
+"""`owl fit`: checks the options, and makes a profile from the user's data set."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option
 
-from owl_ros.cli.options import Backbones, Device, Mode, Size, choices
+from owl_ros.cli.options import Backbones, Device, Mode, Size
 from owl_ros.cli.profiles import describe
+from owl_ros.cli.validation import choices
 from owl_ros.errors import SettingError
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import note
@@ -14,51 +15,49 @@ from owl_ros.terminal import note
 if TYPE_CHECKING:
     from owl_ros.storage.profile import Profile
 
+_DATASET_HELP = (
+    "Frames mode: a folder of class folders, or of train, val and test folders of them. "
+    "Objects mode: a data set with boxes, in COCO, VOC or YOLO format."
+)
+
 
 def fit(
-    dataset: Annotated[
-        Path,
-        Argument(
-            help="frames: a folder of class folders, or of train, val and test folders of them. "
-            "objects: boxes in COCO, VOC or YOLO format."
-        ),
-    ],
-    out: Annotated[Path, Option(help="The profile's folder.")],
+    dataset: Annotated[Path, Argument(help=_DATASET_HELP)],
+    out: Annotated[Path, Option(help="The folder to write the profile to.")],
     mode: Mode = "",
     backbones: Backbones = None,
     size: Size = None,
-    base: Annotated[str, Option("--from", help="Add the classes to this profile's.")] = "",
+    base: Annotated[str, Option("--from", help="Add the classes to those of this profile.")] = "",
     device: Device = "auto",
-    seed: Annotated[int, Option(min=0, max=2**31, help="For every random choice.")] = 0,
-    anchors: Annotated[str, Option(help="objects: clip, bert or random. [default: clip]")] = "",
+    seed: Annotated[int, Option(min=0, max=2**31, help="The random seed.")] = 0,
+    anchors: Annotated[
+        str, Option(help="Objects mode: class anchors from clip, bert or random. [default: clip]")
+    ] = "",
     epochs: Annotated[
-        int | None, Option(min=1, max=1000, help="objects: how long to train. [default: 4]")
+        int | None, Option(min=1, max=1000, help="Objects mode: training epochs. [default: 4]")
     ] = None,
     train_backbone: Annotated[
-        bool, Option("--train-backbone", help="objects: train it too. That is for a GPU.")
+        bool, Option("--train-backbone", help="Objects mode: train the backbone too. Use a GPU.")
     ] = False,
     embedder: Annotated[
-        bool,
-        Option(
-            "--embedder", help="objects: form new classes with the built-in profile's embedder."
-        ),
+        bool, Option("--embedder", help="Objects mode: form classes with the built-in embedder.")
     ] = False,
     detector: Annotated[str, Option(help="Paper's learners: softmax, energy or evm.")] = "softmax",
     classifier: Annotated[str, Option(help="Paper's learners: linear or evm.")] = "linear",
-    gate: Annotated[str, Option(help="Paper's learners: svm5, svm1 or none.")] = "svm5",
+    gate: Annotated[str, Option(help="Paper's learners' quality gate: svm5, svm1, none.")] = "svm5",
 ) -> None:
-    """Make a profile that knows your own classes."""
+    """Make a profile that knows your own classes.
+
+    For the paper's learners, --classifier picks the known-class classifier, and --detector the
+    novelty detector.
+    """
     from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, OBJECTS_V2
 
     ExtractorSettings.parse({"mode": mode or "frames", "device": device})
     if base:
-        given: dict[str, object] = {
-            "backbone": backbones,
-            "size": size,
-            "anchors": anchors,
-            "embedder": embedder,
-        }
-        _refuse("--from keeps that profile's network", **given, train_backbone=train_backbone)
+        given: dict[str, object] = {"backbone": backbones, "size": size, "anchors": anchors}
+        why = "--from keeps that profile's network"
+        _refuse(why, **given, embedder=embedder, train_backbone=train_backbone)
     if base in (OBJECTS, OBJECTS_V1, OBJECTS_V2):
         raise SettingError(
             "the built-in objects profile finds classes by name: give them with classes:=. "
@@ -77,7 +76,7 @@ def fit(
         raise SettingError(f"{owner} its own head: drop --detector, --classifier and --gate")
     if "objects" in (mode, start and start.mode):
         chosen = {"anchors": anchors, "epochs": epochs, "seed": seed}
-        profile = _detector(
+        profile = _fit_detector(
             dataset, out, backbones or [], size, start, device, train_backbone, embedder, chosen
         )
     else:
@@ -90,7 +89,7 @@ def fit(
     note(f"Use it with profile:={out}")
 
 
-def _detector(
+def _fit_detector(
     dataset: Path,
     out: Path,
     backbones: list[str],
@@ -101,6 +100,7 @@ def _detector(
     embedder: bool,
     chosen: dict[str, Any],
 ) -> "Profile":
+    """Trains a detector, or extends that of `base`. `chosen` holds `DetectorConfig` fields."""
     from owl_ros.training import hub
     from owl_ros.training.detector.config import DetectorConfig, Source
     from owl_ros.vision.objects.detectors.trained import TrainedSpec
@@ -121,5 +121,6 @@ def _detector(
 
 
 def _refuse(why: str, **options: object) -> None:
+    """Raises if one of these options was given."""
     if given := [name.replace("_", "-") for name, value in options.items() if value]:
         raise SettingError(f"{why}, so it takes no --{given[0]}")

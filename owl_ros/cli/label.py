@@ -1,4 +1,4 @@
-"""`owl label`."""
+"""`owl label`: runs the agent on a recording in one process, and prints the labels."""
 
 import json
 import math
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from owl_ros.cli.options import Assignments, Classes, Device, Json, Mode, ProfileName, node_values
+from owl_ros.cli.options import Assignments, Classes, Device, Json, Mode, ProfileName
+from owl_ros.cli.validation import node_values
 from owl_ros.terminal import console, note, warn
 
 if TYPE_CHECKING:
@@ -22,10 +23,10 @@ def label(
     mode: Mode = "",
     classes: Classes = None,
     profile: ProfileName = "",
-    state: Annotated[str, Option(help="The state file. Without it, nothing is kept.")] = "",
-    learner: Annotated[str, Option(help="As `learner:=`. [default: adaptive]")] = "",
+    state: Annotated[str, Option(help="The state file. Without it, nothing is saved.")] = "",
+    learner: Annotated[str, Option(help="The learning algorithm. [default: adaptive]")] = "",
     device: Device = "auto",
-    image_topic: Annotated[str, Option(help="Which of a bag's topics, with commas.")] = "",
+    image_topic: Annotated[str, Option(help="A bag's image topics, with commas.")] = "",
     video: Annotated[
         Path | None, Option(help="Write the frames with their labels to this .mp4, .avi or .webm.")
     ] = None,
@@ -41,31 +42,32 @@ def label(
     )
     out, kinds, learned = console(), Counter[str](), False
     with ExitStack() as stack:
-        film = stack.enter_context(closing(VideoWriter(video, source))) if video else None
+        writer = stack.enter_context(closing(VideoWriter(video, source))) if video else None
         results = stack.enter_context(closing(label_source(source, values, warn)))
         for index, result in enumerate(results):
-            line = _line(index, result)
+            line = _json_line(index, result)
             if as_json:
                 print(json.dumps(line), flush=True)
-            for found in line["labels"]:
-                kinds[found["kind"]] += 1
+            for entry in line["labels"]:
+                kinds[entry["kind"]] += 1
                 if not as_json:
-                    guess = f" ({found['suggested_name']}?)" * bool(found["suggested_name"])
+                    hint = f" ({entry['suggested_name']}?)" * bool(entry["suggested_name"])
                     out.print(
-                        f"{index:6}  {found['kind']:10}  {found['score']:.2f}  "
-                        f"{found['name'] + guess:20}  {line['source']}"
+                        f"{index:6}  {entry['kind']:10}  {entry['score']:.2f}  "
+                        f"{entry['name'] + hint:20}  {line['source']}"
                     )
             for event in result.events:
                 learned = True
                 note(str(event))
-            if film:
-                film.add(result)
+            if writer:
+                writer.add(result)
     counts = ", ".join(f"{kinds[kind]} {kind}" for kind in ("known", "discovered", "unknown"))
-    unkept = learned and "state" not in values
-    note(f"{counts}." + " Without --state, what was learned is not kept." * unkept)
+    discarded = learned and "state" not in values
+    note(f"{counts}." + " Without --state, what was learned is not kept." * discarded)
 
 
-def _line(index: int, result: "LabelledFrame") -> dict[str, Any]:
+def _json_line(index: int, result: "LabelledFrame") -> dict[str, Any]:
+    """One frame as `--json` prints it. Times are in seconds, and boxes in pixels."""
     from owl_ros.learning import Kind
 
     regions, verdicts = result.regions, result.verdicts
@@ -84,7 +86,7 @@ def _line(index: int, result: "LabelledFrame") -> dict[str, Any]:
                 "objectness": round(float(regions.objectness[row]), 6),
                 "track_id": int(regions.track_ids[row]),
                 "box": _whole_pixels(*regions.boxes[row].tolist()),
-                **_place([round(metres, 4) for metres in regions.places[row].tolist()]),
+                **_position([round(metres, 4) for metres in regions.places[row].tolist()]),
             }
             for row, class_id in enumerate(verdicts.class_id.tolist())
         ],
@@ -92,10 +94,11 @@ def _line(index: int, result: "LabelledFrame") -> dict[str, Any]:
 
 
 def _whole_pixels(x: float, y: float, width: float, height: float) -> list[int]:
-    """The edges are rounded, so that the box stays inside the frame."""
+    """Rounds a box by its edges and not by its size, so that it stays inside the frame."""
     left, top = round(x), round(y)
     return [left, top, round(x + width) - left, round(y + height) - top]
 
 
-def _place(place: list[float]) -> dict[str, list[float]]:
+def _position(place: list[float]) -> dict[str, list[float]]:
+    """The JSON keys for a 3D position and extent in metres, or none if there is no depth."""
     return {} if math.isnan(place[0]) else {"position": place[:3], "extent": place[3:]}

@@ -1,4 +1,4 @@
-"""`owl embed` and `owl profile`."""
+"""`owl embed` and `owl profile`: embed a data set, and build or describe a profile."""
 
 import json
 from collections.abc import Sequence
@@ -17,21 +17,19 @@ if TYPE_CHECKING:
 
 app = Typer(help="Build or describe a profile.", no_args_is_help=True, rich_markup_mode=None)
 
-_Dataset = Annotated[
-    Path, Argument(help="A folder of class folders, or of train, val and test folders of them.")
-]
-_SHOWN = 8
+_DATASET_HELP = "A folder of class folders, or of train, val and test folders of them."
+_SHOWN = 8  # Class names that a description lists
 
 
 def embed(
-    dataset: _Dataset,
-    out: Annotated[Path, Option(help="The .npz file: features, label, split and path.")],
+    dataset: Annotated[Path, Argument(help=_DATASET_HELP)],
+    out: Annotated[Path, Option(help="The .npz to write: features, label, split and path.")],
     backbones: Backbones = None,
     size: Size = None,
     profile: Annotated[str, Option(help="Use this profile's network, which needs no torch.")] = "",
     device: Device = "auto",
 ) -> None:
-    """Save a data set's embeddings."""
+    """Compute the embeddings of a data set's pictures, and save them."""
     ExtractorSettings.parse({"device": device})
     base = embedding_profile(profile, backbones or (), size)
 
@@ -44,6 +42,7 @@ def embed(
 
 
 def embedding_profile(name: str, backbones: Sequence[str], size: int | None) -> "Profile | None":
+    """The frames profile that `--profile` names, or None if backbones are to be used instead."""
     if name and (backbones or size):
         raise SettingError("--profile names the network, so it takes no --backbone or --size")
 
@@ -59,10 +58,10 @@ def embedding_profile(name: str, backbones: Sequence[str], size: int | None) -> 
 def build(
     name: Annotated[str, Argument(help="A built-in profile: frames, objects or objects-v1.")],
     out: Annotated[
-        Path | None, Option(help="A folder to copy to a robot. [default: under $ROS_HOME]")
+        Path | None, Option(help="Write it here, to copy to a robot. [default: in $ROS_HOME]")
     ] = None,
 ) -> None:
-    """Download a built-in profile's weights, and export them."""
+    """Download a built-in profile's weights, and export them to ONNX."""
     from owl_ros.pipeline.profiles import build_profile
 
     note(f"The profile is in {build_profile(name, out)}")
@@ -70,7 +69,7 @@ def build(
 
 @app.command()
 def info(
-    name: Annotated[str, Argument(help="A profile's folder, or a built-in's name.")],
+    name: Annotated[str, Argument(help="A profile's folder or built-in name.")],
     as_json: Json = False,
 ) -> None:
     """Check a profile, and describe it."""
@@ -84,6 +83,7 @@ def info(
 
 
 def _facts(profile: "Profile") -> dict[str, Any]:
+    """A profile as `owl profile info --json` prints it."""
     examples = profile.examples
     return {
         "folder": str(profile.folder),
@@ -104,6 +104,7 @@ def _facts(profile: "Profile") -> dict[str, Any]:
 
 
 def describe(profile: "Profile") -> None:
+    """Prints a summary of a profile."""
     facts = _facts(profile)
     names = facts["classes"]
     rows = {key: facts[key] for key in ("folder", "mode", "network", "fingerprint", "width")}

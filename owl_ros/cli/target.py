@@ -1,4 +1,4 @@
-"""Which agent `owl classes` means: a running one, or the file of a stopped one."""
+"""Finds what `owl classes` acts on: a running agent, or a stopped agent's state file."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,8 +20,11 @@ _V1 = RECIPES[OBJECTS_V1].fingerprint
 
 @contextmanager
 def open_admin(state: Path | None, namespace: str, profile: str = "") -> Iterator[ClassAdmin]:
-    """With a `profile`, a state file that does not exist is made."""
-    if not (path := _plain_file(state, namespace)):
+    """Yields a `ClassAdmin` for the running agent if there is one, and else for the state file.
+
+    With a `profile`, a state file that does not exist is created.
+    """
+    if not (path := _certain_file(state, namespace)):
         with connect(namespace) as remote:
             if remote.is_there():
                 yield remote
@@ -41,15 +44,15 @@ def open_admin(state: Path | None, namespace: str, profile: str = "") -> Iterato
 
 
 def file_to_migrate(state: Path | None, namespace: str) -> Path:
-    """The given file, or the namespace's. Of several, that of objects-v1 is meant."""
+    """The given state file, or else the namespace's. Of several, that of objects-v1 is taken."""
     LaunchSettings.parse({"namespace": namespace})
     old = locations.state_file(namespace, _V1)
     return state.expanduser() if state else old if old.exists() else _default_file(namespace)
 
 
 def read_classes(state: Path | None, namespace: str) -> tuple[list[ClassRecord], str]:
-    """And where they are from."""
-    if not (path := _plain_file(state, namespace)):
+    """The classes of the agent or state file, and a description of which it was."""
+    if not (path := _certain_file(state, namespace)):
         with connect(namespace) as remote:
             if remote.has_manager():
                 return remote.classes(), f"the running agent {namespace}"
@@ -57,8 +60,11 @@ def read_classes(state: Path | None, namespace: str) -> tuple[list[ClassRecord],
     return list_classes(path), str(path)
 
 
-def _plain_file(state: Path | None, namespace: str) -> Path | None:
-    """The file, where there is no doubt. An idle default file may hide an agent with another."""
+def _certain_file(state: Path | None, namespace: str) -> Path | None:
+    """The state file, if it is given or a default one is in use. Otherwise None.
+
+    A default file that is not in use proves nothing: an agent may be running with another file.
+    """
     LaunchSettings.parse({"namespace": namespace})
     if state:
         path = state.expanduser()
@@ -71,6 +77,7 @@ def _default_files(namespace: str) -> list[Path]:
 
 
 def _default_file(namespace: str) -> Path:
+    """The namespace's default state file. Raises if there is none, or several unrelated ones."""
     memories = defaultdict(list)
     for file in _default_files(namespace):
         memories[header.uuid if (header := header_if_readable(file)) else str(file)].append(file)
@@ -87,7 +94,7 @@ def _default_file(namespace: str) -> Path:
 
 
 def _current(files: Sequence[Path]) -> Path | None:
-    """Of a memory's file and its migrations: the one in use, or else the one that is used now."""
+    """Picks among a state file and its migrations: in use, else not objects-v1, else newest."""
 
     def rank(file: Path) -> tuple[bool, bool, float]:
         header = header_if_readable(file)

@@ -1,1 +1,1 @@
-"""The demo: the real nodes, on bundled photos."""
+"""`owl demo`: runs the real nodes on bundled photos or video clips, and draws the result."""

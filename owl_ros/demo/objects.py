@@ -20,47 +20,40 @@ from owl_ros.sources.video import Video
 from owl_ros.terminal import console, warn
 
 _CLIPS = Path(__file__).with_name("photos")
-_EVERY = 4  # Frames between two printed lines
+_PRINT_EVERY = 4  # Frames between two printed lines
 
 _out = console()
 
 
 def run_objects_demo() -> Array:
-    """Tells the story as it happens, and gives its picture."""
+    """Replays two clips with a restart in between, prints the labels, and returns the picture."""
     make_plan({"mode": "objects"}).prepare()
     _out.print("The real nodes in objects mode, with the default settings, over DDS on loopback.")
     with TemporaryDirectory(prefix="owl-demo-") as folder:
         arguments = {"mode": "objects", "state": f"{folder}/demo.db", "log_level": "warn"}
         _out.print("\nA hand-held camera looks over a desk.", style="bold")
-        first = _visit(_CLIPS / "desk-first.mp4", arguments)
+        first = _replay_clip(_CLIPS / "desk-first.mp4", arguments)
         _out.print("\nAfter a restart, on other frames, with learning off.", style="bold")
-        again = _visit(_CLIPS / "desk-again.mp4", arguments | {"learning": False})
-    middle = len(again) // 2
-    return stack_rows(
-        {
-            "1. The first frame and the last. Green is known, orange unknown and blue discovered": [
-                first[0],
-                first[-1],
-            ],
-            "2. After a restart, on frames that it has never seen": [again[0], again[middle]],
-        }
-    )
+        again = _replay_clip(_CLIPS / "desk-again.mp4", arguments | {"learning": False})
+    before = "1. The first frame and the last. Green is known, orange unknown and blue discovered"
+    after = "2. After a restart, on frames that it has never seen"
+    return stack_rows({before: [first[0], first[-1]], after: [again[0], again[len(again) // 2]]})
 
 
-def _visit(clip: Path, arguments: Mapping[str, Any]) -> list[Array]:
-    """Replays a clip in lock step, and gives its frames with their labels."""
+def _replay_clip(clip: Path, arguments: Mapping[str, Any]) -> list[Array]:
+    """Replays a clip to a new agent in lock step, and returns its frames with the labels drawn."""
     frames, drawn = iter(Video(clip, warn)), list[Array]()
     _out.print(f"  {'frame':<6} {'unknown':<8} {'discovered':<11} known", style="dim")
     replay = {"namespace": "owl_demo", "source": str(clip), "lock_step": True}
     with closing(run_and_listen({**arguments, **replay})) as messages:
         for message in messages:
             if isinstance(message, LabelArray):
-                if not len(drawn) % _EVERY:
+                if not len(drawn) % _PRINT_EVERY:
                     _print_frame(len(drawn) + 1, message.labels)
                 drawn.append(_draw(next(frames).pixels, message.labels))
             elif message.type == ClassEvent.DISCOVERED:
-                guess = f', perhaps "{message.suggested_name}"'
-                _out.print(f"  * Discovered the class {message.name}{guess}", style="bold")
+                suggestion = f', perhaps "{message.suggested_name}"'
+                _out.print(f"  * Discovered the class {message.name}{suggestion}", style="bold")
     return drawn
 
 

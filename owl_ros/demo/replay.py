@@ -1,4 +1,4 @@
-"""One run of the real nodes over some views."""
+"""Replays simulated frames to the real nodes, and pairs each label with its frame."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -16,20 +16,27 @@ from owl_ros.vision.image.pictures import jpeg
 
 
 @dataclass(frozen=True)
-class Seen:
-    number: int  # Of the frame, from 1
+class LabelledView:
+    """A frame and the agent's label for it. `number` counts the frames from 1."""
+
+    number: int
     view: View
     label: Label
 
 
 @dataclass(frozen=True)
 class Discovery:
-    number: int  # Of the frame that led to it
+    """A new class, and the `number` of the frame that led to it."""
+
+    number: int
     event: ClassEvent
 
 
-def replay_views(views: Sequence[View], arguments: Mapping[str, Any]) -> Iterator[Seen | Discovery]:
-    """Starts an agent, replays the views to it in lock step, and stops it."""
+Result = LabelledView | Discovery
+
+
+def replay_views(views: Sequence[View], arguments: Mapping[str, Any]) -> Iterator[Result]:
+    """Starts an agent, replays the views in lock step, yields its results, and stops it."""
     with TemporaryDirectory(prefix="owl-demo-") as folder:
         for index, view in enumerate(views):
             Path(folder, f"{index}.jpg").write_bytes(jpeg(view.pixels, 95))
@@ -40,4 +47,4 @@ def replay_views(views: Sequence[View], arguments: Mapping[str, Any]) -> Iterato
                 if isinstance(message, ClassEvent):
                     yield Discovery(index + 1, message)
                 else:
-                    yield Seen(index + 1, views[index], message.labels[0])
+                    yield LabelledView(index + 1, views[index], message.labels[0])

@@ -1,4 +1,4 @@
-"""Bags, videos, folders and data sets, as frames."""
+"""Reads bags, videos, picture folders and data sets, without ROS."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,10 +13,14 @@ __all__ = ["Frame", "Source", "open_source"]
 def open_source(
     path: Path, warn: Warn, topics: Sequence[str] = (), depth: Sequence[tuple[str, str]] = ()
 ) -> Source:
-    """Checks what can be checked at once. Frames that cannot be decoded go to `warn` later.
+    """Opens a bag, a video, a folder of pictures or one picture as a stream of frames.
 
-    `topics` picks a bag's image topics; without it, the bag must have exactly one. `depth` names
-    each one's depth and calibration topics.
+    Whatever can be checked without reading the frames is checked at once.
+
+    Args:
+        warn: Is called during iteration, for frames that cannot be decoded.
+        topics: A bag's image topics. If there are none, the bag must have exactly one.
+        depth: For each of those, its (depth topic, CameraInfo topic).
     """
     if not path.exists():
         raise SourceError(f"{path} does not exist")

@@ -1,4 +1,4 @@
-"""ROS 2 bags (mcap, sqlite3) and ROS 1 bags."""
+"""Reads camera frames from ROS 2 bags (mcap, sqlite3) and ROS 1 bags, without ROS."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -13,23 +13,26 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
 from owl_ros.errors import ImageError, SourceError, describe
-from owl_ros.sources.folder import is_stray
+from owl_ros.sources.folder import is_hidden
 from owl_ros.sources.frame import Companion, Frame, Warn
 from owl_ros.vision.image.decoding import decode_message, stamp_of
 
 SUFFIXES = (".mcap", ".db3", ".bag")
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _COMPANION_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo")
-_MOST_COMPANIONS = 16
+_MAX_DEPTH_IMAGES = 16  # For one frame
 
 
 def storage_files(path: Path) -> list[Path]:
-    """What to open, in order, if the path is a bag. A recorder that was killed left no metadata."""
+    """The paths to open for a bag, in order. Empty if `path` is not a bag.
+
+    A folder without metadata.yaml, as a killed recorder leaves it, is read file by file.
+    """
     if not path.is_dir():
         if path.name == "metadata.yaml":
             return [path.parent]
         return [path] if path.suffix.lower() in SUFFIXES else []
-    files = [f for f in path.iterdir() if not is_stray(f.name)]
+    files = [f for f in path.iterdir() if not is_hidden(f.name)]
     parts = [f for f in files if {suffix.lower() for suffix in f.suffixes} & set(SUFFIXES)]
     if parts and (path / "metadata.yaml").exists():
         return [path]
@@ -37,7 +40,10 @@ def storage_files(path: Path) -> list[Path]:
 
 
 class Bag:
-    """Only the wanted topics are deserialised, so the types of the others need not be installed."""
+    """A bag's image topics as a `Source`. `open_source` explains the arguments.
+
+    Only the wanted topics are deserialised, so the types of the others need not be installed.
+    """
 
     def __init__(
         self,
@@ -54,7 +60,7 @@ class Bag:
                 connections += reader.connections
         images = sorted({_absolute(c.topic) for c in connections if c.msgtype in IMAGE_TYPES})
         self._topics = [_absolute(topic) for topic in topics] or images
-        self._count = sum(c.msgcount for c in connections if self._wanted(c))
+        self._count = sum(c.msgcount for c in connections if self._is_image(c))
 
         if not images:
             listing = ", ".join(sorted({f"{c.topic} ({c.msgtype})" for c in connections}))
@@ -65,28 +71,31 @@ class Bag:
         if missing := [topic for topic in self._topics if topic not in images]:
             raise SourceError(f"{path} has no image topic {missing[0]}. {choice}")
 
-        self._companions = {  # Each topic's type
+        self._companions = {  # The message type of each depth and CameraInfo topic
             _absolute(topic): msgtype
             for pair in depth
             for topic, msgtype in zip(pair, _COMPANION_TYPES, strict=True)
         }
         for topic, msgtype in self._companions.items():
-            there = sorted({_absolute(c.topic) for c in connections if c.msgtype == msgtype})
-            if topic not in there:
-                listing = ", ".join(there) or "none"
+            available = sorted({_absolute(c.topic) for c in connections if c.msgtype == msgtype})
+            if topic not in available:
+                listing = ", ".join(available) or "none"
                 raise SourceError(f"{path} has no {msgtype} on {topic}. It has them on: {listing}")
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Frame]:
-        """Each frame is held until the next, since its depth is often recorded just after it."""
+        """Yields the frames in recorded order, each with its companions.
+
+        With depth, a frame is held back until the next, as its depth is often recorded after it.
+        """
         held: Frame | None = None
-        companions: deque[Companion] = deque(maxlen=_MOST_COMPANIONS)
+        companions: deque[Companion] = deque(maxlen=_MAX_DEPTH_IMAGES)
         calibrations: dict[str, Companion] = {}
         for item in self._read():
             if isinstance(item, Companion):
-                if hasattr(item.message, "k"):
+                if hasattr(item.message, "k"):  # A CameraInfo
                     calibrations[item.topic] = item
                 else:
                     companions.append(item)
@@ -101,6 +110,7 @@ class Bag:
             yield replace(held, companions=[*calibrations.values(), *companions])
 
     def _read(self) -> Iterator[Frame | Companion]:
+        """Decodes the messages. It skips those that cannot be, and warns once for each cause."""
         # These types are the same in every distro, and Humble's bags hold no definitions.
         store = get_typestore(Stores.ROS2_HUMBLE)
         read, warned = 0, set()
@@ -114,9 +124,9 @@ class Bag:
                     continue
                 pixels = decode_message(message)
             except (ImageError, SerdeError) as error:
-                if (complaint := f"skipping frames on {topic}: {describe(error)}") not in warned:
-                    warned.add(complaint)
-                    self._warn(complaint)
+                if (warning := f"skipping frames on {topic}: {describe(error)}") not in warned:
+                    warned.add(warning)
+                    self._warn(warning)
                 continue
             read += 1
             camera = self._topics.index(topic)
@@ -127,21 +137,23 @@ class Bag:
             self._warn(f"skipped {self._count - read} of {self._count} frames")
 
     def _messages(self) -> Iterator[tuple[str, int, str, Any, bool]]:
+        """Yields (topic, recorded nanoseconds, type, serialised data, whether it is ROS 1)."""
         for file in self._files:
             with _opened(file) as reader:
-                wanted = [c for c in reader.connections if self._wanted(c) or self._accompanies(c)]
-                for c, time, data in reader.messages(wanted) if wanted else ():
+                used = [c for c in reader.connections if self._is_image(c) or self._is_companion(c)]
+                for c, time, data in reader.messages(used) if used else ():
                     yield _absolute(c.topic), time, c.msgtype, data, _is_ros1(file)
 
-    def _accompanies(self, connection: Any) -> bool:
+    def _is_companion(self, connection: Any) -> bool:
         return self._companions.get(_absolute(connection.topic)) == connection.msgtype
 
-    def _wanted(self, connection: Any) -> bool:
+    def _is_image(self, connection: Any) -> bool:
         return connection.msgtype in IMAGE_TYPES and _absolute(connection.topic) in self._topics
 
 
 @contextmanager
 def _opened(file: Path) -> Iterator[Any]:
+    """Opens a rosbags reader, and turns any failure while it is open into a `SourceError`."""
     try:
         with (rosbag1 if _is_ros1(file) else rosbag2).Reader(file) as reader:
             yield reader
@@ -154,5 +166,5 @@ def _is_ros1(file: Path) -> bool:
 
 
 def _absolute(topic: str) -> str:
-    """ROS 1 bags may leave out the leading slash."""
+    """The topic with its leading slash, which ROS 1 bags may leave out."""
     return "/" + topic.lstrip("/")

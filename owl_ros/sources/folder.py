@@ -1,4 +1,4 @@
-"""Folders of pictures."""
+"""Finds picture files, and reads a folder of them as a stream of frames."""
 
 import os
 import unicodedata
@@ -13,12 +13,14 @@ from owl_ros.sources.frame import Frame, Warn
 from owl_ros.vision.image.decoding import read_picture
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
-_UNREADABLE = (".heic", ".heif", ".avif", ".dng")  # Pictures too, so not passed over in silence
-RATE = 30
+_UNREADABLE = (".heic", ".heif", ".avif", ".dng")  # Listed, so that they get a warning
+RATE = 30  # Hz at which pictures are stamped
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A picture file, and its true class if that is known."""
+
     path: Path
     truth: str = ""
 
@@ -27,27 +29,27 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES + _UNREADABLE
 
 
-def is_stray(name: str) -> bool:
-    """Hidden, or left by macOS, Synology or Windows."""
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is hidden, or is metadata of macOS, Synology or Windows."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 def text(name: str | Path) -> str:
-    """A file name as text that can be stored and sent. macOS writes accents apart."""
+    """A file name as valid Unicode that can be stored and sent. macOS's accents are composed."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
 
 
 def find_pictures(folder: Path) -> list[Path]:
-    """Those in the folder and below it, in natural order: frame2 before frame10."""
+    """The pictures in a folder and below it, in natural order: frame2 before frame10."""
     found = []
     for parent, children, files in os.walk(folder, followlinks=True):
-        children[:] = [name for name in children if not is_stray(name)]
-        found += [Path(parent, name) for name in files if not is_stray(name)]
+        children[:] = [name for name in children if not is_hidden(name)]
+        found += [Path(parent, name) for name in files if not is_hidden(name)]
     return natsorted(sorted(filter(is_picture, found)), alg=ns.PATH | ns.IGNORECASE)
 
 
 class Pictures:
-    """Picture files as a 30 Hz stream."""
+    """Picture files as a `Source`, stamped at `RATE` from 0. Unreadable ones are skipped."""
 
     def __init__(self, root: Path, pictures: Sequence[Picture], warn: Warn) -> None:
         self._root, self._pictures, self._warn = root, pictures, warn

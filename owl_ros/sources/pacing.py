@@ -1,19 +1,23 @@
-"""When each frame of a recording is due."""
+"""Paces a replay: says when each frame of a recording is due."""
 
 import time
 from collections.abc import Callable
 
-_CATCH_UP = 0.05  # Seconds. Time lost beyond this stays lost, so no burst follows a stall.
+_CATCH_UP = 0.05  # The most seconds of delay that are made up, so no burst follows a stall
 
 
 class Pacer:
-    """The speed may change at any moment, even in the middle of a long gap."""
+    """Converts the time between recorded frames into real time to wait.
+
+    `speed` gives the replay's speed, where 1 is real time. It may change at any moment, even in the
+    middle of a long gap. `now` gives the clock's seconds.
+    """
 
     def __init__(
         self, speed: Callable[[], float], now: Callable[[], float] = time.monotonic
     ) -> None:
         self._speed, self._now = speed, now
-        self._ahead = 0.0  # Of the clock, in the recording's seconds
+        self._ahead = 0.0  # How far the next frame is ahead of the clock, in recorded seconds
         self._checked = now()
 
     def advance(self, seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""Video files."""
+"""Reads video files through OpenCV."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +13,7 @@ SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".
 
 
 class Video:
-    """Frames are stamped with their time in the video."""
+    """A video file as a `Source`. Each frame is stamped with its time in the video."""
 
     def __init__(self, path: Path, warn: Warn) -> None:
         self._path, self._warn = path, warn

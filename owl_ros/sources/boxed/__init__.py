@@ -1,4 +1,4 @@
-"""Data sets of pictures with boxes: COCO JSON, VOC XML and YOLO folders."""
+"""Reads object detection data sets: COCO JSON, VOC XML and YOLO folders."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,9 +15,13 @@ _HELD_OUT_FIRST = ("test", "val", "train")
 
 
 def read_scenes(
-    path: Path, split: str, warn: Warn, usual: Sequence[str] = _HELD_OUT_FIRST
+    path: Path, split: str, warn: Warn, preferred: Sequence[str] = _HELD_OUT_FIRST
 ) -> tuple[str, list[Scene]]:
-    """A split's name and its scenes. Without a `split`: the first `usual` one, else the first."""
+    """Detects a data set's format, and reads one split. Returns the split's name and its scenes.
+
+    If `split` is empty, it takes the first of `preferred` that exists, or else the first of all.
+    Missing pictures and boxes without area are left out, with a warning.
+    """
     if not path.exists():
         raise DataError(f"{path} does not exist")
     splits = yolo.splits(path) or voc.splits(path) or coco.splits(path)
@@ -26,16 +30,16 @@ def read_scenes(
             f"{path} holds no boxes that can be read. Give a COCO JSON file, a folder of VOC XML "
             "files, or a YOLO YAML, or the folder that holds one."
         )
-    split = split or next((name for name in usual if name in splits), next(iter(splits)))
+    split = split or next((name for name in preferred if name in splits), next(iter(splits)))
     if split not in splits:
         raise DataError(f"{path} has no split called {split!r}. There are: {', '.join(splits)}")
 
     scenes = splits[split]()
     if missing := [scene.path for scene in scenes if not scene.path.is_file()]:
-        complaint = f"{len(missing)} of {len(scenes)} pictures are missing, such as {missing[0]}"
+        problem = f"{len(missing)} of {len(scenes)} pictures are missing, such as {missing[0]}"
         if len(missing) == len(scenes):
-            raise DataError(f"{complaint}. Put them beside the annotations.")
-        warn(f"{complaint}. They are left out.")
+            raise DataError(f"{problem}. Put them beside the annotations.")
+        warn(f"{problem}. They are left out.")
     scenes = [scene for scene in scenes if scene.path.is_file()]
     if empty := [scene.path for scene in scenes for thing in scene.things if thing.is_empty]:
         warn(f"{len(empty)} boxes have no area, such as one in {empty[0]}. They are left out.")

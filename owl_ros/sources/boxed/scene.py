@@ -1,24 +1,29 @@
-"""What the readers of every format give, and what they share."""
+"""The annotated pictures that the reader of every format returns, and how it reports errors."""
 
 import math
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from owl_ros.errors import DataError, OwlError, describe
-from owl_ros.sources.dataset import SPLITS
-from owl_ros.sources.folder import find_pictures, is_stray, text
 
 
 @dataclass(frozen=True)
 class AnnotatedObject:
+    """One ground-truth box.
+
+    Attributes:
+        name: Its class.
+        box: Left, top, width and height, in pixels unless its scene is `relative`.
+        difficult: VOC's flag. A detector need not find this object.
+        crowd: COCO's flag. It need not be found either, and a box mostly inside it is no error.
+    """
+
     name: str
-    box: tuple[float, float, float, float]  # x, y, width, height
-    difficult: bool = False  # It need not be found.
-    crowd: bool = False  # Nor need this, and a box that is mostly inside it is no error.
+    box: tuple[float, float, float, float]
+    difficult: bool = False
+    crowd: bool = False
 
     def __post_init__(self) -> None:
         if not self.name:
@@ -31,55 +36,27 @@ class AnnotatedObject:
 
 @dataclass(frozen=True)
 class Scene:
+    """One picture of a data set, with its ground truth.
+
+    Attributes:
+        things: The objects in it.
+        relative: Whether the boxes are in fractions of the picture's width and height.
+        listed: All of the data set's class names, if its format lists them.
+    """
+
     path: Path
     things: Sequence[AnnotatedObject]
-    relative: bool = False  # Boxes are shares of the picture's sides, not pixels.
-    listed: Sequence[str] = ()  # The data set's classes, if it has a list of them
+    relative: bool = False
+    listed: Sequence[str] = ()
 
 
-Splits = dict[str, Callable[[], list[Scene]]]  # Only the one that is wanted is read.
-
-
-def files(folder: Path, *suffixes: str) -> list[Path]:
-    """Those in the folder and below it."""
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in suffixes
-        and not any(map(is_stray, file.relative_to(folder).parts))
-        and file.is_file()
-    )
-
-
-def split_of(path: Path) -> str:
-    """`val` for valid/a.xml or instances_val2017.json. Empty if the path does not say."""
-    words = re.findall("[a-z]+", str(path).lower())
-    return next((SPLITS[word] for word in reversed(words) if word in SPLITS), "")
-
-
-class PictureIndex:
-    """Finds a picture by the name that an annotation gives, which is often another machine's."""
-
-    def __init__(self, folders: Iterable[Path]) -> None:
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        for folder in folders:
-            for path in find_pictures(folder):
-                self._by_stem[text(path.stem).casefold()].append(path)
-
-    def find(self, name: str, annotation: Path) -> Path:
-        """Of several, the one whose path is most like the name's, and then the annotation's."""
-        wanted = PureWindowsPath(text(name).casefold())  # It takes both kinds of slash.
-
-        def likeness(path: Path) -> tuple[int, bool, int]:
-            parts = set(PureWindowsPath(text(path).casefold()).parts)
-            near = set(path.parts) & {*annotation.parts, annotation.stem}
-            return len(parts & set(wanted.parts)), split_of(path) == split_of(annotation), len(near)
-
-        return max(self._by_stem[wanted.stem], key=likeness, default=annotation.parent / name)
+# By split name, a function that reads that split, so that only the wanted one is parsed.
+Splits = dict[str, Callable[[], list[Scene]]]
 
 
 @contextmanager
 def reading(where: object, what: str) -> Iterator[None]:
+    """Turns any parsing error in the block into a `DataError`: "`where` is not `what`: why"."""
     try:
         yield
     except OwlError:

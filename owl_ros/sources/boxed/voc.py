@@ -1,62 +1,56 @@
-"""Pascal VOC: one XML file for each picture."""
+"""Reads Pascal VOC data sets, which have one XML file for each picture."""
 
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from owl_ros.sources.boxed.scene import (
-    AnnotatedObject,
-    PictureIndex,
-    Scene,
-    Splits,
-    files,
-    reading,
-    split_of,
-)
+from owl_ros.sources.boxed.lookup import PictureIndex, files, split_of
+from owl_ros.sources.boxed.scene import AnnotatedObject, Scene, Splits, reading
+
+_EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 
 def splits(path: Path) -> Splits:
-    """As ImageSets/Main lists them, or else by their folders."""
+    """The splits that ImageSets/Main lists, or else those of the folders. Empty if not VOC."""
     if not path.is_dir():
         return {}
     root = path.resolve().parent if path.resolve().name.lower() == "annotations" else path
     groups: dict[str, list[Path]] = defaultdict(list)
-    every = [file for file in files(path, ".xml") if b"<annotation" in file.read_bytes()]
-    for listing in files(root, ".txt") if every else ():
+    annotations = [file for file in files(path, ".xml") if b"<annotation" in file.read_bytes()]
+    for listing in files(root, ".txt") if annotations else ():
         if listing.parent.name == "Main" and "_" not in listing.stem:  # Not dog_val.txt
             with reading(listing, "a list of pictures"):
                 stems = set(listing.read_text("utf-8-sig").split())
-            if listed := [file for file in every if file.stem in stems]:
+            if listed := [file for file in annotations if file.stem in stems]:
                 groups[listing.stem] += listed
-    for file in () if groups else every:
+    for file in () if groups else annotations:
         groups[split_of(file.parent.relative_to(path)) or "all"].append(file)
     return {name: partial(_read, group, root) for name, group in groups.items()}
 
 
 def _read(group: list[Path], root: Path) -> list[Scene]:
-    album, scenes = PictureIndex([root]), []
+    pictures, scenes = PictureIndex([root]), []
     for file in group:
         with reading(file, "VOC XML"):
             tree = ElementTree.parse(file)
-            things = [_thing(element) for element in tree.findall("object")]
-        # Files are renamed in pairs more often than `filename` is kept true.
+            objects = [_parse_object(element) for element in tree.findall("object")]
+        # The XML file's own name comes first: `filename` is often stale after a renaming.
         names = (f"{file.stem}.jpg", tree.findtext("filename", "").strip())
-        scenes.append(Scene(max((album.find(n, file) for n in names), key=Path.is_file), things))
+        picture = max((pictures.find(name, file) for name in names), key=Path.is_file)
+        scenes.append(Scene(picture, objects))
     return scenes
 
 
-def _thing(element: ElementTree.Element) -> AnnotatedObject:
+def _parse_object(element: ElementTree.Element) -> AnnotatedObject:
     def field(path: str) -> str:
         if not (value := element.findtext(path, "").strip()):
             raise ValueError(f"an object has no {path}")
         return value
 
-    left, top, right, bottom = (
-        float(field(f"bndbox/{s}")) for s in ("xmin", "ymin", "xmax", "ymax")
-    )
-    edge = right > left and bottom > top  # VOC counts pixels from 1, and includes the last.
-    box = (left - 1, top - 1, right - left + edge, bottom - top + edge)
-    return AnnotatedObject(
-        field("name"), box, difficult=element.findtext("difficult", "").strip() == "1"
-    )
+    left, top, right, bottom = (float(field(f"bndbox/{edge}")) for edge in _EDGES)
+    # VOC counts pixels from 1, and includes the last. A box without area must stay so.
+    has_area = right > left and bottom > top
+    box = (left - 1, top - 1, right - left + has_area, bottom - top + has_area)
+    difficult = element.findtext("difficult", "").strip() == "1"
+    return AnnotatedObject(field("name"), box, difficult)

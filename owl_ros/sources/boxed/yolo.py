@@ -1,4 +1,4 @@
-"""YOLO: a text file for each picture, and the class names in a YAML file or classes.txt."""
+"""Reads YOLO data sets: a text file for each picture, and class names in YAML or classes.txt."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,24 +8,26 @@ from pathlib import Path, PureWindowsPath
 import yaml
 
 from owl_ros.errors import DataError
-from owl_ros.sources.boxed.scene import AnnotatedObject, Scene, Splits, files, reading, split_of
+from owl_ros.sources.boxed.lookup import files, split_of
+from owl_ros.sources.boxed.scene import AnnotatedObject, Scene, Splits, reading
 from owl_ros.sources.dataset import SPLITS
 from owl_ros.sources.folder import find_pictures, is_picture
 
 _YAML = (".yaml", ".yml")
-_LISTS = ("classes.txt", "obj.names")
-Names = Mapping[int, str]
+_NAME_LISTS = ("classes.txt", "obj.names")
+Names = Mapping[int, str]  # Class names, by number
 
 
 def splits(path: Path) -> Splits:
+    """The splits that the YAML file names, or else those of the folders. Empty if not YOLO."""
     if path.is_file():
-        return _described(path) if path.suffix.lower() in _YAML else {}
-    described = [f for f in files(path, *_YAML) if f.parent == path and b"names" in f.read_bytes()]
-    if len(described) > 1:
-        raise DataError(f"{path} has several YAML files. Give one, such as {described[0]}")
-    if described:
-        return _described(described[0])
-    if not (lists := [file for file in files(path, ".txt", ".names") if file.name in _LISTS]):
+        return _yaml_splits(path) if path.suffix.lower() in _YAML else {}
+    yamls = [f for f in files(path, *_YAML) if f.parent == path and b"names" in f.read_bytes()]
+    if len(yamls) > 1:
+        raise DataError(f"{path} has several YAML files. Give one, such as {yamls[0]}")
+    if yamls:
+        return _yaml_splits(yamls[0])
+    if not (lists := [file for file in files(path, ".txt", ".names") if file.name in _NAME_LISTS]):
         return {}
     names, groups = dict(enumerate(filter(None, _lines(lists[0])))), defaultdict(list)
     for picture in find_pictures(path):
@@ -35,7 +37,7 @@ def splits(path: Path) -> Splits:
     return {split: partial(_read, group, names) for split, group in groups.items()}
 
 
-def _described(file: Path) -> Splits:
+def _yaml_splits(file: Path) -> Splits:
     with reading(file, "a YOLO data set's YAML"):
         content = yaml.load(file.read_bytes(), yaml.BaseLoader)  # A class may be called "no".
         given = content["names"]
@@ -55,49 +57,53 @@ def _described(file: Path) -> Splits:
 
 
 def _pictures(file: Path, root: str, entry: str) -> list[Path]:
-    """An entry is a folder of pictures, or a list of them."""
+    """The pictures of one entry in the YAML file: a folder, or a text file that lists them."""
     if not (place := _locate(entry, file.parent / root.replace("\\", "/"), file.parent)):
         raise DataError(f"{file} names {entry}, which is neither under its `path` nor beside it")
     if place.is_dir():
         labels = _label_file(place / "any").parent
         found = find_pictures(place)
         owned = set(map(_label_file, found))
-        orphans = [f for f in files(labels, ".txt") if f not in owned and f.name not in _LISTS]
+        # A label file without a picture is reported as a missing picture.
+        orphans = [f for f in files(labels, ".txt") if f not in owned and f.name not in _NAME_LISTS]
         return found + [place / f"{orphan.stem}.jpg" for orphan in orphans]
     listed = [line for line in _lines(place) if is_picture(Path(line))]
     return [_locate(line, place.parent, file.parent) or place.parent / line for line in listed]
 
 
 def _locate(name: str, *bases: Path) -> Path | None:
-    """Paths are often those of the author's machine, so ever shorter tails of one are tried."""
+    """Finds a path under one of the `bases`, or returns None.
+
+    Paths are often those of the author's machine, so ever shorter tails of it are tried.
+    """
     parts = PureWindowsPath(name).parts
     tails = [Path(name), *(Path(*parts[first:]) for first in range(len(parts)))]
     return next((b / tail for tail in tails for b in bases if (b / tail).exists()), None)
 
 
 def _label_file(picture: Path) -> Path:
-    """In the last `images` folder's twin, `labels`, or else beside the picture."""
+    """A picture's label file: under `labels` in place of the last `images`, or else next to it."""
     for parent in picture.parents:
         if parent.name.lower() == "images":
-            for twin in map(parent.with_name, ("labels", "Labels")):
-                if twin.is_dir():
-                    return twin / picture.relative_to(parent).with_suffix(".txt")
+            for labels in map(parent.with_name, ("labels", "Labels")):
+                if labels.is_dir():
+                    return labels / picture.relative_to(parent).with_suffix(".txt")
     return picture.with_suffix(".txt")
 
 
 def _read(pictures: list[Path], names: Names) -> list[Scene]:
     scenes, listed = [], list(names.values())
     for picture in pictures:
-        file, things = _label_file(picture), []
+        file, objects = _label_file(picture), []
         for number, line in enumerate(_lines(file) if file.is_file() else (), 1):
             with reading(f"line {number} of {file}", "a YOLO box"):
-                things += [_thing(line, names)] if line else []
-        scenes.append(Scene(picture, things, relative=True, listed=listed))
+                objects += [_parse_box(line, names)] if line else []
+        scenes.append(Scene(picture, objects, relative=True, listed=listed))
     return scenes
 
 
-def _thing(line: str, names: Names) -> AnnotatedObject:
-    """A class, and then a centre and a size, or the corners of an outline."""
+def _parse_box(line: str, names: Names) -> AnnotatedObject:
+    """Parses a label line: a class number, then a centre and a size, or a polygon's corners."""
     kind, *numbers = map(float, line.split())
     if kind not in names:
         raise ValueError(f"class {kind:g} is not among the {len(names)} names")

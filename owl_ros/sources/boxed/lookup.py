@@ -1,0 +1,51 @@
+"""Finds a data set's annotation files, the split of each, and the pictures that they name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path, PureWindowsPath
+
+from owl_ros.sources.dataset import SPLITS
+from owl_ros.sources.folder import find_pictures, is_hidden, text
+
+
+def files(folder: Path, *suffixes: str) -> list[Path]:
+    """The visible files with one of these lower-case suffixes, in a folder and below it, sorted."""
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in suffixes
+        and not any(map(is_hidden, file.relative_to(folder).parts))
+        and file.is_file()
+    )
+
+
+def split_of(path: Path) -> str:
+    """The split that a path names, or "". It is `val` for valid/a.xml or instances_val2017.json."""
+    words = re.findall("[a-z]+", str(path).lower())
+    return next((SPLITS[word] for word in reversed(words) if word in SPLITS), "")
+
+
+class PictureIndex:
+    """Finds a picture by the path that an annotation gives, which is often another machine's."""
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        for folder in folders:
+            for path in find_pictures(folder):
+                self._by_stem[text(path.stem).casefold()].append(path)
+
+    def find(self, name: str, annotation: Path) -> Path:
+        """The picture with the stem of `name`. If there is none, a path next to `annotation`.
+
+        Of several, it prefers the one whose path shares most parts with `name`, then one in the
+        same split as the annotation file, and then the one nearest to that file.
+        """
+        wanted = PureWindowsPath(text(name).casefold())  # It takes both kinds of slash.
+
+        def similarity(path: Path) -> tuple[int, bool, int]:
+            parts = set(PureWindowsPath(text(path).casefold()).parts)
+            near = set(path.parts) & {*annotation.parts, annotation.stem}
+            return len(parts & set(wanted.parts)), split_of(path) == split_of(annotation), len(near)
+
+        return max(self._by_stem[wanted.stem], key=similarity, default=annotation.parent / name)
