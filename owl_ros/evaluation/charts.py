@@ -1,4 +1,4 @@
-"""The report's charts, as SVG."""
+"""Draws the charts of the report that compares learners, as SVG."""
 
 import io
 from collections.abc import Sequence
@@ -9,13 +9,20 @@ from matplotlib.figure import Figure
 from owl_ros.evaluation.experiment import Row
 from owl_ros.evaluation.summary import levels_of
 
-_LINES = [f"C{n}" for n in (0, 1, 2, 3, 4, 5, 6, 8, 9)]  # C7 is grey, like the controls.
+_LINE_COLOURS = [f"C{n}" for n in (0, 1, 2, 3, 4, 5, 6, 8, 9)]  # C7 is grey, like the controls.
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
-_OUTCOMES = ("#009e73", "#56b4e9", "#e6c65c", "#d55e00", "#cc79a7", "#555555")
+_OUTCOME_COLOURS = ("#009e73", "#56b4e9", "#e6c65c", "#d55e00", "#cc79a7", "#555555")
 
 
 def curves(rows: Sequence[Row], name: str, label: str, with_controls: bool) -> bytes:
-    """A panel for each level. Without the controls, a line marks the true number of classes."""
+    """Plots a curve along the stream for each method, averaged over seeds, in a panel per level.
+
+    Args:
+        name: The field of `Scores` that holds the curve.
+        label: The title of the y axis.
+        with_controls: Whether to draw the controls. If not, a line marks the true number of unknown
+            classes.
+    """
     levels = levels_of(rows)
     figure = Figure((11, 3.8), layout="constrained")
     panels = figure.subplots(1, len(levels), sharey=with_controls, squeeze=False)[0]
@@ -23,7 +30,7 @@ def curves(rows: Sequence[Row], name: str, label: str, with_controls: bool) -> b
     controls = [row for row in rows if row.is_control and with_controls]
     for panel, level in zip(panels, levels, strict=True):
         first = rows[0].at(level)[0]
-        for row, colour in zip(methods, _LINES, strict=False):
+        for row, colour in zip(methods, _LINE_COLOURS, strict=False):
             values = row.values(name, level).mean(axis=0)
             panel.plot(first.scores.seen, values, c=colour, label=row.title)
         for row, dashes in zip(controls, _DASHES, strict=False):
@@ -40,9 +47,10 @@ def curves(rows: Sequence[Row], name: str, label: str, with_controls: bool) -> b
 
 
 def outcomes(rows: Sequence[Row]) -> bytes:
+    """Plots a stacked bar for each method, with the share of pictures that had each outcome."""
     figure = Figure((11, 1.3 + 0.3 * len(rows)), layout="constrained")
     panel, left = figure.subplots(), np.zeros(len(rows))
-    for outcome, colour in zip(rows[0].runs[0].scores.outcomes, _OUTCOMES, strict=True):
+    for outcome, colour in zip(rows[0].runs[0].scores.outcomes, _OUTCOME_COLOURS, strict=True):
         shares = [100 * np.mean([run.scores.outcomes[outcome] for run in r.at()]) for r in rows]
         bars = panel.barh([row.title for row in rows], shares, left=left, color=colour)
         bars.set_label(outcome)

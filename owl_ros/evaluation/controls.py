@@ -1,4 +1,4 @@
-"""Upper bounds: after each batch, these are told the true class of every new thing in it."""
+"""Supervised upper bounds, which get the true class of each new picture after its batch."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,10 +14,13 @@ from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 _GROWTH = 1.25  # A class is fitted again when it has grown by this factor.
 
 
-def told_the_labels(learner: Learner, batches: Sequence[Labelled]) -> Iterator[Array]:
-    """The "with label" rows of TOWL's Table IV."""
+def supervised(learner: Learner, batches: Sequence[Labelled]) -> Iterator[Array]:
+    """Yields each batch's class ids, and then trains the learner on its new classes' labels.
+
+    These are the "with label" rows of TOWL's Table IV.
+    """
     ids: dict[str, int] = {}
-    held: dict[int, Array] = {}
+    exemplars: dict[int, Array] = {}
     fitted: dict[int, Array] = {}
     learned: Arrays = {}
     for batch in batches:
@@ -25,15 +28,20 @@ def told_the_labels(learner: Learner, batches: Sequence[Labelled]) -> Iterator[A
         yield learner.classify(learned, embeddings, None, 0.0).class_id
         for name in np.unique(batch.y[~batch.of(learner.examples.names)]):
             class_id = ids.setdefault(name, FIRST_DISCOVERED_ID + len(ids))
-            new = embeddings[batch.y == name]
-            held[class_id] = np.concatenate([held.get(class_id, new[:0]), new])[:MAX_EXEMPLARS]
-        if grown := {i: p for i, p in held.items() if len(p) >= _GROWTH * len(fitted.get(i, ()))}:
+            rows = [*exemplars.get(class_id, ()), *embeddings[batch.y == name]]
+            exemplars[class_id] = np.array(rows[:MAX_EXEMPLARS])
+        grown = {i: x for i, x in exemplars.items() if len(x) >= _GROWTH * len(fitted.get(i, ()))}
+        if grown:
             fitted |= grown
             learned = learner.learn(learned, fitted, [ClassRecord(i, "") for i in grown])
 
 
 def whitened_means(examples: Examples, batches: Sequence[Labelled]) -> Array:
-    """The nearest mean by cosine, whitened by the training rows. It never says unknown."""
+    """Classifies a stream by the nearest class mean, and returns the class ids, (n,).
+
+    Cosines are taken after whitening by the training rows. After each batch, the new classes' means
+    are updated from the true labels. It never predicts unknown.
+    """
     known = [unit(examples.train.x[examples.train.y == name]) for name in examples.names]
     space = whitening.fit(known)
     means = whitening.means(space, known)

@@ -1,4 +1,4 @@
-"""Every method on the same streams."""
+"""Runs every method on the same streams of embeddings, and collects the scores."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -23,7 +23,8 @@ from owl_ros.learning.learners import Learner, learner_type
 from owl_ros.sources.frame import Warn
 from owl_ros.terminal import progress
 
-KNOWN_ONLY = "U0"  # Not in the paper: any class that forms here is a false one.
+# The level without unknown classes. It is not in the paper. Any class that forms on it is false.
+KNOWN_ONLY = "U0"
 REFERENCE = "whitened means, told the labels"
 
 Runner = Callable[[Sequence[Labelled]], Array]
@@ -31,14 +32,25 @@ Runner = Callable[[Sequence[Labelled]], Array]
 
 @dataclass(frozen=True, eq=False)
 class Stream:
+    """A sequence of test rows that each method labels and learns from.
+
+    Attributes:
+        level: "U" and the number of unknown classes that was asked for, such as "U10".
+        seed: The seed that it was drawn with.
+        rows: (n,) indices into the test split, in the stream's order.
+        unknown_classes: The number that it has, which is lower if the data set is too small.
+    """
+
     level: str
     seed: int
-    rows: Array  # Of the test split
+    rows: Array
     unknown_classes: int
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One method's result on one stream: the predicted class ids, (n,), and their scores."""
+
     stream: Stream
     class_id: Array
     scores: Scores
@@ -46,7 +58,14 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One method's runs."""
+    """One row of the results table: a method and its runs.
+
+    Attributes:
+        title: The method's name in tables and charts.
+        is_control: Whether it is a bound for comparison, which never learns or is supervised.
+        description: The method's options and calibrated constants, for the JSON output.
+        runs: One for each stream.
+    """
 
     title: str
     is_control: bool
@@ -54,12 +73,13 @@ class Row:
     runs: list[Run] = field(default_factory=list)
 
     def at(self, level: str | None = None) -> list[Run]:
-        """Those of one level, or else of all that have unknowns."""
+        """The runs at one level, or by default at every level that has unknown classes."""
         if level:
             return [run for run in self.runs if run.stream.level == level]
         return [run for run in self.runs if run.stream.level != KNOWN_ONLY]
 
     def values(self, name: str, level: str | None = None) -> Array:
+        """The field `name` of `Scores`, for each run that `at` selects."""
         return np.array([getattr(run.scores, name) for run in self.at(level)])
 
     def mean(self, name: str, level: str | None = None) -> float:
@@ -88,6 +108,7 @@ class Row:
 
 
 def draw_streams(splits: Splits, levels: Sequence[str], seeds: int, warn: Warn) -> list[Stream]:
+    """Draws a stream for each level and each seed from 0 to `seeds` − 1."""
     labels, known = splits.test.y, splits.test.of(splits.examples.names)
     streams = []
     for level in levels:
@@ -101,13 +122,17 @@ def draw_streams(splits: Splits, levels: Sequence[str], seeds: int, warn: Warn) 
 
 
 def compare(splits: Splits, methods: Sequence[Method], streams: Sequence[Stream]) -> list[Row]:
-    """Best first, and then the controls. The learners never see the test split's labels."""
+    """Calibrates the learners, and runs each method and the reference on each stream in parallel.
+
+    The rows come by falling mean OWM, with the controls last. Only the supervised controls see the
+    test split's labels.
+    """
     examples, fitting = splits.examples, Fitting(splits.examples, seed=0)
     learners: dict[tuple[str, Variant], Learner] = {}
     needed = dict.fromkeys((method.learner, method.variant) for method in methods)
     for name, variant in progress(needed, "Calibrating", len(needed)):
-        chosen = learner_type(name)
-        learners[name, variant] = chosen.load(examples, chosen.calibrate(fitting, variant))
+        kind = learner_type(name)
+        learners[name, variant] = kind.load(examples, kind.calibrate(fitting, variant))
 
     runners: dict[Row, Runner] = {}
     for method in methods:
@@ -127,6 +152,7 @@ def compare(splits: Splits, methods: Sequence[Method], streams: Sequence[Stream]
 
 
 def _run(runner: Runner, rows: Labelled, true_id: Array) -> tuple[Array, Scores]:
+    """Feeds one stream to a method in batches, and returns the class ids and their scores."""
     size = min(BATCH, max(1, len(rows) // 10))  # A scaled stream still has ten batches.
     batches = [rows[first : first + size] for first in range(0, len(rows), size)]
     started = time.monotonic()

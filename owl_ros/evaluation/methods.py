@@ -1,4 +1,4 @@
-"""What `owl evaluate` compares: a learner, its variant, and how its evidence is managed."""
+"""The methods that `owl evaluate` compares."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from owl_ros.learning.learners.towl.two_stage import TwoStage
 
 ManagementName = Literal["managed", "first", "second", "none", "labels"]
 
-_MANAGEMENTS = {
+_TITLES = {
     "managed": "",
     "first": "unmanaged, first partition",
     "second": "unmanaged, second partition",
@@ -31,6 +31,16 @@ _PARTITIONS = {"first": 0, "second": 1}
 
 @dataclass(frozen=True)
 class Method:
+    """A learner, its options, and the way in which it forms new classes.
+
+    Attributes:
+        learner: The learner's name.
+        variant: The options of the paper's learners.
+        management: "managed" is the learner's own discovery policy. "first" and "second" replace it
+            with that partition of the FINCH clustering, unmanaged. The controls are "none", which
+            never learns, and "labels", which is given the true classes.
+    """
+
     learner: str
     variant: Variant = field(default_factory=Variant)
     management: ManagementName = "managed"
@@ -41,18 +51,22 @@ class Method:
 
     @property
     def title(self) -> str:
-        usual = vars(Variant())
-        choices = [f"{name} {v}" for name, v in vars(self.variant).items() if v != usual[name]]
-        return ", ".join(filter(None, [self.family, *choices, _MANAGEMENTS[self.management]]))
+        """The name in tables. It mentions only the options that differ from the defaults."""
+        defaults = vars(Variant())
+        choices = [f"{name} {v}" for name, v in vars(self.variant).items() if v != defaults[name]]
+        return ", ".join(filter(None, [self.family, *choices, _TITLES[self.management]]))
 
     @property
     def family(self) -> str:
-        """The learner. But without discovered classes, Algorithm 1's learners are all one."""
-        alike = self.management == "none" and issubclass(learner_type(self.learner), TwoStage)
-        return "Algorithm 1" if alike else self.learner
+        """The learner's name, or "Algorithm 1" for TOWL's two-stage learners without learning.
 
-    def plain(self) -> "Method":
-        """Without the choices that mean nothing to it, so that equal methods compare equal."""
+        Those differ only in their discovered classes, so without any they are one method.
+        """
+        is_shared = self.management == "none" and issubclass(learner_type(self.learner), TwoStage)
+        return "Algorithm 1" if is_shared else self.learner
+
+    def canonical(self) -> "Method":
+        """Resets the options that have no effect, so that equivalent methods compare equal."""
         learner, variant = learner_type(self.learner), self.variant
         if not issubclass(learner, TwoStage):
             variant = Variant(gate=variant.gate)
@@ -63,9 +77,9 @@ class Method:
         return Method(self.learner, variant, "managed" if unmanaged else self.management)
 
     def run(self, learner: Learner, batches: Sequence[Labelled]) -> Array:
-        """The id that each row got, before it was learned from."""
+        """Returns the class id that each row was given before it was learned from, (n,)."""
         if self.management == "labels":
-            return np.concatenate(list(controls.told_the_labels(learner, batches)))
+            return np.concatenate(list(controls.supervised(learner, batches)))
         partition = _PARTITIONS.get(self.management)
         management = None if partition is None else Unmanaged(partition)
         agent = Agent(NoveltyManager.blank(learner, management, learning=self.management != "none"))
@@ -75,7 +89,7 @@ class Method:
 def combinations(
     learners: Sequence[str], variants: Sequence[Variant], managements: Sequence[ManagementName]
 ) -> list[Method]:
-    """Each distinct one, and then each distinct way of not learning at all."""
-    methods = [Method(*choice).plain() for choice in product(learners, variants, managements)]
-    methods += [replace(method, management="none").plain() for method in methods]
+    """Lists each distinct combination, and then each distinct control that never learns."""
+    methods = [Method(*choice).canonical() for choice in product(learners, variants, managements)]
+    methods += [replace(method, management="none").canonical() for method in methods]
     return list({method.title: method for method in methods}.values())

@@ -1,4 +1,4 @@
-"""What went wrong in a picture: its false labels, its missed objects, and what was confused."""
+"""Counts and draws a detector's errors in one picture: false labels and missed objects."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,54 +11,60 @@ from owl_ros.vision.image.boxes import iou
 from owl_ros.vision.image.pictures import annotate, resize
 
 _RIGHT, _FALSE, _MISSED, _UNLABELLED = range(4)
-_COLOURS = ((0, 158, 115), (240, 90, 40), (240, 228, 66), (190, 190, 190))
+_COLOURS = ((0, 158, 115), (240, 90, 40), (240, 228, 66), (190, 190, 190))  # RGB, by outcome
 _NEAR = 0.1  # The IoU from which a box is on an object, however badly it fits
 
 
-def missed(matching: Matching) -> Array:
+def _missed(matching: Matching) -> Array:
     """The rows of the large true objects that have no right label."""
     truth = matching.truth
     return np.flatnonzero(~matching.is_found & truth.large & ~truth.ignored)
 
 
 def error_count(matching: Matching) -> int:
-    """False known labels and missed objects. Other labels may show what the data set leaves out."""
-    return int((~matching.is_right & (matching.said != "")).sum()) + len(missed(matching))
+    """Counts the false known labels and the missed large objects.
+
+    Unmatched unknown or discovered labels do not count, since a data set leaves objects unlabelled.
+    """
+    return int((~matching.is_right & (matching.said != "")).sum()) + len(_missed(matching))
 
 
 def confusions(matching: Matching, spelling: Mapping[str, str]) -> Counter[tuple[str, str]]:
-    """Counts false labels by what was there and what was said. `spelling` is by plain name."""
+    """Counts the false labels by (true class, predicted class), as the report words them.
+
+    `spelling` maps each class's `name_key` to the name to show.
+    """
     truth, counts = matching.truth, Counter[tuple[str, str]]()
-    overlaps = np.pad(iou(matching.found.boxes[matching.rows], truth.boxes), ((0, 0), (0, 1)))
-    for said, overlap in zip(
-        matching.said[~matching.is_right].tolist(), overlaps[~matching.is_right], strict=True
-    ):
+    wrong = ~matching.is_right
+    boxes = matching.predicted.boxes[matching.rows[wrong]]
+    overlaps = np.pad(iou(boxes, truth.boxes), ((0, 0), (0, 1)))  # There may be no true box.
+    for label, overlap in zip(matching.said[wrong].tolist(), overlaps, strict=True):
         nearest, best = int(overlap.argmax()), overlap.max()
         name = spelling[truth.names[nearest]] if best >= _NEAR else ""
-        said = spelling.get(said, "")
-        if not said:
+        label = spelling.get(label, "")
+        if not label:
             if best >= IOU and matching.is_known[nearest]:
                 counts[name, "unknown"] += 1
-        elif name == said:
-            counts[name, f"{said}, {'a second time' if best >= IOU else 'in a poor box'}"] += 1
+        elif name == label:
+            counts[name, f"{label}, {'a second time' if best >= IOU else 'in a poor box'}"] += 1
         else:
-            counts[name if best >= IOU else "no labelled object", said] += 1
+            counts[name if best >= IOU else "no labelled object", label] += 1
     return counts
 
 
 def draw_mistakes(
     pixels: Array, matching: Matching, spelling: Mapping[str, str], width: int
 ) -> Array:
-    """The picture at this width, with each box in the colour of its outcome. Errors are on top."""
-    truth, found, scale = matching.truth, matching.found, width / pixels.shape[1]
+    """Draws each box in the colour of its outcome, errors on top, at `width` pixels."""
+    truth, predicted, scale = matching.truth, matching.predicted, width / pixels.shape[1]
     marks = [
         (_MISSED, truth.boxes[row], f"missed {spelling[truth.names[row]]}")
-        for row in missed(matching)
+        for row in _missed(matching)
     ]
-    for row, said, is_right in zip(matching.rows, matching.said, matching.is_right, strict=True):
-        outcome = _RIGHT if is_right else _FALSE if said else _UNLABELLED
-        name = "false " * (outcome == _FALSE) + spelling.get(said, "unknown")
-        marks.append((outcome, found.boxes[row], f"{name} {found.score[row]:.2f}"))
+    for row, label, is_right in zip(matching.rows, matching.said, matching.is_right, strict=True):
+        outcome = _RIGHT if is_right else _FALSE if label else _UNLABELLED
+        name = "false " * (outcome == _FALSE) + spelling.get(label, "unknown")
+        marks.append((outcome, predicted.boxes[row], f"{name} {predicted.score[row]:.2f}"))
     marks.sort(key=lambda mark: (_UNLABELLED, _RIGHT, _MISSED, _FALSE).index(mark[0]))
     outcomes = np.array([outcome for outcome, _, _ in marks], int)
     boxes = np.reshape([box for _, box, _ in marks], (-1, 4)) * scale

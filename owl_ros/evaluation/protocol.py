@@ -1,4 +1,4 @@
-"""The streams of TOWL §6, and their score."""
+"""The evaluation protocol of TOWL §6: streams of known and unknown images, and their score."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -13,17 +13,19 @@ from owl_ros.sources.dataset import read_dataset
 from owl_ros.sources.folder import Picture, Pictures
 from owl_ros.sources.frame import Warn
 
-BATCH = 100
+BATCH = 100  # Images between two rounds of learning
 HALF = 2500  # Known images in a stream, and unknown ones
-SCORED = 1000
+SCORED = 1000  # The predictions at a stream's end that are scored
 
 
 def draw_stream(
     labels: Sequence[str] | Array, known: Collection[str], protocol: str, seed: int, warn: Warn
 ) -> Array:
-    """Row numbers, shuffled: 2,500 knowns, and 2,500 unknowns from 5 (U5) to 50 (U50) classes.
+    """Draws a shuffled stream, as indices into `labels`.
 
-    Data too small for that gives a shorter stream of the same proportions, and a warning.
+    It has 2,500 images of `known` classes, and 2,500 of unknown ones. `protocol` gives the number
+    of unknown classes, from "U5" to "U50". A data set that is too small gives a shorter stream of
+    the same proportions, and a warning.
     """
     rng, labels, wanted = np.random.default_rng(seed), np.asarray(labels), int(protocol[1:])
     is_known = np.isin(labels, list(known))
@@ -33,26 +35,29 @@ def draw_stream(
         raise DataError(f"{protocol} needs classes {lacking}, and the data set has none")
 
     classes = min(wanted, len(names))
-    each = min(HALF // wanted, np.sort(sizes)[-classes], max(1, is_known.sum() // classes))
-    if classes * each < HALF:
+    per_class = min(HALF // wanted, np.sort(sizes)[-classes], max(1, is_known.sum() // classes))
+    if classes * per_class < HALF:
         warn(
             f"the data set is too small for {protocol}, so the stream has {classes} unknown "
-            f"classes of {each} images, not {wanted} of {HALF // wanted}"
+            f"classes of {per_class} images, not {wanted} of {HALF // wanted}"
         )
-    rows = [rng.permutation(np.flatnonzero(is_known))[: classes * each]]
-    for name in rng.choice(names[sizes >= each], classes, replace=False):
-        rows.append(rng.choice(np.flatnonzero(labels == name), each, replace=False))
+    rows = [rng.permutation(np.flatnonzero(is_known))[: classes * per_class]]
+    for name in rng.choice(names[sizes >= per_class], classes, replace=False):
+        rows.append(rng.choice(np.flatnonzero(labels == name), per_class, replace=False))
     return rng.permutation(np.concatenate(rows))
 
 
 def stream_pictures(dataset: Path, warn: Warn) -> list[Picture]:
-    """What streams are drawn from: the test split, or else the most held-out one that there is."""
+    """The pictures that streams are drawn from: the test split, or else val, or else train."""
     splits = read_dataset(dataset, warn)
     return splits.get("test") or splits.get("val") or splits["train"]
 
 
 def needed_pictures(splits: Mapping[str, list[Picture]]) -> dict[str, list[Picture]]:
-    """As many as a profile keeps, and as a stream can draw. ImageNet has forty times as many."""
+    """Limits each split to the pictures that a profile can keep or a stream can draw.
+
+    This saves embedding the rest. ImageNet has forty times as many.
+    """
     needed = {}
     for split, pictures in splits.items():
         labels = np.array([picture.truth for picture in pictures])
@@ -72,6 +77,7 @@ def protocol_source(
     seed: int,
     warn: Warn,
 ) -> Pictures:
+    """Draws a stream from `pictures`, as a source of frames to replay."""
     rows = draw_stream([picture.truth for picture in pictures], known, protocol, seed, warn)
     return Pictures(root, [pictures[row] for row in rows], warn)
 
@@ -79,7 +85,7 @@ def protocol_source(
 def score_stream(
     truth: Sequence[str] | Array, class_ids: Sequence[int] | Array, known_ids: Mapping[str, int]
 ) -> float:
-    """The OWM of the last 1,000 predictions, as they were made."""
+    """The OWM of the last 1,000 predictions. `known_ids` maps each known class to its id."""
     truth = np.asarray(truth)[-SCORED:]
     true_ids = np.array([known_ids.get(name, -1) for name in truth.tolist()])
     return owm(truth, true_ids, np.asarray(class_ids)[-SCORED:])

@@ -1,4 +1,4 @@
-"""The page that compares learners."""
+"""Renders the HTML report that compares learners."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,22 +19,37 @@ from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.image.pictures import jpeg, resize
 
+# A gallery's classes, each class's thumbnails, and a thumbnail's side in pixels
 _SHOWN_CLASSES, _SHOWN_PICTURES, _SIDE = 60, 8, 64
 
 
 @dataclass(frozen=True)
-class Found:
-    """A discovered class, by the rows that were labelled with it."""
+class GalleryClass:
+    """A discovered class as the report shows it.
+
+    Attributes:
+        size: The number of the stream's pictures that were labelled with it.
+        commonest: The three commonest true classes among those, each with its count.
+        pictures: A sample of them, each as its true class and a JPEG.
+    """
 
     class_id: int
     size: int
-    commonest: list[tuple[str, int]]  # True classes, and how many of each
-    pictures: list[tuple[str, bytes]]  # The true class, and a JPEG
+    commonest: list[tuple[str, int]]
+    pictures: list[tuple[str, bytes]]
 
 
 def report(
     name: str, splits: Splits, rows: Sequence[Row], notes: Sequence[str], images: Path | None
 ) -> str:
+    """Returns the report's HTML.
+
+    Args:
+        name: The data set's name, for the title.
+        notes: Warnings to show above the table.
+        images: The folder that `splits.paths` are relative to. Without it there are no thumbnails.
+    """
+
     @cache
     def picture(row: int) -> bytes:
         try:
@@ -43,7 +58,7 @@ def report(
             return b""
         return b"" if pixels is None else jpeg(resize(pixels, _SIDE, _SIDE))
 
-    def found(run: Run) -> list[Found]:
+    def gallery(run: Run) -> list[GalleryClass]:
         sizes = Counter(run.class_id[run.class_id >= FIRST_DISCOVERED_ID].tolist())
         classes = []
         for class_id, size in sizes.most_common(_SHOWN_CLASSES):
@@ -51,7 +66,7 @@ def report(
             shown = members[evenly(size, _SHOWN_PICTURES)].tolist()
             pictures = [(splits.test.y[row], picture(row)) for row in shown if picture(row)]
             commonest = Counter(splits.test.y[members].tolist()).most_common(3)
-            classes.append(Found(class_id, size, commonest, pictures))
+            classes.append(GalleryClass(class_id, size, commonest, pictures))
         return classes
 
     levels = levels_of(rows)
@@ -70,5 +85,5 @@ def report(
         classes_chart=charts.curves(rows, "classes_curve", "Classes in use", with_controls=False),
         outcomes_chart=charts.outcomes(rows),
         level=level,
-        galleries=[(r, r.at(level)[0], found(r.at(level)[0])) for r in rows if not r.is_control],
+        galleries=[(r, r.at(level)[0], gallery(r.at(level)[0])) for r in rows if not r.is_control],
     )

@@ -1,4 +1,4 @@
-"""All that is measured on one run over one stream."""
+"""Scores one method's predictions on one stream."""
 
 from dataclasses import dataclass
 
@@ -13,54 +13,77 @@ _POINTS = 25  # Of each curve
 
 @dataclass(frozen=True)
 class Scores:
-    """Of the stream's last fifth, which in the paper is 1,000 predictions, unless it says not."""
+    """The scores of one run.
+
+    Unless stated, they cover the stream's last fifth, which in the paper is 1,000 predictions.
+
+    Attributes:
+        owm: The open-world metric, from 0 to 1.
+        owm_f1_nmi: The OWM with macro F1 in place of accuracy, and NMI for B³ (TOWL §5.2).
+        owm_lumped: The OWM with every discovered class taken as unknown.
+        known_accuracy: The share of the pictures of known classes that got the right class.
+        classes: The discovered classes that were predicted during the last tenth.
+        classes_ever: Those that were predicted at any time.
+        outcomes: The share of the pictures with each outcome. They add up to 1.
+        seen: The positions in the stream at which the two curves are measured.
+        owm_curve: The OWM over the fifth before each position.
+        classes_curve: The discovered classes predicted in the tenth before each position.
+        seconds: The time that the whole run took.
+    """
 
     owm: float
     owm_f1_nmi: float
-    owm_lumped: float  # With every discovered class taken as plain unknown
+    owm_lumped: float
     known_accuracy: float
-    classes: int  # In use during the last tenth
-    classes_ever: int  # In use at any time
-    outcomes: dict[str, float]  # Shares, which add up to 1
-    seen: list[int]  # The positions of the next two
-    owm_curve: list[float]  # Over the fifth before each position
-    classes_curve: list[int]  # Over the tenth before each position
+    classes: int
+    classes_ever: int
+    outcomes: dict[str, float]
+    seen: list[int]
+    owm_curve: list[float]
+    classes_curve: list[int]
     seconds: float
 
 
 def score(truth: Array, true_id: Array, class_id: Array, seconds: float) -> Scores:
+    """Scores a stream of n predictions.
+
+    Args:
+        truth: (n,) the true classes' names.
+        true_id: (n,) their ids, or −1 for classes that are not known.
+        class_id: (n,) the predicted ids.
+    """
     count = len(truth)
     fifth, tenth = -(-count // 5), -(-count // 10)
 
-    def before(end: int) -> tuple[Array, Array, Array]:
+    def window(end: int) -> tuple[Array, Array, Array]:
         rows = slice(max(0, end - fifth), end)
         return truth[rows], true_id[rows], class_id[rows]
 
     def in_use(start: int, end: int) -> int:
         return int((np.unique(class_id[max(0, start) : end]) >= FIRST_DISCOVERED_ID).sum())
 
-    names, true, given = before(count)
-    known, discovered = true >= 0, given >= FIRST_DISCOVERED_ID
-    called_known = (given >= 0) & ~discovered
+    names, expected, predicted = window(count)
+    known, discovered = expected >= 0, predicted >= FIRST_DISCOVERED_ID
+    called_known = (predicted >= 0) & ~discovered
     outcomes = {
-        "known, right": known & (given == true),
+        "known, right": known & (predicted == expected),
         "new, in a discovered class": ~known & discovered,
-        "new, left unknown": ~known & (given == UNKNOWN_ID),
+        "new, left unknown": ~known & (predicted == UNKNOWN_ID),
         "new, taken for known": ~known & called_known,
         "known, taken for new": known & ~called_known,
-        "known, wrong class": known & called_known & (given != true),
+        "known, wrong class": known & called_known & (predicted != expected),
     }
     seen = [int(end) for end in evenly(count + 1, _POINTS + 1)[1:]]
     return Scores(
-        owm=owm(names, true, given),
-        owm_f1_nmi=owm_f1_nmi(names, true, given),
-        owm_lumped=owm(names, true, np.where(discovered, UNKNOWN_ID, given)),
+        owm=owm(names, expected, predicted),
+        owm_f1_nmi=owm_f1_nmi(names, expected, predicted),
+        owm_lumped=owm(names, expected, np.where(discovered, UNKNOWN_ID, predicted)),
         known_accuracy=float(outcomes["known, right"].sum() / max(known.sum(), 1)),
         classes=in_use(count - tenth, count),
         classes_ever=in_use(0, count),
         outcomes={name: float(rows.mean()) for name, rows in outcomes.items()},
         seen=seen,
-        owm_curve=[round(owm(*before(end)), 4) for end in seen],
+        owm_curve=[round(owm(*window(end)), 4) for end in seen],
         classes_curve=[in_use(end - tenth, end) for end in seen],
         seconds=round(seconds, 2),
     )

@@ -1,4 +1,4 @@
-"""A features file, divided into what a learner is fitted on and what its streams are drawn from."""
+"""Reads a features file, and divides it into data for fitting and data for streams."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +15,25 @@ from owl_ros.sources.frame import Warn
 
 @dataclass(frozen=True, eq=False)
 class Splits:
+    """A data set's embeddings, divided for evaluation.
+
+    Attributes:
+        examples: The train and val rows, which learners are fitted and calibrated on.
+        test: The rows that streams are drawn from.
+        paths: Each test row's picture, or "" if the file names none.
+    """
+
     examples: Examples
     test: Labelled
-    paths: Array  # Of the test rows' pictures, or empty texts
+    paths: Array
 
 
 def read_splits(file: Path, warn: Warn) -> Splits:
-    """Whatever the protocol needs and the file lacks is held out, and `warn` is told."""
+    """Reads an .npz with `features` and `label`, and optionally `split` and `path`.
+
+    Streams need test rows of both known and unknown classes. What the file lacks is held out from
+    its other splits, with a warning.
+    """
     rows, split, paths = _read(file)
     rng = np.random.default_rng(0)
     if not (split == "train").any():
@@ -55,6 +67,7 @@ def read_splits(file: Path, warn: Warn) -> Splits:
 
 
 def _read(file: Path) -> tuple[Labelled, Array, Array]:
+    """Validates the file, and returns its rows, each row's split, and each row's path."""
     try:
         with file.open("rb") as stream:
             arrays = dict(np.lib.npyio.NpzFile(stream))
@@ -77,7 +90,7 @@ def _read(file: Path) -> tuple[Labelled, Array, Array]:
         return np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values
 
     splits = [str(split).strip().lower() for split in column("split", "train")]
-    if strange := set(splits) - SPLITS.keys():
-        raise DataError(f"{file} has the split {min(strange)!r}. There are: train, val, test")
+    if invalid := set(splits) - SPLITS.keys():
+        raise DataError(f"{file} has the split {min(invalid)!r}. There are: train, val, test")
     split = np.array([SPLITS[name] for name in splits], "U5")
     return Labelled(features, column("label").astype(str)), split, column("path").astype(str)

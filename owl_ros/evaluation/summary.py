@@ -1,4 +1,4 @@
-"""The table of results, as the terminal and the report both show it."""
+"""Builds the table of results that both the terminal and the report show."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,12 @@ LEGEND = (
 
 
 def levels_of(rows: Sequence[Row]) -> list[str]:
+    """The levels with unknown classes that were run, such as "U5", in order."""
     return list(dict.fromkeys(run.stream.level for run in rows[0].at()))
 
 
 def summary(rows: Sequence[Row]) -> list[list[str]]:
-    """The header, and then a line for each row."""
+    """Returns the table's cells: the header, and then a line for each method."""
     levels = levels_of(rows)
     table = [["Method", *levels, "Mean", "F1/NMI", "False"]]
     for row in rows:

@@ -1,1 +1,4 @@
-"""Export and fitting. torch, timm and transformers are imported here only, and only when needed."""
+"""Exports networks to ONNX, and fits profiles.
+
+Only this package imports torch, timm and transformers, and only when they are needed.
+"""

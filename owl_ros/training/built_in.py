@@ -1,4 +1,4 @@
-"""Building a built-in profile from its recipe."""
+"""Builds a built-in profile from its recipe."""
 
 from pathlib import Path
 
@@ -15,10 +15,10 @@ from owl_ros.vision.text import words
 
 
 def build(name: str, out: Path) -> None:
+    """Downloads the recipe's weights, exports them to ONNX, and writes the profile to `out`."""
     if name not in RECIPES:
-        raise ProfileError(
-            f"there is no built-in profile {name!r}. There are: {', '.join(RECIPES)}"
-        )
+        choices = ", ".join(RECIPES)
+        raise ProfileError(f"there is no built-in profile {name!r}. There are: {choices}")
     recipe = RECIPES[name]
     parts = [part for part in (recipe, recipe.embedder, recipe.namer) if part]
     models = ", ".join(part.model for part in parts)
@@ -26,7 +26,7 @@ def build(name: str, out: Path) -> None:
     try:
         extras = hub.CLIP_TOKENIZER if recipe.min_objectness else ()
         weights = hub.fetch(recipe.model, recipe.revision, extras)
-        for part in parts[1:]:  # Before the slow exports
+        for part in parts[1:]:  # So that a failed download comes before the slow exports
             hub.fetch(part.model, part.revision)
     except ProfileError as error:
         raise ProfileError(
@@ -55,6 +55,6 @@ def build(name: str, out: Path) -> None:
             backbone = export.export(recipe.model, weights, recipe.size, graph, head=True)
             names, detector = tuple(export.imagenet_names()), None
         width = (detector.embedder if detector and detector.embedder else backbone).width
-        none = Labelled(np.zeros((0, width), np.float32), np.zeros(0, str))
-        examples = Examples(names, none, none)
+        empty = Labelled(np.zeros((0, width), np.float32), np.zeros(0, str))
+        examples = Examples(names, empty, empty)
         Profile(folder, [backbone], examples, recipe.calibrations(), len(names), detector).save()

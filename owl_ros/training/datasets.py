@@ -1,4 +1,4 @@
-"""A data set's pictures, through the same extractor that the robot runs."""
+"""Embeds a data set's pictures with the same extractor that the robot runs."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,11 @@ def embed_dataset(
     base: Profile | None,
     device: str,
 ) -> tuple[int, ...]:
-    """Writes `features`, `label`, `split` and `path`, and gives the features' shape."""
+    """Writes the pictures' embeddings to the .npz file `out`, and returns their shape, (n, d).
+
+    The file's arrays are `features`, `label`, `split` and `path`. `names`, `size` and `base` choose
+    the backbones, as in `place_backbones`.
+    """
     if out.is_dir():
         raise DataError(f"{out} is a folder. Name a file, such as {out / 'features.npz'}")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +62,11 @@ def embed_dataset(
 def place_backbones(
     names: Sequence[str], size: int | None, base: Profile | None, folder: Path
 ) -> Sequence[Backbone]:
-    """Puts the graphs in the folder: those of `base`, or else new exports."""
+    """Puts the backbones' ONNX graphs in `folder`, and returns their descriptions.
+
+    They are copied from `base`, if given. Otherwise the models `names`, or else the default one,
+    are exported for inputs of `size` pixels. Without a size, each model has its own.
+    """
     if base:
         for backbone in base.backbones:
             shutil.copyfile(base.folder / backbone.graph, folder / backbone.graph)
@@ -75,6 +83,8 @@ def place_backbones(
 
 
 class DatasetEmbedder:
+    """Embeds picture files with the backbones whose graphs are in `folder`."""
+
     def __init__(self, folder: Path, backbones: Sequence[Backbone], device: str) -> None:
         cache = locations.engine_cache(fingerprint(backbones))
         settings = ExtractorSettings.parse({"device": device})
@@ -82,7 +92,7 @@ class DatasetEmbedder:
         self._width = sum(backbone.width for backbone in backbones)
 
     def embed(self, pictures: Sequence[Picture], split: str) -> tuple[Labelled, list[Picture]]:
-        """The embeddings, and the pictures that gave one. The others are named in a warning."""
+        """Returns the embeddings, and the pictures that gave one. It warns of each other one."""
         rows, read = [], []
         title = f"Embedding {len(pictures)} {split} pictures on {self._extractor.device}"
         for picture in progress(pictures, title, len(pictures)) if pictures else ():

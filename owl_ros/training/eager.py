@@ -1,4 +1,4 @@
-"""A profile's networks in PyTorch again, for `owl bench` to compare with."""
+"""Loads a profile's networks in eager PyTorch, as the baseline of `owl bench`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +13,11 @@ from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitSpec
 
 
 def weights_of(profile: Profile) -> list[Path]:
-    """Each backbone's folder. It says why there can be no baseline, before one is started."""
+    """Fetches each backbone's pretrained weights, and returns their folders.
+
+    If there can be no baseline, it raises a `ProfileError` that says why, without loading a
+    network.
+    """
     if profile.detector and not isinstance(profile.detector, OwlVitSpec):
         raise ProfileError("a trained detector is kept only in ONNX")
     revisions = {recipe.model: recipe.revision for recipe in RECIPES.values()}
@@ -21,24 +25,27 @@ def weights_of(profile: Profile) -> list[Path]:
 
 
 def eager_network(profile: Profile, device: str, threads: int) -> Callable[[Array], list[Any]]:
-    """From a frame to the outputs, in fp32. `device` is where the agent runs."""
+    """Returns a function from an RGB frame to the networks' outputs, computed in fp32.
+
+    `device` is the agent's. Any but "cpu" means CUDA.
+    """
     import torch
 
     from owl_ros.training import export, owlvit
 
     torch.set_num_threads(threads)
-    place = "cpu" if device == "cpu" else "cuda"
+    target = "cpu" if device == "cpu" else "cuda"
     networks = [
         owlvit.ImageTower(owlvit.load(folder))
         if profile.detector
         else export.load(folder, backbone.size, head=profile.head_classes > 0)
         for backbone, folder in zip(profile.backbones, weights_of(profile), strict=True)
     ]
-    networks = [network.eval().to(place) for network in networks]
+    networks = [network.eval().to(target) for network in networks]
 
     def run(pixels: Array) -> list[Any]:
         with torch.inference_mode():
-            inputs = (torch.from_numpy(b.preprocess(pixels)).to(place) for b in profile.backbones)
+            inputs = (torch.from_numpy(b.preprocess(pixels)).to(target) for b in profile.backbones)
             return [out.cpu() for net, x in zip(networks, inputs, strict=True) for out in net(x)]
 
     return run

@@ -1,9 +1,9 @@
-"""The embedder of objects' crops, exported as one ONNX graph: a backbone and a colour histogram."""
+"""Exports the embedder of objects' crops as one ONNX graph: a backbone and a colour histogram."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch.nn.functional import avg_pool2d, normalize
 
@@ -14,36 +14,53 @@ from owl_ros.vision.objects.embedders.colour import ColourEmbedder
 
 GRAPH = "embedder.onnx"
 
-# These define the embedding space. A change needs a new name for it in `fingerprint`.
-_CELLS = 14  # Along each side of the crop
-_FOCUS = 0.17  # The standard deviation of the cells' weights about the middle, in sides
-_BRIGHTNESS_BINS = (0.1, 0.9, 4)  # The first centre, the last, and their number
-_CHROMA_BINS = (-0.9, 0.9, 7)
-_DARK = 0.3  # Added to the brightness that divides the chroma, since dark pixels are noisy
+
+@dataclass(frozen=True)
+class Constants:
+    """The colour histogram's values. Set by hand.
+
+    They define the embedding space, so a change needs a new name for it in `fingerprint`.
+
+    Attributes:
+        cells: The cells along each side of the crop. Each counts with its mean colour.
+        focus: The standard deviation of the cells' weights about the middle, in sides of the crop.
+        brightness_bins, chroma_bins: The first bin's centre, the last one's, and their number.
+        dark: Added to the brightness, from 0 to 1, that divides the chroma, since dark pixels are
+            noisy.
+    """
+
+    cells: int = 14
+    focus: float = 0.17
+    brightness_bins: tuple[float, float, int] = (0.1, 0.9, 4)
+    chroma_bins: tuple[float, float, int] = (-0.9, 0.9, 7)
+    dark: float = 0.3
+
+
+C = Constants()
 
 
 class ColourHistogram(torch.nn.Module):
-    """From (n, 3, side, side) RGB in 0 to 1, to the (n, 196) square roots of a soft histogram.
+    """Maps (n, 3, side, side) RGB from 0 to 1 to the (n, 196) square roots of a soft histogram.
 
-    The product of two is their Bhattacharyya coefficient. Self-supervised networks are trained to
-    ignore colour, which is often all that tells two products apart. The middle of the crop counts
-    most, since its corners show the background.
+    The dot product of two is their Bhattacharyya coefficient. Self-supervised networks are trained
+    to ignore colour, which is often all that tells two products apart. The middle of the crop
+    counts most, since its corners show the background.
     """
 
     def __init__(self, side: int) -> None:
         super().__init__()
-        self._cell = side // _CELLS
-        offsets = (torch.arange(_CELLS) + 0.5) / _CELLS - 0.5
-        weights = torch.exp(-(offsets[:, None] ** 2 + offsets**2) / (2 * _FOCUS**2)).flatten()
+        self._cell = side // C.cells
+        offsets = (torch.arange(C.cells) + 0.5) / C.cells - 0.5
+        weights = torch.exp(-(offsets[:, None] ** 2 + offsets**2) / (2 * C.focus**2)).flatten()
         self.weights = (weights / weights.sum())[:, None]
 
     def forward(self, rgb: Any) -> Any:
         red, green, blue = avg_pool2d(rgb, self._cell).flatten(2).unbind(dim=1)
         brightness = (red + green + blue) / 3
-        warm = _soft_bins((red - green) / (brightness + _DARK), *_CHROMA_BINS)
-        cool = _soft_bins((green - blue) / (brightness + _DARK), *_CHROMA_BINS)
-        chroma = (warm[..., None] * cool[..., None, :]).flatten(2)
-        shades = _soft_bins(brightness, *_BRIGHTNESS_BINS) * self.weights
+        red_green = _soft_bins((red - green) / (brightness + C.dark), *C.chroma_bins)
+        green_blue = _soft_bins((green - blue) / (brightness + C.dark), *C.chroma_bins)
+        chroma = (red_green[..., None] * green_blue[..., None, :]).flatten(2)
+        shades = _soft_bins(brightness, *C.brightness_bins) * self.weights
         return (shades.transpose(1, 2) @ chroma).flatten(1).sqrt()
 
 
@@ -54,6 +71,8 @@ def _soft_bins(values: Any, first: float, last: float, count: int) -> Any:
 
 
 class CropEmbedder(torch.nn.Module):
+    """Concatenates a network's unit-length embedding and `colour_weight` times the histogram."""
+
     outputs = ("embedding",)
 
     def __init__(self, network: Any, colour_weight: float) -> None:
@@ -73,7 +92,7 @@ def write(recipe: EmbedderRecipe, folder: Path) -> ColourEmbedder:
     weights = hub.fetch(recipe.model, recipe.revision)
     network = export.load(weights, recipe.size)
     _fix_positions(network.model.embeddings, recipe.size)
-    sample = np.random.default_rng(0).standard_normal((3, 3, recipe.size, recipe.size), np.float32)
+    sample = export.noise(recipe.size, count=3)
     embedder = CropEmbedder(network, recipe.colour_weight)
     [embeddings] = export.write_graph(embedder, "pixels", {0: "batch"}, sample, folder / GRAPH)
     return ColourEmbedder(

@@ -1,4 +1,4 @@
-"""timm models and DINOv2, exported to ONNX."""
+"""Exports PyTorch networks to ONNX and checks the result. It loads timm models and DINOv2."""
 
 import json
 import warnings
@@ -17,12 +17,15 @@ from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.runtime.session import Session
 
 _OPSET = 17
-_LEAST_AGREEMENT = 0.999
-_MOST_ERROR = 1e-2
+_MIN_COSINE = 0.999  # Between a backbone's embeddings in ONNX and in PyTorch
+_MAX_ERROR = 1e-2  # The absolute difference between the two, for any other graph
 
 
 class _Timm(torch.nn.Module):
-    """The embedding is the last layer before the logits (TOWL §4.1)."""
+    """A timm model, whose embedding is the last layer before the logits (TOWL §4.1).
+
+    With `head`, it also gives its own classifier's probabilities.
+    """
 
     def __init__(self, folder: Path, size: int | None, head: bool) -> None:
         super().__init__()
@@ -30,9 +33,7 @@ class _Timm(torch.nn.Module):
         self.size = size or config["input_size"][-1]
         self.mean, self.std, self.head = config["mean"], config["std"], head
         options = {"img_size": self.size} if config.get("fixed_input_size") else {}
-        self.model = timm.create_model(
-            f"local-dir:{folder}", pretrained=True, exportable=True, **options
-        )
+        self.model = timm_model(folder, **options)
 
     def forward(self, pixels: Any) -> tuple[Any, ...]:
         embedding = self.model.forward_head(self.model.forward_features(pixels), pre_logits=True)
@@ -42,7 +43,7 @@ class _Timm(torch.nn.Module):
 
 
 class _Dinov2(torch.nn.Module):
-    """The embedding is the class token."""
+    """A DINOv2, whose embedding is the class token."""
 
     mean, std = timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
 
@@ -61,8 +62,16 @@ class _Dinov2(torch.nn.Module):
         return (self.model(pixel_values=pixels).pooler_output,)
 
 
+def timm_model(folder: Path, **options: int) -> Any:
+    return timm.create_model(f"local-dir:{folder}", pretrained=True, exportable=True, **options)
+
+
 def load(folder: Path, size: int | None, head: bool = False) -> Any:
-    """The PyTorch network of a downloaded model."""
+    """Loads a downloaded model for inputs of `size` pixels, or else of its own size.
+
+    The module has the attributes `size`, `mean` and `std`, and returns a tuple with the embedding
+    first. With `head`, a timm model's class probabilities follow.
+    """
     config = json.loads((folder / CONFIG).read_bytes())
     if config.get("model_type", "").startswith("dinov2"):
         return _Dinov2(folder, size).eval()
@@ -72,73 +81,88 @@ def load(folder: Path, size: int | None, head: bool = False) -> Any:
 
 
 def export(name: str, folder: Path, size: int | None, graph: Path, head: bool = False) -> Backbone:
-    """Writes the graph, and checks that ONNX Runtime gives PyTorch's embeddings."""
+    """Writes a backbone's graph, and checks that ONNX Runtime gives PyTorch's embeddings."""
     try:
-        with warnings.catch_warnings(), torch.no_grad():
-            warnings.simplefilter("ignore")  # About tracing. The check below is what counts.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             network = load(folder, size, head)
-            shape = (2, 3, network.size, network.size)
-            sample = np.random.default_rng(0).standard_normal(shape, np.float32)
-            expected = network(torch.from_numpy(sample))[0].numpy()
-            outputs = ["embedding", "scores"] if head else ["embedding"]
-            torch.onnx.export(
-                network,
-                (torch.from_numpy(sample[:1]),),
-                str(graph),
-                input_names=["pixels"],
-                output_names=outputs,
-                dynamic_axes={value: {0: "batch"} for value in ("pixels", *outputs)},
-                opset_version=_OPSET,
-                dynamo=False,
-            )
+        sample, outputs = noise(network.size), ["embedding", "scores"] if head else ["embedding"]
+        expected = _trace(network, "pixels", {0: "batch"}, outputs, sample, graph)[0]
     except (ValueError, RuntimeError, AssertionError, KeyError, ImportError) as error:
         raise ProfileError(f"{name} cannot be exported: {describe(error)}") from None
 
-    found = Session(graph, sample[:1]).run(sample[1:])["embedding"]
-    if not (agreement := float(unit(found[0]) @ unit(expected[1]))) >= _LEAST_AGREEMENT:
+    actual = Session(graph, sample[:1]).run(sample[1:])["embedding"]
+    if not (agreement := float(unit(actual[0]) @ unit(expected[0]))) >= _MIN_COSINE:
         raise ProfileError(f"{name} in ONNX agrees with PyTorch only at cosine {agreement:.4f}")
+    return backbone_of(network, name, sha256(folder / WEIGHTS), expected.shape[1], graph)
+
+
+def backbone_of(
+    network: Any, name: str, weights_sha256: str, width: int, graph: Path, pooled: bool = False
+) -> Backbone:
+    """Describes an exported network, which has `size`, `mean` and `std`, for a profile."""
     return Backbone(
         name=name,
-        weights_sha256=sha256(folder / WEIGHTS),
+        weights_sha256=weights_sha256,
         size=network.size,
         mean=network.mean,
         std=network.std,
-        width=expected.shape[1],
+        width=width,
+        pooled=pooled,
         graph=graph.name,
     )
+
+
+def noise(size: int, count: int = 2) -> Array:
+    """Repeatable random pictures, (count, 3, size, size), to trace and check a graph with."""
+    return np.random.default_rng(0).standard_normal((count, 3, size, size), np.float32)
 
 
 def write_graph(
     network: Any, name: str, axes: dict[int, str], sample: Array, graph: Path, share: float = 1
 ) -> list[Array]:
-    """Traces the first row of `sample`, and checks ONNX Runtime against PyTorch on the others.
+    """Exports a network to `graph`, and checks ONNX Runtime's outputs against PyTorch's.
 
-    `name` and `axes` are the input's. This `share` of each output's values must agree.
-    Gives the outputs, which `network.outputs` names.
+    Args:
+        network: A module that returns a tuple of tensors, which its attribute `outputs` names.
+        name, axes: The input's name, and the names of its dynamic axes.
+        sample: Inputs. The first is traced, and the others are checked.
+        share: The share of each output's values that must agree.
+
+    Returns:
+        PyTorch's outputs for the inputs that were checked.
     """
+    expected = _trace(network, name, axes, list(network.outputs), sample, graph)
+    actual = Session(graph, sample[:1]).run(sample[1:])
+    for output, values in zip(network.outputs, expected, strict=True):
+        if not (error := np.quantile(np.abs(actual[output] - values), share)) <= _MAX_ERROR:
+            raise ProfileError(f"{output} of {graph.name} differs from PyTorch's by {error:.2g}")
+    return expected
+
+
+def _trace(
+    network: Any, name: str, axes: dict[int, str], outputs: list[str], sample: Array, graph: Path
+) -> list[Array]:
+    """Writes the graph, traced on `sample[:1]`, and returns PyTorch's outputs for the rest."""
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # About tracing. The check is what counts.
+        warnings.simplefilter("ignore")  # They are about tracing, and the callers check the graph.
         expected = [values.numpy() for values in network.eval()(torch.from_numpy(sample[1:]))]
-        batched = {output: {0: "batch"} for output in network.outputs}
+        batched = {output: {0: "batch"} for output in outputs}
         torch.onnx.export(
             network,
             (torch.from_numpy(sample[:1]),),
             str(graph),
             input_names=[name],
-            output_names=list(network.outputs),
+            output_names=outputs,
             dynamic_axes={name: axes, **batched} if axes else None,
             opset_version=_OPSET,
             dynamo=False,
         )
-    found = Session(graph, sample[:1]).run(sample[1:])
-    for output, values in zip(network.outputs, expected, strict=True):
-        if not (error := np.quantile(np.abs(found[output] - values), share)) <= _MOST_ERROR:
-            raise ProfileError(f"{output} of {graph.name} differs from PyTorch's by {error:.2g}")
     return expected
 
 
 def imagenet_names() -> list[str]:
-    """Each class's first synonym. Where two classes share one, one is renamed."""
+    """Names ImageNet's 1,000 classes by their first synonyms, except where two would be equal."""
     info = timm.data.ImageNetInfo()
     synonyms = [info.index_to_description(index).split(", ") for index in range(1000)]
     special = {134: "crane bird", 517: "crane", 264: "Cardigan Welsh corgi", 639: "tank suit"}

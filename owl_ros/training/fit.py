@@ -1,4 +1,4 @@
-"""Profiles from class folders."""
+"""Fits a profile for frames mode to a data set that has a folder of pictures for each class."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,16 +30,21 @@ def fit(
     seed: int = 0,
     variant: Variant | None = None,
 ) -> Profile:
-    """With a `base`, its classes keep their positions and its fingerprint stays."""
+    """Embeds the pictures, calibrates every learner on them, and writes the profile to `out`.
+
+    Args:
+        backbones, size: The models to export, and the side of their input in pixels.
+        base: A profile to add the classes to. Its classes keep their ids, and its backbones and so
+            its fingerprint stay.
+        variant: The options of the paper's learners.
+    """
     splits = read_dataset(dataset, warn)
     _check_classes(dataset, splits.get("train", []), base)
     with replacing(out) as folder:
         networks = place_backbones(backbones, size, base, folder)
         embedder = DatasetEmbedder(folder, networks, device)
-        train, val = (
-            embedder.embed(_bounded(splits.get(split, []), split), split)[0]
-            for split in ("train", "val")
-        )
+        train, _ = embedder.embed(_bounded(splits["train"], "train"), "train")
+        val, _ = embedder.embed(_bounded(splits.get("val", []), "val"), "val")
         if unread := {picture.truth for picture in splits["train"]} - set(train.y):
             raise DataError(f"no picture of the class {min(unread)!r} can be read")
         if base:
@@ -54,7 +59,7 @@ def fit(
 
 
 def _check_classes(dataset: Path, train: Sequence[Picture], base: Profile | None) -> None:
-    """Before the slow part."""
+    """Refuses a set of classes that cannot be fitted, before any picture is embedded."""
     names = {picture.truth for picture in train}
     if not names:
         raise DataError(f"{dataset} has no train folder with class folders")
@@ -74,6 +79,7 @@ def _check_classes(dataset: Path, train: Sequence[Picture], base: Profile | None
 
 
 def _bounded(pictures: list[Picture], split: str) -> list[Picture]:
+    """Samples the pictures down to a profile's limit, balanced between the classes."""
     if len(pictures) <= MOST_EXAMPLES:
         return pictures
     rows = balanced_rows(np.array([picture.truth for picture in pictures]), MOST_EXAMPLES)
@@ -82,12 +88,13 @@ def _bounded(pictures: list[Picture], split: str) -> list[Picture]:
 
 
 def _respelled(rows: Labelled, base: Profile) -> Labelled:
-    """A folder `Cup` adds to the class `cup`."""
+    """Gives labels the spelling of `base`, so that a folder `Cup` adds to the class `cup`."""
     known = {name.casefold(): name for name in base.examples.names}
     return Labelled(rows.x, np.array([known.get(y.casefold(), y) for y in rows.y.tolist()], str))
 
 
 def _calibrate(fitting: Fitting, base: Profile | None, variant: Variant) -> dict[str, Calibration]:
+    """Calibrates each learner, or only fits the added classes if `base` has a network's head."""
     if base and base.head_classes:
         arrays = head_extension.fit(fitting.examples)
         return {name: replace(c, arrays=arrays) for name, c in base.calibrations.items()}

@@ -1,4 +1,4 @@
-"""Pretrained weights, from the Hugging Face hub or a folder."""
+"""Fetches pretrained weights from the Hugging Face hub, or finds them in a folder."""
 
 import importlib.util
 import threading
@@ -11,10 +11,11 @@ from owl_ros.errors import ProfileError, describe
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 CLIP_TOKENIZER = ("vocab.json", "merges.txt", "tokenizer_config.json")
-_PATIENCE = 5.0  # Seconds
+_PROBE_TIMEOUT = 5.0  # Seconds
 
 
 def require_libraries(task: str) -> None:
+    """Raises a `ProfileError` that names `task` if a training library is not installed."""
     for module in ("huggingface_hub", "torch", "torchvision", "timm", "transformers", "onnx"):
         if importlib.util.find_spec(module) is None:
             raise ProfileError(
@@ -24,7 +25,10 @@ def require_libraries(task: str) -> None:
 
 
 def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) -> Path:
-    """The folder of a model's config and weights. Once they are cached, it needs no network."""
+    """Returns the folder with a model's config, its weights and the files `extras`.
+
+    `name` is a folder, or a model on the hub. Once the files are cached, it needs no network.
+    """
     require_libraries(f"exporting {name}")
     if ((folder := Path(name).expanduser()) / CONFIG).is_file():
         if not (folder / WEIGHTS).is_file():
@@ -39,7 +43,7 @@ def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) ->
         cached = [try_to_load_from_cache(repository, f, revision=revision) for f in files]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
-        if constants.HF_HUB_OFFLINE or not _answers(constants.ENDPOINT):
+        if constants.HF_HUB_OFFLINE or not _is_reachable(constants.ENDPOINT):
             raise ConnectionError(f"{constants.ENDPOINT} cannot be reached")
         paths = [hf_hub_download(repository, file, revision=revision) for file in files]
         return Path(paths[0]).parent
@@ -48,7 +52,7 @@ def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) ->
 
 
 def _repository(name: str) -> str:
-    """`resnet18` and `dinov2-small` are short for the hub's names."""
+    """Expands a short name, such as `resnet18` or `dinov2-small`, to the hub's repository."""
     if "/" in name:
         return name
     if name.startswith("dinov2"):
@@ -67,20 +71,24 @@ def _repository(name: str) -> str:
     return config.hf_hub_id
 
 
-def _answers(url: str) -> bool:
-    """Asked first, and on a thread, because the hub's client and DNS both retry for minutes."""
+def _is_reachable(url: str) -> bool:
+    """Whether the server answers within `_PROBE_TIMEOUT`.
+
+    The probe runs on a thread, before any download, since the hub's client and DNS both retry for
+    minutes.
+    """
     answered = threading.Event()
 
-    def ask() -> None:
+    def probe() -> None:
         try:
             urllib.request.urlopen(urllib.request.Request(url, method="HEAD")).close()
         except urllib.error.HTTPError:
-            pass  # A refusal is an answer.
+            pass  # An error status still shows that the server is reachable.
         except OSError:
             return
         answered.set()
 
-    thread = threading.Thread(target=ask, daemon=True)
+    thread = threading.Thread(target=probe, daemon=True)
     thread.start()
-    thread.join(_PATIENCE)
+    thread.join(_PROBE_TIMEOUT)
     return answered.is_set()

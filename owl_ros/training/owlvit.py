@@ -1,4 +1,4 @@
-"""OWL-ViT, exported as two ONNX graphs and a tokenizer."""
+"""Exports OWL-ViT as two ONNX graphs, for pictures and for texts, and a tokenizer."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import transformers
 from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from owl_ros.storage.profile import sha256
-from owl_ros.training.export import write_graph
+from owl_ros.training.export import noise, write_graph
 from owl_ros.training.hub import WEIGHTS
 from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text import words
@@ -17,7 +17,10 @@ from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 
 
 class ImageTower(torch.nn.Module):
-    """For each patch: a box, a unit embedding, and how its cosine to a text becomes a logit."""
+    """OWL-ViT's image side, which gives a box and an embedding of unit length for each patch.
+
+    A patch's logit for a text is (the cosine of their embeddings + `shift`) × `scale`.
+    """
 
     outputs = ("boxes", "embedding", "shift", "scale")
 
@@ -37,7 +40,10 @@ class ImageTower(torch.nn.Module):
 
 
 class TextTower(torch.nn.Module):
-    """Attention is causal and the end token is read, so the padding after it needs no mask."""
+    """OWL-ViT's text side, from (n, length) token ids to (n, d) embeddings.
+
+    Attention is causal and the end token is read, so the padding after it needs no mask.
+    """
 
     outputs = ("embedding",)
 
@@ -48,8 +54,8 @@ class TextTower(torch.nn.Module):
     def forward(self, tokens: Any) -> tuple[Any, ...]:
         length = tokens.shape[1]
         hidden = self.text.embeddings(tokens)
-        future = torch.full((length, length), -1e4).triu(1)[None, None]
-        hidden = self.text.final_layer_norm(self.text.encoder(hidden, attention_mask=future)[0])
+        causal = torch.full((length, length), -1e4).triu(1)[None, None]
+        hidden = self.text.final_layer_norm(self.text.encoder(hidden, attention_mask=causal)[0])
         is_end = (tokens == tokens.max(dim=1, keepdim=True).values).float()[..., None]
         return (self.projection((hidden * is_end).sum(dim=1)),)
 
@@ -61,10 +67,9 @@ def load(folder: Path) -> Any:
 
 
 def export(name: str, folder: Path, size: int, graph: Path) -> tuple[Backbone, TextFiles]:
-    """Writes the image tower's graph, and beside it all that turns names into queries."""
+    """Writes the image graph, and beside it the text graph, tokenizer and built-in words."""
     model, out = load(folder), graph.parent
-    pixels = np.random.default_rng(0).standard_normal((2, 3, size, size), np.float32)
-    write_graph(ImageTower(model), "pixels", {0: "batch"}, pixels, graph)
+    write_graph(ImageTower(model), "pixels", {0: "batch"}, noise(size), graph)
 
     files = TextFiles(most_tokens=model.config.text_config.max_position_embeddings)
     tokenizer = transformers.CLIPTokenizerFast.from_pretrained(folder)

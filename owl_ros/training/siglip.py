@@ -1,4 +1,4 @@
-"""SigLIP, which suggests names, exported as two ONNX graphs and a tokenizer."""
+"""Exports SigLIP, which suggests names for classes, as two ONNX graphs and a tokenizer."""
 
 import logging
 from pathlib import Path
@@ -12,17 +12,19 @@ from tokenizers import Tokenizer
 from owl_ros.storage.built_in import Weights
 from owl_ros.storage.profile import sha256
 from owl_ros.training import hub
-from owl_ros.training.export import write_graph
+from owl_ros.training.export import noise, write_graph
 from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text import words
 from owl_ros.vision.text.encoder import TextEncoder
 from owl_ros.vision.text.naming import NamerFiles
 
 _TOKENIZER = "tokenizer.json"
-_PADDING = 1  # SigLIP reads the last position, so every text is padded as in its training.
+_PAD_ID = 1  # SigLIP reads the last position, so every text is padded as in its training.
 
 
 class Tower(torch.nn.Module):
+    """SigLIP's image or text model, with the pooled embedding as its only output."""
+
     outputs = ("embedding",)
 
     def __init__(self, model: Any) -> None:
@@ -52,10 +54,10 @@ def write(recipe: Weights, folder: Path) -> NamerFiles:
     files = NamerFiles(image=image, most_tokens=model.config.text_config.max_position_embeddings)
 
     tokenizer = Tokenizer.from_file(str(weights / _TOKENIZER))
-    tokenizer.enable_padding(length=files.most_tokens, pad_id=_PADDING)
+    tokenizer.enable_padding(length=files.most_tokens, pad_id=_PAD_ID)
     tokenizer.save(str(folder / files.tokenizer))
     tokens = np.array([tokenizer.encode(word).ids for word in words.ANYTHING])
-    pixels = np.random.default_rng(0).standard_normal((2, 3, image.size, image.size), np.float32)
+    pixels = noise(image.size)
     write_graph(Tower(model.vision_model), "pixels", {0: "batch"}, pixels, folder / image.graph)
     write_graph(Tower(model.text_model), "tokens", {0: "batch"}, tokens, folder / files.graph)
     _quantise(folder / files.graph)  # Not the image tower, whose cosine to PyTorch would be 0.8
@@ -66,10 +68,13 @@ def write(recipe: Weights, folder: Path) -> NamerFiles:
 
 
 def _quantise(graph: Path) -> None:
-    """To 8-bit weights. They use 7 bits, so that no sum saturates on a CPU without VNNI."""
+    """Quantises a graph's weights to 8-bit integers, in place.
+
+    They use 7 of the bits, so that no sum saturates on a CPU without VNNI.
+    """
     from onnxruntime.quantization import quantize_dynamic
 
-    logging.disable(logging.WARNING)  # Its advice to pre-process the graph
+    logging.disable(logging.WARNING)  # Hides its advice to pre-process the graph.
     try:
         kinds = ["MatMul", "Gather"]
         quantize_dynamic(graph, graph, kinds, per_channel=True, reduce_range=True)

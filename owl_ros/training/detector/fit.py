@@ -1,4 +1,4 @@
-"""Profiles for objects mode from data sets with boxes."""
+"""Trains a detector on a data set with boxes, and writes it as a profile for objects mode."""
 
 import contextlib
 import shutil
@@ -25,11 +25,11 @@ from owl_ros.training.detector.data.samples import Sample, names_in, read_sample
 from owl_ros.training.detector.model import trunk
 from owl_ros.training.detector.model.network import Network
 from owl_ros.training.detector.stages import Stages
-from owl_ros.training.detector.trainer import weights_of
+from owl_ros.training.detector.trainer import weights_digest
 from owl_ros.vision.objects.detectors.trained import TrainedFiles, TrainedSpec
 from owl_ros.vision.text.words import name_key
 
-_SHOWN = 5
+_MAX_LISTED = 5  # Class names in one message
 
 
 def fit(
@@ -42,7 +42,15 @@ def fit(
     train_backbone: bool = False,
     with_embedder: bool = False,
 ) -> Profile:
-    """A new detector. `with_embedder` gives it the built-in objects profile's embedding space."""
+    """Trains a new detector, and writes its profile to `out`.
+
+    Args:
+        backbone: A model's name on the hub, or a folder. Default: `DEFAULT_BACKBONE`.
+        size: The side of the backbone's input, in pixels. Default: `trunk.SIZE`.
+        train_backbone: Whether to fine-tune the backbone too, after the proposer and the head.
+        with_embedder: Whether to embed crops with the built-in objects profile's embedder, and so
+            share its embedding space. Otherwise embeddings are pooled from the backbone.
+    """
     samples, name, work = _read(dataset, ()), backbone or DEFAULT_BACKBONE, _work_folder(out)
     with replacing(out) as folder:
         weights, graph = hub.fetch(name), folder / "backbone.onnx"
@@ -52,51 +60,54 @@ def fit(
         recipe = RECIPES[OBJECTS].embedder if with_embedder else None
         crops = embedder.write(recipe, folder) if recipe else None
         detector = incremental.untrained(space.width, config).to(_torch_device(device))
-        grids = FeatureCache(space, graph, device, work / "features")
-        stages = Stages(detector, grids, work / "checkpoints")
+        cache = FeatureCache(space, graph, device, work / "features")
+        stages = Stages(detector, cache, work / "checkpoints")
         kept = incremental.grow(stages, samples, [])
         if train_backbone:
             stages.train_all(network, with_views(samples))
-            space = trunk.write(network, f"{name}, retrained", weights_of(network).hex(), graph)
-            grids = FeatureCache(space, graph, device, work / "features")
-            grids.compute(kept)
+            space = trunk.write(network, f"{name}, retrained", weights_digest(network).hex(), graph)
+            cache = FeatureCache(space, graph, device, work / "features")
+            cache.compute(kept)
         none = Labelled(np.zeros((0, (crops or space).width), np.float32), np.zeros(0, str))
         constants = RECIPES[OBJECTS].calibrations()
         if not crops:
-            constants = {"adaptive": calibration.calibrate(grids, kept)}
+            constants = {"adaptive": calibration.calibrate(cache, kept)}
         files = TrainedFiles(anchors=config.anchors)
         about = TrainedSpec(
             trained=files, min_objectness=calibration.MIN_OBJECTNESS, embedder=crops
         )
         profile = Profile(folder, [space], Examples((), none, none), constants, detector=about)
-        _save(profile, files, detector, grids, kept)
-    return _finish(out)
+        _save(profile, files, detector, cache, kept)
+    return _clean_up_and_load(out)
 
 
 def extend(
     dataset: Path, out: Path, base: Profile, config: DetectorConfig, device: str = "auto"
 ) -> Profile:
-    """The old classes keep their positions, and the fingerprint stays. `out` may be `base`."""
+    """Adds a data set's classes to the trained detector in `base`, and writes it to `out`.
+
+    The old classes keep their ids, and the fingerprint stays. `out` may be `base`'s folder.
+    """
     assert isinstance(base.detector, TrainedSpec), "only a trained detector has a head to extend"
     files, old, work = base.detector.trained, base.examples.names, _work_folder(out)
     samples = _read(dataset, old)
-    if again := [name for name in names_in(samples) if name in old]:
-        note(f"Known already, so their boxes are more examples: {_listed(again)}")
+    if repeated := [name for name in names_in(samples) if name in old]:
+        note(f"These classes are known already, and get more examples: {_listed(repeated)}")
     with replacing(out) as folder:
         [space] = place_backbones((), None, base, folder)
         if base.embedder:
             shutil.copyfile(base.folder / base.embedder.graph, folder / base.embedder.graph)
         config = replace(config, anchors=files.anchors)
         detector = Network.load(base.folder / files.weights, old, config).to(_torch_device(device))
-        grids = FeatureCache(space, folder / space.graph, device, work / "features")
-        stages = Stages(detector, grids, work / "checkpoints")
+        cache = FeatureCache(space, folder / space.graph, device, work / "features")
+        stages = Stages(detector, cache, work / "checkpoints")
         kept = incremental.grow(stages, samples, exemplars.load(base.folder / files.exemplars))
-        _save(replace(base, folder=folder), files, detector, grids, kept)
-    return _finish(out)
+        _save(replace(base, folder=folder), files, detector, cache, kept)
+    return _clean_up_and_load(out)
 
 
 def _read(dataset: Path, known: Sequence[str]) -> list[Sample]:
-    """Everything that can be refused before the slow part."""
+    """Reads the train split, and refuses a data set that cannot be used before training starts."""
     split, scenes = read_scenes(dataset, "", warn, ("train",))
     samples = read_samples(scenes, known, warn)
     if not (names := names_in(samples)):
@@ -112,7 +123,8 @@ def _read(dataset: Path, known: Sequence[str]) -> list[Sample]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_SHOWN]) + f" and {len(names) - _SHOWN} more" * (len(names) > _SHOWN)
+    more = len(names) - _MAX_LISTED
+    return ", ".join(names[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _torch_device(device: str) -> str:
@@ -125,25 +137,25 @@ def _save(
     profile: Profile,
     files: TrainedFiles,
     detector: Network,
-    grids: FeatureCache,
+    cache: FeatureCache,
     kept: Sequence[Sample],
 ) -> None:
+    """Writes the detector's graph and weights, the exemplars `kept`, and the profile itself."""
     folder, names = profile.folder, detector.names
-    grids.compute(kept[:1])
-    detector.export(grids(kept[:1])[0], folder / files.graph)
+    cache.compute(kept[:1])
+    detector.export(cache(kept[:1])[0], folder / files.graph)
     detector.save(folder / files.weights)
-    exemplars.save(kept, grids.backbone.size, folder / files.exemplars)
-    replace(
-        profile, examples=replace(profile.examples, names=names), head_classes=len(names)
-    ).save()
+    exemplars.save(kept, cache.backbone.size, folder / files.exemplars)
+    examples = replace(profile.examples, names=names)
+    replace(profile, examples=examples, head_classes=len(names)).save()
 
 
 def _work_folder(out: Path) -> Path:
-    """It outlasts an interruption, so that the same command goes on from there."""
+    """The folder for cached features and checkpoints, from which an interrupted fit resumes."""
     return out.resolve().with_name(f"{out.resolve().name}.fitting")
 
 
-def _finish(out: Path) -> Profile:
+def _clean_up_and_load(out: Path) -> Profile:
     with contextlib.suppress(OSError):
         for part in ("features", "checkpoints"):
             shutil.rmtree(_work_folder(out) / part)

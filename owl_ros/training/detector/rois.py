@@ -1,4 +1,4 @@
-"""Which proposals the head is trained on, and as what."""
+"""Samples and labels the regions of interest (RoIs) that the head is trained on."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,57 +7,69 @@ import torch
 from torchvision import ops
 
 from owl_ros.learning.verdicts import UNKNOWN_NAME
+from owl_ros.training.detector.constants import C
 from owl_ros.training.detector.data.samples import IGNORED, Sample
 from owl_ros.training.detector.model.geometry import corners
 
 _SKIPPED, BACKGROUND, UNKNOWN, FIRST_CLASS = -1, 0, 1, 2
-_COUNT, _MOST_KNOWN = 64, 20  # From one picture
-_MATCH, _NEAR, _FREE = 0.5, 0.4, 0.2  # IoU
-_COPIES, _JITTER = 4, 0.12
-_HARD = 20  # The proposal of this rank is drawn half as readily as the best.
 
 
 class Rois(NamedTuple):
+    """Labelled RoIs, as parallel tensors. Boxes are corners, in fractions of the picture.
+
+    Attributes:
+        boxes: (n, 4).
+        labels: (n,) `BACKGROUND`, `UNKNOWN`, or a known class's, which count from `FIRST_CLASS`.
+        targets: (n, 4) the true or pseudo-labelled box that each one overlaps most.
+        overlaps: (n,) the IoU with that box.
+        is_pseudo: (n,) whether that box is a pseudo-labelled unknown object.
+    """
+
     boxes: Any
     labels: Any
-    goals: Any  # The nearest true or guessed box
-    overlaps: Any  # With that
-    guessed: Any
+    targets: Any
+    overlaps: Any
+    is_pseudo: Any
 
 
 def labels_of(names: Sequence[str]) -> dict[str, int]:
+    """Maps each name that a sample's box can have to its training label."""
     classes = {name: label for label, name in enumerate(names, FIRST_CLASS)}
     return {IGNORED: _SKIPPED, UNKNOWN_NAME: UNKNOWN, **classes}
 
 
 def draw(sample: Sample, proposals: Any, label_of: Mapping[str, int]) -> Rois:
-    """`proposals` come best first. Shaken copies of the true boxes join them."""
+    """Samples one picture's RoIs from its proposals and from jittered copies of its true boxes.
+
+    `proposals` are (n, 4) corners, best first. RoIs of known classes are taken first, up to a
+    limit. The rest are background and unknown ones, with a preference for the better proposals.
+    """
     # A box without area stands for the background, so that every RoI has a nearest one.
     truth = torch.cat([torch.zeros(1, 4), corners(sample.boxes)])
     kinds = torch.tensor([BACKGROUND, *(label_of[name] for name in sample.names)])
-    copies = truth[kinds >= FIRST_CLASS].repeat(_COPIES, 1)
-    copies += torch.randn_like(copies) * _JITTER * (copies[:, 2:] - copies[:, :2]).repeat(1, 2)
+    copies = truth[kinds >= FIRST_CLASS].repeat(C.copies, 1)
+    copies += torch.randn_like(copies) * C.jitter * (copies[:, 2:] - copies[:, :2]).repeat(1, 2)
     copies = copies.clamp(0, 1)
     boxes = torch.cat([proposals, copies[ops.remove_small_boxes(copies, 1e-3)]])
 
-    matrix = ops.box_iou(boxes, truth).nan_to_num()
-    labelled = (matrix * (kinds != UNKNOWN)).amax(dim=1)
-    matrix[:, kinds == UNKNOWN] *= (labelled < _NEAR)[:, None]
-    overlaps, nearest = matrix.max(dim=1)
-    labels = torch.where(overlaps >= _MATCH, kinds[nearest], BACKGROUND)
-    labels[(kinds[nearest] == _SKIPPED) & (overlaps > _FREE)] = _SKIPPED
+    ious = ops.box_iou(boxes, truth).nan_to_num()
+    true_iou = (ious * (kinds != UNKNOWN)).amax(dim=1)
+    ious[:, kinds == UNKNOWN] *= (true_iou < C.near_iou)[:, None]
+    overlaps, nearest = ious.max(dim=1)
+    labels = torch.where(overlaps >= C.positive_iou, kinds[nearest], BACKGROUND)
+    labels[(kinds[nearest] == _SKIPPED) & (overlaps > C.clear_iou)] = _SKIPPED
 
     # The unknown-aware RPN (§3.3): the best proposal that overlaps no true box is an unknown one.
-    for row in (labelled[: len(proposals)] < _FREE).nonzero()[:1]:
-        twins = (ops.box_iou(boxes, boxes[row])[:, 0] >= _MATCH) & (labelled < _NEAR)
-        labels[twins & (labels == BACKGROUND)] = UNKNOWN
+    for row in (true_iou[: len(proposals)] < C.clear_iou).nonzero()[:1]:
+        duplicates = ops.box_iou(boxes, boxes[row])[:, 0] >= C.positive_iou
+        labels[duplicates & (true_iou < C.near_iou) & (labels == BACKGROUND)] = UNKNOWN
 
     known = (labels >= FIRST_CLASS).nonzero()[:, 0]
-    known = known[torch.randperm(len(known))[:_MOST_KNOWN]]
+    known = known[torch.randperm(len(known))[: C.max_known_rois]]
     others = ((labels == BACKGROUND) | (labels == UNKNOWN)).nonzero()[:, 0]
-    turns = torch.rand(len(others)) * torch.where(others < len(proposals), 1 + others / _HARD, 1)
-    rows = torch.cat([known, others[turns.argsort()[: _COUNT - len(known)]]])
+    penalty = torch.where(others < len(proposals), 1 + others / C.half_rank, 1)
+    others = others[(torch.rand(len(others)) * penalty).argsort()]
+    rows = torch.cat([known, others[: C.rois - len(known)]])
     nearest = nearest[rows]
-    return Rois(
-        boxes[rows], labels[rows], truth[nearest], overlaps[rows], kinds[nearest] == UNKNOWN
-    )
+    is_pseudo = kinds[nearest] == UNKNOWN
+    return Rois(boxes[rows], labels[rows], truth[nearest], overlaps[rows], is_pseudo)

@@ -1,4 +1,4 @@
-"""Gradient descent that shows its progress, and goes on where it was interrupted."""
+"""A gradient descent loop with a progress bar, which resumes where it was interrupted."""
 
 import hashlib
 import math
@@ -12,29 +12,39 @@ import torch
 
 from owl_ros.errors import DataError
 from owl_ros.terminal import note, progress
+from owl_ros.training.detector.constants import C
 
 _SAVE_EVERY = 20.0  # Seconds
-_WARM_UP = 0.1  # Of the steps
-_DECAY = 0.05
 
 
 @dataclass(frozen=True)
 class Trainer:
+    """One run of AdamW.
+
+    Attributes:
+        title: The run's name, in the progress bar and in messages.
+        steps: The number of optimiser steps.
+        rates: The modules to train, each with its peak learning rate.
+        seed: Each step's random seed is derived from it, so that a resumed run ends with the same
+            weights as an uninterrupted one.
+    """
+
     title: str
     steps: int
-    rates: Sequence[tuple[Any, float]]  # The modules to train, each with its learning rate
+    rates: Sequence[tuple[Any, float]]
     seed: int
 
     def run(self, loss: Callable[[], Any], inputs: Iterable[bytes], folder: Path) -> None:
-        """`inputs` are all else that `loss` depends on. They name the checkpoint.
+        """Minimises `loss`, which draws its own batch, and saves checkpoints in `folder`.
 
-        Each step has its own random seed, so a resumed run ends with the same weights.
+        `inputs` must cover all that `loss` depends on, besides the trained modules. The checkpoint
+        is named by a hash of them, the initial weights and this run's steps, seed and rates.
         """
         modules = torch.nn.ModuleList(module for module, _ in self.rates)
         groups = [{"params": module.parameters(), "lr": rate} for module, rate in self.rates]
-        optimiser = torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
+        optimiser = torch.optim.AdamW(groups, weight_decay=C.weight_decay, fused=True)
         plan = repr((self.steps, self.seed, [rate for _, rate in self.rates])).encode()
-        digest = hashlib.sha256(plan + weights_of(modules))
+        digest = hashlib.sha256(plan + weights_digest(modules))
         for part in inputs:
             digest.update(part)
         file, done, saved_at = folder / f"{digest.hexdigest()[:24]}.pt", 0, time.monotonic()
@@ -49,7 +59,7 @@ class Trainer:
         for step in progress(steps, self.title, len(steps)) if steps else ():
             torch.manual_seed(self.seed * 2**32 + step)
             for group, (_, rate) in zip(optimiser.param_groups, self.rates, strict=True):
-                group["lr"] = rate * _pace((step + 1) / self.steps)
+                group["lr"] = rate * _schedule((step + 1) / self.steps)
             optimiser.zero_grad()
             if not (value := loss()).isfinite():
                 raise DataError(f"{self.title}: the loss is not a number. Try another --seed.")
@@ -62,13 +72,14 @@ class Trainer:
                 saved_at = time.monotonic()
 
 
-def weights_of(module: Any) -> bytes:
-    """Their SHA-256."""
+def weights_digest(module: Any) -> bytes:
+    """The SHA-256 of a module's parameters and buffers."""
     digest = hashlib.sha256()
     for value in module.state_dict().values():
         digest.update(value.cpu().numpy().tobytes())
     return digest.digest()
 
 
-def _pace(share: float) -> float:
-    return min(share / _WARM_UP, 1) * (1 + math.cos(math.pi * share)) / 2
+def _schedule(share: float) -> float:
+    """The learning rate's factor at this share of the steps: linear warm-up and cosine decay."""
+    return min(share / C.warm_up, 1) * (1 + math.cos(math.pi * share)) / 2

@@ -20,7 +20,14 @@ from owl_ros.vision.runtime.session import Session
 
 
 class FeatureCache:
-    """They come from ONNX Runtime, so the head is trained on what it will get on the robot."""
+    """Stores each view's grid of features as a float16 file.
+
+    The features come from ONNX Runtime, so the head is trained on what it will get on the robot.
+
+    Attributes:
+        backbone: The description of the graph that computes them.
+        space: The backbone's fingerprint, which names the folder that holds them.
+    """
 
     def __init__(self, backbone: Backbone, graph: Path, device: str, cache: Path) -> None:
         self.backbone, self.space = backbone, fingerprint([backbone])
@@ -28,19 +35,19 @@ class FeatureCache:
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def compute(self, samples: Sequence[Sample]) -> None:
-        """Those that are not on disk yet."""
-        if not (wanted := [sample for sample in samples if not self._file(sample).exists()]):
+        """Computes and saves the features of the samples that are not on disk yet."""
+        if not (missing := [sample for sample in samples if not self._file(sample).exists()]):
             return
         backbone = self.backbone
-        first = backbone.preprocess(wanted[0].pixels(backbone.size))
+        first = backbone.preprocess(missing[0].pixels(backbone.size))
         session = Session(self._graph, first, self._device, 0, locations.engine_cache(self.space))
-        needed = 2 * int(np.prod(session.shapes["embedding"])) * len(wanted)
+        needed = 2 * int(np.prod(session.shapes["embedding"])) * len(missing)
         if needed > (free := shutil.disk_usage(self._folder).free):
             raise DataError(
                 f"the features need {needed / 1e9:.1f} GB in {self._folder.parent}, which has "
                 f"{free / 1e9:.1f} GB free. Use another disk, fewer pictures or a smaller --size."
             )
-        for sample in progress(wanted, f"Features on {session.device}", len(wanted)):
+        for sample in progress(missing, f"Features on {session.device}", len(missing)):
             pixels = backbone.preprocess(sample.pixels(backbone.size))
             cells = session.run(pixels)["embedding"][0]
             if not np.isfinite(cells).all():
@@ -48,14 +55,15 @@ class FeatureCache:
             _save(self._file(sample), cells.astype(np.float16))
 
     def with_unknowns(self, samples: Sequence[Sample]) -> list[Sample]:
-        """Their segments are kept on disk too."""
+        """Adds pseudo-labelled unknown boxes to computed samples. The segments are cached too."""
         files = {sample: self._file(sample).with_suffix(".segments.npy") for sample in samples}
-        if wanted := [sample for sample, file in files.items() if not file.exists()]:
-            for sample in progress(wanted, "Guessing unknown things", len(wanted)):
+        if missing := [sample for sample, file in files.items() if not file.exists()]:
+            for sample in progress(missing, "Finding unlabelled objects", len(missing)):
                 _save(files[sample], segments.find(np.load(self._file(sample))))
         return [segments.with_unknowns(sample, np.load(files[sample])) for sample in samples]
 
     def __call__(self, samples: Sequence[Sample]) -> Any:
+        """Loads computed samples' grids as one float32 tensor, (samples, cells, width)."""
         return torch.from_numpy(np.stack([np.load(self._file(s)) for s in samples])).float()
 
     def _file(self, sample: Sample) -> Path:
@@ -63,5 +71,6 @@ class FeatureCache:
 
 
 def _save(file: Path, array: Array) -> None:
+    """Writes the file atomically, since several processes may share a cache."""
     np.save(partial := file.with_suffix(f".{os.getpid()}.npy"), array)
     partial.rename(file)

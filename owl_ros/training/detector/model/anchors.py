@@ -1,4 +1,4 @@
-"""Semantic anchors: for each class, a fixed point that comes from its name alone (§3.4.1)."""
+"""Semantic anchors: for each class, a fixed vector that comes from its name alone (§3.4.1)."""
 
 import zlib
 from collections.abc import Sequence
@@ -18,7 +18,11 @@ _RANDOM_WIDTH = 512
 
 
 def embed(names: Sequence[str], source: Source) -> Array:
-    """Unit rows. A name that is too long for the language model counts as far as it fits."""
+    """Computes the anchors of these class names: (n, d), of unit length.
+
+    A name that is too long for the language model is truncated. A random anchor is seeded by its
+    name.
+    """
     if source == "random":
         seeds = [zlib.crc32(name.encode()) for name in names]
         return unit(np.stack([np.random.default_rng(s).normal(size=_RANDOM_WIDTH) for s in seeds]))
@@ -30,16 +34,17 @@ def embed(names: Sequence[str], source: Source) -> Array:
 
 
 def _clip(texts: Sequence[str]) -> Array:
+    """Embeds texts with OWL-ViT's text tower, which is a CLIP."""
     folder = hub.fetch(RECIPES["objects"].model, RECIPES["objects"].revision, hub.CLIP_TOKENIZER)
     model = owlvit.load(folder)
     tokenizer = transformers.CLIPTokenizerFast.from_pretrained(folder, split_special_tokens=True)
-    most = model.config.text_config.max_position_embeddings
-    tokens = tokenizer(texts, padding=True, truncation=True, max_length=most, return_tensors="pt")
+    limit = model.config.text_config.max_position_embeddings
+    tokens = tokenizer(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt")
     return owlvit.TextTower(model)(tokens.input_ids)[0].numpy()
 
 
 def _bert(texts: Sequence[str]) -> Array:
-    """The mean of the last layer's tokens."""
+    """Embeds each text as the sum of BERT's last-layer tokens, which is their mean once scaled."""
     folder = hub.fetch(_BERT, extras=("vocab.txt", "tokenizer_config.json"))
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     tokens = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")

@@ -1,4 +1,4 @@
-"""The detector behind the backbone, as it is run, saved and exported."""
+"""The part of the detector that follows the backbone, as it is run, saved and exported."""
 
 import math
 from collections.abc import Sequence
@@ -12,17 +12,24 @@ from torch import nn
 from owl_ros.arrays import Arrays
 from owl_ros.training import export
 from owl_ros.training.detector.config import DetectorConfig
+from owl_ros.training.detector.constants import C
 from owl_ros.training.detector.model.geometry import box_means
 from owl_ros.training.detector.model.head import Head
 from owl_ros.training.detector.model.proposer import Proposer
 from owl_ros.training.detector.rois import FIRST_CLASS, UNKNOWN
 
-_EMBEDDED = 0.7  # Of a box's sides. Its corners are mostly background.
-_UNKNOWN_POWER = 0.25  # Its examples were guesses, so its posterior only tempers the objectness.
-_AGREEING = 0.9  # Two proposals that tie may come in either order.
+# The share of the outputs on which ONNX must agree. Proposals that tie may come in either order.
+_AGREEING_SHARE = 0.9
 
 
 class Network(nn.Module):
+    """The proposer and the head, from a grid of features to scored boxes.
+
+    Attributes:
+        outputs: The names of `forward`'s results in the ONNX graph.
+        names: The known classes, in the order of their scores.
+    """
+
     outputs = ("boxes", "scores", "unknown", "embedding")
 
     def __init__(self, width: int, unknown_anchor: Any, config: DetectorConfig) -> None:
@@ -36,18 +43,24 @@ class Network(nn.Module):
         self.head.register(anchors)
 
     def forward(self, grids: Any) -> tuple[Any, ...]:
-        """A batch of one. A score is the product of the two classifiers' posteriors (§3.4.2).
+        """Detects objects in one picture's features, (1, cells, width).
 
-        The embedding passes through nothing that is trained, so new classes leave it as it is.
+        Returns:
+            boxes: (1, n, 4) x, y, width and height, in fractions of the picture.
+            scores: (1, n, classes) the product of the two classifiers' posteriors (§3.4.2).
+            unknown: (1, n) the score, from 0 to 1, as an unknown object.
+            embedding: (1, n, width). It passes through no trained layer, so adding classes leaves
+                the embedding space as it is.
         """
         grid = grids[0]
         proposals, objectness = self.proposer.propose(grid)
         predicted = self.head(*self.head.pool(grid, proposals), proposals)
         posteriors: Any = math.prod(logits.softmax(dim=1) for logits in predicted.logits)
-        unknown = objectness * predicted.fit.sigmoid() * posteriors[:, UNKNOWN] ** _UNKNOWN_POWER
-        moved = predicted.boxes.clamp(0, 1)
-        boxes = torch.cat([moved[:, :2], moved[:, 2:] - moved[:, :2]], dim=1)
-        outputs = (boxes, posteriors[:, FIRST_CLASS:], unknown, embed(grid, moved))
+        expected_iou = predicted.iou_logits.sigmoid()
+        unknown = objectness * expected_iou * posteriors[:, UNKNOWN] ** C.unknown_power
+        refined = predicted.boxes.clamp(0, 1)
+        boxes = torch.cat([refined[:, :2], refined[:, 2:] - refined[:, :2]], dim=1)
+        outputs = (boxes, posteriors[:, FIRST_CLASS:], unknown, embed(grid, refined))
         return tuple(output[None] for output in outputs)
 
     @property
@@ -55,15 +68,15 @@ class Network(nn.Module):
         return self.head.anchors.device
 
     def run(self, grids: Any) -> Arrays:
-        """As the exported graph."""
+        """Runs inference, and returns arrays by name as the exported graph does."""
         with torch.no_grad():
             outputs = self.eval()(grids.to(self.device))
         return {name: v.cpu().numpy() for name, v in zip(self.outputs, outputs, strict=True)}
 
     def export(self, grid: Any, graph: Path) -> None:
-        """It is traced with one grid, and checked with the same in reverse."""
+        """Writes the ONNX graph. It is traced with `grid`, and checked with its cells reversed."""
         sample = torch.stack([grid, grid.flip(0)]).numpy()
-        export.write_graph(self.cpu(), "grid", {}, sample, graph, _AGREEING)
+        export.write_graph(self.cpu(), "grid", {}, sample, graph, _AGREEING_SHARE)
 
     def save(self, file: Path) -> None:
         arrays: dict = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
@@ -81,4 +94,5 @@ class Network(nn.Module):
 
 
 def embed(grid: Any, boxes: Any) -> Any:
-    return box_means(grid, boxes, math.isqrt(int(grid.shape[0])), _EMBEDDED)
+    """The embedding of each box, (n, width): the mean of the grid's features in its middle."""
+    return box_means(grid, boxes, math.isqrt(int(grid.shape[0])), C.embedding_scale)

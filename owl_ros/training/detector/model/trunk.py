@@ -1,11 +1,9 @@
-"""The backbone: pixels to a square grid of features, in PyTorch and in ONNX."""
+"""The detector's backbone, from pixels to a square grid of features, and its export to ONNX."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import timm
 import torch
 
 from owl_ros.errors import ProfileError, SettingError, describe
@@ -13,13 +11,17 @@ from owl_ros.training import export
 from owl_ros.training.hub import CONFIG
 from owl_ros.vision.runtime.backbone import Backbone
 
-SIZE = 336
+SIZE = 336  # The input's default side, in pixels
 _STRIDE = 16  # Of a convolutional network: ResNet-50's last stage is dilated.
-_SMALLEST, _LARGEST = 112, 768
+_MIN_SIZE, _MAX_SIZE = 112, 768  # Pixels
 
 
 class Trunk(torch.nn.Module):
-    """Gives each cell's features, row by row, at zero mean and unit variance."""
+    """A DINOv2 or a convolutional timm model, which gives features for each cell of a grid.
+
+    The input is (n, 3, size, size), normalised by `mean` and `std`. The output is (n, cells,
+    width), row by row, with each cell's features at zero mean and unit variance.
+    """
 
     outputs = ("embedding",)
 
@@ -29,9 +31,7 @@ class Trunk(torch.nn.Module):
         self.is_timm = "pretrained_cfg" in config
         if self.is_timm:
             self.mean, self.std = (config["pretrained_cfg"][key] for key in ("mean", "std"))
-            self.model = timm.create_model(
-                f"local-dir:{folder}", pretrained=True, exportable=True, output_stride=_STRIDE
-            )
+            self.model = export.timm_model(folder, output_stride=_STRIDE)
         else:
             dinov2 = export.load(folder, size)
             self.model, self.mean, self.std = dinov2.model, dinov2.mean, dinov2.std
@@ -47,8 +47,9 @@ class Trunk(torch.nn.Module):
 
 
 def load(name: str, folder: Path, size: int) -> Trunk:
-    if not _SMALLEST <= size <= _LARGEST:
-        raise SettingError(f"a detector's size is {_SMALLEST} to {_LARGEST} pixels, not {size}")
+    """Loads the model in `folder` for inputs of `size` pixels. `name` is for error messages."""
+    if not _MIN_SIZE <= size <= _MAX_SIZE:
+        raise SettingError(f"a detector's size is {_MIN_SIZE} to {_MAX_SIZE} pixels, not {size}")
     try:
         return Trunk(folder, size).eval()
     except (ValueError, RuntimeError, AssertionError, KeyError, TypeError, ImportError) as error:
@@ -59,15 +60,6 @@ def load(name: str, folder: Path, size: int) -> Trunk:
 
 
 def write(trunk: Trunk, name: str, weights_sha256: str, graph: Path) -> Backbone:
-    pixels = np.random.default_rng(0).standard_normal((2, 3, trunk.size, trunk.size), np.float32)
-    [cells] = export.write_graph(trunk, "pixels", {0: "batch"}, pixels, graph)
-    return Backbone(
-        name=name,
-        weights_sha256=weights_sha256,
-        size=trunk.size,
-        mean=trunk.mean,
-        std=trunk.std,
-        width=cells.shape[2],
-        pooled=True,
-        graph=graph.name,
-    )
+    """Exports the trunk to `graph`, and returns its description for a profile."""
+    [cells] = export.write_graph(trunk, "pixels", {0: "batch"}, export.noise(trunk.size), graph)
+    return export.backbone_of(trunk, name, weights_sha256, cells.shape[2], graph, pooled=True)
