@@ -1,4 +1,4 @@
-"""`owl label` in this process, with the slow networks' outputs kept on disk."""
+"""Helpers that run `owl label` in this process, and cache the networks' outputs on disk."""
 
 import hashlib
 import json
@@ -15,7 +15,11 @@ from owl_ros.vision.regions import Regions
 
 
 def cache_in(folder: Path, crops: bool = True) -> None:
-    """For one detector, at 1.2 MB a frame, and one embedder. All else runs as it is."""
+    """Patches the detector, and the embedder if `crops` is set, to cache outputs in `folder`.
+
+    Files are keyed by pixels alone, so a folder serves one detector and one embedder. A frame takes
+    1.2 MB. The rest of the pipeline runs unchanged.
+    """
     run, embed = Extractor.run, TrackEmbeddings.embed
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -46,6 +50,7 @@ def cache_in(folder: Path, crops: bool = True) -> None:
 
 
 def label(source: Path, *arguments: object) -> list[dict]:
+    """Runs `owl label --mode objects --json` on `source`, and returns one dict for each frame."""
     command = ["label", source, "--mode", "objects", "--json", *arguments]
     result = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
     assert not result.exit_code, result.stderr

@@ -1,4 +1,4 @@
-"""The `frames` profile: derives its constants, and measures it as it is shipped.
+"""Derives the constants of the built-in `frames` profile, and measures the shipped profile.
 
     python -m benchmarks.frames.built_in IMAGENET_1K COIL
 
@@ -33,19 +33,20 @@ from owl_ros.vision.image.decoding import read_picture
 
 
 def embed(extractor: FrameExtractor, files: list[Path]) -> tuple[np.ndarray, np.ndarray]:
-    """Each picture's embedding, and its best known score."""
+    """Returns each picture's embedding, and its best known-class score."""
     embeddings, scores = zip(*(extractor.embed(read_picture(f)) for f in files), strict=True)
     return np.vstack(embeddings), np.vstack(scores).max(axis=1)
 
 
 def rejected_views(extractor: FrameExtractor, coil: Path, threshold: float) -> Labelled:
+    """Returns the embeddings of the COIL photos that score below `threshold`, by object."""
     files = find_pictures(coil)
     embeddings, scores = embed(extractor, files)
     return Labelled(embeddings, np.array([f.parent.name for f in files]))[scores < threshold]
 
 
 def paper_constants(learner: type[TwoStage], views: Labelled, threshold: float) -> dict:
-    """Tuned as `owl fit` tunes."""
+    """Tunes the constants and the gate of one of the paper's learners, as `owl fit` does."""
     no_head = {"weights": np.zeros((2, views.x.shape[1])), "bias": np.zeros(2)}
     candidates = learner.candidates(
         Examples((), views[:0], views), Calibration({"threshold": 1.0}, arrays=no_head)
@@ -55,7 +56,10 @@ def paper_constants(learner: type[TwoStage], views: Labelled, threshold: float) 
 
 
 def adaptive_constants(views: Labelled, threshold: float) -> dict:
-    """Measured as `owl fit` measures, but unwhitened. The head alone judges known classes."""
+    """Measures the `adaptive` learner's constants as `owl fit` does, but without whitening.
+
+    The network's head alone decides whether a picture is of a known class.
+    """
     classes = [unit(views.x[views.y == name]) for name in np.unique(views.y)]
     means = unit(np.stack([points.sum(axis=0) for points in classes]))
     rivals = [np.delete(p @ means.T, i, axis=1).max(axis=1) for i, p in enumerate(classes)]
@@ -65,6 +69,7 @@ def adaptive_constants(views: Labelled, threshold: float) -> dict:
 
 
 def accuracy(files: list[Path], true_ids: range) -> dict[str, float]:
+    """Runs `owl label`, and returns the shares of pictures that are right and that are rejected."""
     with TemporaryDirectory() as folder:
         for file in files:
             (Path(folder) / file.name).symlink_to(file.resolve())
@@ -77,6 +82,7 @@ def accuracy(files: list[Path], true_ids: range) -> dict[str, float]:
 
 
 def least_agreement(profile, extractor: FrameExtractor, files: list[Path]) -> float:
+    """Returns the lowest cosine between a picture's ONNX and PyTorch embeddings."""
     recipe = RECIPES["frames"]
     network = export.load(hub.fetch(recipe.model, recipe.revision), recipe.size)
     with torch.no_grad():

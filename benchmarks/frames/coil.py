@@ -1,4 +1,4 @@
-"""COIL's turntable photos as a robot's camera would see them, through the agent's own pipeline."""
+"""Makes video clips from COIL's turntable photos, and runs them through the agent's pipeline."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,7 @@ _read = cache(read_picture)
 
 
 def read_arguments(description: str) -> argparse.Namespace:
-    """Those of a benchmark that runs several seeds on one split."""
+    """Parses the command line of a benchmark that runs several seeds on one split."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("coil", type=Path)
     parser.add_argument("--cache", type=Path, required=True)
@@ -43,18 +43,22 @@ def read_arguments(description: str) -> argparse.Namespace:
 
 
 def expose(pixels: np.ndarray, gain, noise: float, rng: np.random.Generator) -> np.ndarray:
+    """Multiplies the pixels by `gain`, and adds Gaussian noise of `noise` grey levels."""
     grain = rng.standard_normal(pixels.shape, np.float32) * noise
     return np.clip(pixels * gain + grain, 0, 255).astype(np.uint8)
 
 
 def draw(split: str, seed: int) -> tuple[list[int], list[int]]:
-    """Ten known objects and ten new ones."""
+    """Draws ten known objects and ten new ones from a split."""
     objects = np.random.default_rng(seed).permutation(SPLITS[split]).tolist()
     return sorted(objects[:10]), objects[10:20]
 
 
 class Coil:
-    """`root` holds objNN/ANGLE.jpg. The network and the embeddings are kept in `cache_folder`."""
+    """The COIL data set, with a network that embeds it.
+
+    `root` holds objNN/ANGLE.jpg. The network and the embeddings are cached in `cache_folder`.
+    """
 
     def __init__(self, root: Path, cache_folder: Path, base: Profile | None = None) -> None:
         self._root, self._cache = root, cache_folder
@@ -69,10 +73,11 @@ class Coil:
         return _read(self._root / f"obj{thing:02}/{angle:03}.jpg")
 
     def photos(self, thing: int) -> Clip:
+        """Returns a clip of all 72 photos of an object, unaltered."""
         return f"obj{thing:02}-photos", [self.photo(thing, angle) for angle in ANGLES]
 
     def visit(self, thing: int, number: int) -> Clip:
-        """Two to four seconds of turning, while the light's level and colour drift.
+        """Returns a clip of an object turning for 2 to 4 s, while brightness and colour drift.
 
         It shows the photos at 5°, 15°, 25° and so on. `profile` fits on those in between.
         """
@@ -87,7 +92,7 @@ class Coil:
         )
 
     def embed(self, clip: Clip) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each frame with its embedding, followed by the head's scores if there is a head."""
+        """Yields each frame with a row: its embedding, then the scores of any head."""
         name, frames = clip
         if (file := self._cache / f"{name}.npy").exists():
             yield from zip(frames, np.load(file), strict=True)
@@ -99,10 +104,11 @@ class Coil:
         np.save(file, rows)
 
     def rows(self, clip: Clip) -> np.ndarray:
+        """Returns the rows that `embed` yields for a clip, as one array."""
         return np.array([row for _, row in self.embed(clip)])
 
     def profile(self, known: list[int], learner: str = "adaptive") -> Profile:
-        """As `owl fit` makes it from the photos at 0°, 10° and so on, in steady light."""
+        """Fits a profile as `owl fit` does, on the unaltered photos at 0°, 10°, 20° and so on."""
         x = np.vstack([self.rows(self.photos(thing))[::2] for thing in known])
         train = Labelled(x, np.repeat([f"obj{thing:02}" for thing in known], len(x) // len(known)))
         examples = Examples.prepare(train, Labelled(x[:0], train.y[:0]), np.random.default_rng(0))
@@ -112,7 +118,11 @@ class Coil:
     def play(
         self, clips: Iterable[Clip], profile: Profile, every: int = 1, learning=True, **values
     ):
-        """As `owl label`. Gives each frame's clip and class id, and the memory at the end."""
+        """Labels and learns from every `every`-th frame of the clips, as `owl label` does.
+
+        Returns each frame's clip number, each frame's class id, and the final memory. `values` are
+        extractor settings.
+        """
         extractor = self._extractor(values)
         scheduler = KeyframeScheduler(extractor, lock_step=True)
         labeller = Labeller(profile, ClassifierSettings.parse({"never_learn": ""}), print)

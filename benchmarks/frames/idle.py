@@ -1,4 +1,4 @@
-"""How many classes a camera makes while it shows nothing worth learning.
+"""Counts the classes that are created from still scenes and from unusable frames.
 
     python -m benchmarks.frames.idle COIL --cache FOLDER
 
@@ -47,7 +47,7 @@ def main() -> None:
     for how in SPOILERS:
         films[f"Ten {how} visits"] = lambda how=how: [spoiled(thing, how) for thing in new]
 
-    print("| Classes ever made | `adaptive` | `fevm` |\n|---|---|---|")
+    print("| Classes ever created | `adaptive` | `fevm` |\n|---|---|---|")
     profiles = [coil.profile(known, learner) for learner in ("adaptive", "fevm")]
     for title, film in films.items():
         with threadpool_limits(1, "blas"):

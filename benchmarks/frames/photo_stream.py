@@ -1,4 +1,4 @@
-"""The open-world score of frames mode's built-in profile, on a stream of photos.
+"""Measures the open-world metric of the built-in `frames` profile on streams of photos.
 
     python -m benchmarks.frames.photo_stream IMAGENET_1K COIL CACHE
 

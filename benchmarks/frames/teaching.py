@@ -1,4 +1,4 @@
-"""COIL objects that are taught from five random photos, and then shown from their other 67 angles.
+"""Teaches COIL objects from five random photos each, and tests on their other 67 photos.
 
     python -m benchmarks.frames.teaching COIL --cache FOLDER [--split report] [--seeds 5]
 
@@ -19,7 +19,11 @@ PHOTOS = 5
 
 
 def teach(coil: Coil, profile, taught: list[int], others: list[int], seed: int):
-    """The share of each taught object's views that it gets, and of the other objects' views."""
+    """Teaches the objects `taught`, and labels the photos that were not used.
+
+    Returns each taught object's recall, and the share of the photos of `others` that wrongly get a
+    taught class.
+    """
     session, rng = (
         LearningSession(profile, ManagerSettings.parse({}), None),
         np.random.default_rng(seed),

@@ -1,4 +1,4 @@
-"""A robot's tour of COIL objects, as a 30 Hz video with hard cuts and no boundaries given.
+"""Measures discovery on a robot's tour: a 30 Hz video of COIL objects, with unmarked hard cuts.
 
     python -m benchmarks.frames.tour COIL --cache FOLDER [--split report] [--seeds 5]
 
@@ -24,7 +24,11 @@ RUNS = {
 
 
 def tour(coil: Coil, split: str, seed: int, learner: str, options: dict) -> list[float]:
-    """OWM, classes at the end, classes ever, median seconds to a class, and the label changes."""
+    """Runs one tour, and returns its figures.
+
+    They are the OWM of the last third, the classes at the end, the classes ever created, the median
+    seconds to a class, and the share of frames whose label changes.
+    """
     known, new = draw(split, seed)
     first = VISITS * seed if split == "report" else 0  # Tuning reuses its visits, to go faster.
     stops = [(thing, first + number) for thing in known + new for number in range(VISITS)]
@@ -52,7 +56,7 @@ def tour(coil: Coil, split: str, seed: int, learner: str, options: dict) -> list
 
 
 def _wait(thing: int, rows: np.ndarray, things: np.ndarray, given: np.ndarray) -> int:
-    """Its frames before one gets a discovered class that is mostly given to this very object."""
+    """Counts an object's frames until it gets a discovered class that is mostly its own."""
     own = [
         class_id
         for class_id in set(given[rows].tolist())

@@ -1,4 +1,4 @@
-"""Objects mode on COCO with VOC's classes known, against plain OWL-ViT.
+"""Compares objects mode with plain OWL-ViT on COCO, with VOC's classes known.
 
     python -m benchmarks.objects.coco COCO CACHE [--validate]
 
@@ -39,7 +39,11 @@ PROFILE = "objects"
 
 
 def plain_owlvit(scenes: list[Scene]) -> list[Predictions]:
-    """One prompt for each class, each box's best class, and suppression within a class."""
+    """Returns the predictions of the baseline, plain OWL-ViT.
+
+    It has one prompt for each class. Each box takes its best class, and non-maximum suppression
+    runs within a class.
+    """
     profile = open_profile(PROFILE)
     extractor = open_extractor(profile, ExtractorSettings())
     unsaved = profile.detector.text.model_copy(update={"words": "none"})
@@ -62,12 +66,13 @@ def plain_owlvit(scenes: list[Scene]) -> list[Predictions]:
 
 
 def agent(scenes: list[Scene], **settings: str) -> list[Predictions]:
+    """Returns the predictions of objects mode, with VOC's classes known."""
     values = {"mode": "objects", "classes": VOC, **settings}
     return [found for _, found, _ in label_scenes(scenes, values, print)]
 
 
 def without_words_for(names: set[str]) -> list[words.Entry]:
-    """The built-in things, less each that would speak for one of these classes."""
+    """Returns the built-in vocabulary without the entries that name one of these classes."""
     profile = open_profile(PROFILE)
     scorer = WordScorer(profile.detector.text_encoder(profile.folder), Queries(tuple(names)), ())
     banned = {word for name in names for word in scorer.family(name)}

@@ -1,6 +1,8 @@
-"""Objects mode on a video: its classes, its tracks, and a sheet of every stored thumbnail.
+"""Runs objects mode on a video, lists its tracks and classes, and draws the stored thumbnails.
 
-python -m benchmarks.object_videos VIDEO CACHE SHEET.png [NAME:=VALUE ...]
+    python -m benchmarks.objects.videos VIDEO CACHE SHEET.png [NAME:=VALUE ...]
+
+SHEET.png gets the thumbnails of each class, and then those of the residuals.
 """
 
 import argparse
@@ -21,7 +23,7 @@ LASTING = 1.0  # Seconds
 
 
 def sheet(groups: list[list[bytes]]) -> Image.Image:
-    """Each group starts a row."""
+    """Draws groups of encoded thumbnails in a grid. Each group starts a new row."""
     rows = [g[first : first + COLUMNS] for g in groups for first in range(0, len(g), COLUMNS)]
     canvas = Image.new("RGB", (SIDE * COLUMNS, SIDE * max(len(rows), 1)))
     for y, row in enumerate(rows):

@@ -1,9 +1,10 @@
-"""A million embeddings of a world that never runs out of new things, into one state file.
+"""Measures a manager's memory, state file and CPU time while it learns a million embeddings.
 
     python -m benchmarks.reliability.endurance FEATURES.npz [--count 1000000]
 
-FEATURES.npz is from `owl embed`. Its training classes are known. A new thing has a random centre
-and the scatter of a real class. It prints a row of a Markdown table for each tenth.
+FEATURES.npz is from `owl embed`, and its training classes are the known ones. New objects keep
+appearing, each with a random centre and the scatter of a real class. The script prints a row of a
+Markdown table after each tenth of the run.
 """
 
 import argparse
@@ -36,7 +37,7 @@ THUMBNAIL = 3000  # Bytes
 
 
 def sightings(splits: Splits) -> Iterator[Sighting]:
-    """Every one is evidence, which is the most that a manager can be sent."""
+    """Yields synthetic sightings without end. All are evidence, the worst case for a manager."""
     rng, train = np.random.default_rng(0), splits.examples.train
     classes = [unit(train.x[train.y == name]) for name in splits.examples.names]
     scatters = [points - points.mean(axis=0) for points in classes]
@@ -60,6 +61,7 @@ def sightings(splits: Splits) -> Iterator[Sighting]:
 
 
 def resident_mb() -> float:
+    """Returns this process's resident memory, in megabytes."""
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
 
 

@@ -1,4 +1,4 @@
-"""SIGKILLs at random moments, while the agent is forming classes as fast as it can.
+"""Kills the manager at random moments while it creates classes, and counts what is lost.
 
     python -m benchmarks.reliability.kills [--kills 100]
 
@@ -28,7 +28,7 @@ from support.things import make_profile, picture
 
 
 def film(probe: Probe, stop: threading.Event) -> None:
-    """A new thing every 15 frames, at 100 Hz."""
+    """Publishes frames at 100 Hz until `stop` is set, with a new object every 15 frames."""
     camera = probe.camera("/camera/image_raw")
     for index in count():
         if stop.wait(0.01):

@@ -1,10 +1,11 @@
-"""One manager, and the evidence of 50 simulated robots on another host. It needs root.
+"""Measures one manager's load under 50 simulated robots on another host. It needs root.
 
     python -m benchmarks.reliability.many_robots COIL CACHE
         [--robots 50] [--rate 15] [--seconds 120]
 
-Each robot is a DDS participant with the classifier's own outbox and model topics. It tours COIL's
-objects, as the built-in profile embeds them, and every key frame is evidence, with a thumbnail.
+Each robot is a DDS participant with the classifier's `EvidenceSender` and model subscriptions. It
+sends the built-in profile's embeddings of COIL's objects. Every key frame is evidence, with a
+thumbnail. The two hosts are network namespaces.
 """
 
 import argparse
@@ -43,6 +44,8 @@ VISIT, TURN = 3, 50  # Seconds at an object, and its degrees a second
 
 
 class Robot(Node):
+    """A simulated robot: a node that sends evidence at a fixed rate and receives the models."""
+
     def __init__(self, number: int, options: argparse.Namespace, views: dict) -> None:
         context = rclpy.Context()
         context.init(args=[])
@@ -62,10 +65,11 @@ class Robot(Node):
     publisher, subscribe, every = Node.create_publisher, Node.create_subscription, Node.create_timer
 
     def begin(self) -> None:
+        """Starts sending evidence, and resets the recorded waits."""
         self._started, self.waits = time.monotonic(), []
 
     def _film(self) -> None:
-        """All the frames that are due, so that a busy simulator sends no fewer."""
+        """Queues all the frames that are due, so that a busy simulator sends no fewer."""
         self.waits.append(len(self.outbox) / self._rate)
         while self.sent < (time.monotonic() - self._started) * self._rate:
             self.sent += 1
@@ -74,6 +78,7 @@ class Robot(Node):
             self.outbox.put(to_evidence(Evidence(30 // self._rate, [next(self._frames)]), source))
 
     def _tour(self):
+        """Yields sightings of random objects without end, with one track for each visit."""
         embeddings, thumbnails = self._views["embeddings"], self._views["thumbnails"]
         for track in count(1):
             thing, start = self._rng.integers(len(embeddings)), self._rng.uniform(0, 360)
@@ -83,7 +88,7 @@ class Robot(Node):
 
 
 def simulate(options: argparse.Namespace) -> None:
-    """On the robots' host. It prints a line at the start, and its figures at the end."""
+    """Runs the robots on their host, prints an empty line at the start and JSON at the end."""
     views = {
         "fingerprint": options.simulate,
         "embeddings": np.load(options.cache / "coil.npy"),
@@ -125,10 +130,12 @@ def simulate(options: argparse.Namespace) -> None:
 
 
 def photos(coil: Path) -> list[list[Path]]:
+    """Lists the photos of each COIL object."""
     return [sorted(folder.glob("*.jpg")) for folder in sorted(coil.glob("obj*"))]
 
 
 def cpu_seconds(pid: int) -> float:
+    """Returns the user and system CPU time of the only child of process `pid`."""
     [child] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -1,8 +1,8 @@
-"""How soon three robots agree on a class, before and after a partition. It needs root.
+"""Measures how soon three robots agree on a new class, also after a partition. It needs root.
 
     python -m benchmarks.reliability.partition COIL [--rounds 5] [--loss 10] [--apart 30]
 
-Each runs the built-in profile on a network namespace of its own, and so does the manager.
+Each robot, and the manager, runs the built-in `frames` profile in its own network namespace.
 """
 
 import argparse
@@ -37,12 +37,14 @@ def main() -> None:
         seen = {fleet.discovered(0, next(things))["class_id"]}
 
         def discover() -> tuple[Path, dict]:
+            """Shows robot 0 objects until one gets a new class, and returns its photo and label."""
             while (label := fleet.discovered(0, thing := next(things)))["class_id"] in seen:
                 pass  # It passes for an earlier one.
             seen.add(label["class_id"])
             return thing, label
 
         def agreed(thing: Path, label: dict, since: float) -> str:
+            """Formats the time until all robots have the class, and flags differing ids."""
             seconds = fleet.has_version(label["version"]) - since
             ids = {fleet.discovered(robot, thing)["class_id"] for robot in range(3)}
             return f"{seconds:.2f} s" + ", WITH DIFFERENT IDS" * (len(ids) > 1)

@@ -19,6 +19,8 @@ _STORE = get_typestore(Stores.ROS2_HUMBLE)
 
 @dataclass(frozen=True, eq=False)
 class RgbdFrame:
+    """One colour and depth frame, with the camera's pose."""
+
     seconds: float  # Since the first frame
     jpeg: bytes
     depth: np.ndarray  # (rows, columns) uint16 millimetres, aligned with the colour; 0 is invalid
@@ -40,6 +42,8 @@ def write_bag(path: Path, frames: Iterable[RgbdFrame]) -> None:
 
 
 def _messages(frame: RgbdFrame, stamp: int) -> dict:
+    """Returns one frame's messages by topic, in the order in which they are written."""
+
     def new(name: str, *fields: object):
         return _STORE.types[name.replace("/", "/msg/")](*fields)
 

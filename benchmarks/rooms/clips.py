@@ -1,6 +1,8 @@
-"""Cuts the short videos that the repository ships: the demo's, and the patrol that the tests score.
+"""Cuts the short videos that the repository ships, for the demo and for the patrol test.
 
-python -m benchmarks.rooms.clips DATA CACHE
+    python -m benchmarks.rooms.clips DATA CACHE
+
+It overwrites the clips in owl_ros/demo/photos and test/rooms.
 """
 
 import argparse
@@ -19,6 +21,7 @@ PATROL = [*range(44), *range(204, 240)]  # The second lap ends where the first b
 
 
 def write_clip(bag: Path, frames: Sequence[int], rate: float, out: Path) -> None:
+    """Writes the bag's colour frames with these numbers as an MP4 of `rate` frames a second."""
     video = cv2.VideoWriter(str(out), cv2.VideoWriter.fourcc(*"mp4v"), rate, (640, 480))
     for number, pixels in enumerate(pictures(bag)):
         if number in frames:

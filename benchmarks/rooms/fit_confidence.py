@@ -41,6 +41,8 @@ UNKNOWN, FURNITURE = -1, -2  # Besides the positions of the known classes
 
 @dataclass(frozen=True, eq=False)
 class Picture:
+    """A training picture, with its known classes and its ground-truth boxes."""
+
     pixels: np.ndarray
     classes: tuple[str, ...]
     boxes: np.ndarray  # (n, 4) true boxes, in pixels
@@ -49,6 +51,7 @@ class Picture:
 
 
 def training_pictures(recordings: Recordings) -> Iterator[Picture]:
+    """Yields COCO's train pictures, and then every second frame of the tuning patrols."""
     positions = {name_key(name): position for position, name in enumerate(KNOWN)}
     for scene in read_scenes(recordings.data / "coco", "train", print)[1]:
         truth = Truth.of(scene, 0, 0)
@@ -65,7 +68,10 @@ def training_pictures(recordings: Recordings) -> Iterator[Picture]:
 
 
 def matches(overlaps: np.ndarray) -> np.ndarray:
-    """For each row in turn, the free column that it overlaps most, at IoU 0.5, or −1."""
+    """Matches rows to columns greedily, and returns each row's column, or −1 for none.
+
+    Each row in turn takes the free column that it overlaps most, if their IoU is at least 0.5.
+    """
     free, found = np.pad(overlaps, ((0, 0), (0, 1))), []
     for row in free:
         found.append(int(row.argmax()) if row.max() >= 0.5 else -1)
@@ -74,7 +80,10 @@ def matches(overlaps: np.ndarray) -> np.ndarray:
 
 
 def examples(recordings: Recordings) -> tuple[list, list]:
-    """For known and for unknown proposals: each picture's cues, targets and weights."""
+    """Returns the training examples for the known and for the unknown proposals.
+
+    Each of the two lists has one (features, targets, weights) for each picture.
+    """
     profile = open_profile(OBJECTS_V1)  # The same detector, with no calibration to depend on
     extractor = open_extractor(profile, ExtractorSettings())
     head = OwlVitDetector(
@@ -102,6 +111,7 @@ def examples(recordings: Recordings) -> tuple[list, list]:
 
 
 def fit(pictures: list) -> Perceptron:
+    """Fits a perceptron to one list from `examples`, with the scaling folded into its weights."""
     features, targets, weights = map(np.concatenate, zip(*pictures, strict=True))
     scaler = StandardScaler().fit(features)
     network = MLPClassifier((16,), alpha=0.3, max_iter=500, random_state=0)

@@ -30,7 +30,7 @@ SHRINKAGE = 0.2
 
 
 def camera_view(pixels: np.ndarray, box: tuple, rng: np.random.Generator) -> np.ndarray:
-    """The box's crop at 28 to 110 pixels, with motion blur, a colour cast, noise and jitter."""
+    """Crops the box at 28 to 110 pixels, with motion blur, a colour cast, noise and jitter."""
     scale = min(1, np.exp(rng.uniform(*np.log([28, 110]))) / np.sqrt(box[2] * box[3]))
     small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     angle, kernel = rng.uniform(0, np.pi), np.zeros((11, 11), np.float32)
@@ -49,7 +49,7 @@ def camera_view(pixels: np.ndarray, box: tuple, rng: np.random.Generator) -> np.
 
 
 def on_background(photo: np.ndarray, scene: Scene, rng: np.random.Generator) -> tuple:
-    """A COIL object, tilted, cut from its black backdrop and put on a piece of a picture."""
+    """Pastes a tilted COIL object onto a piece of a COCO picture. Returns the image and box."""
     mask = cv2.morphologyEx(np.uint8(photo.max(axis=2) > 48), cv2.MORPH_CLOSE, np.ones((5, 5)))
     outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     mask = cv2.drawContours(mask * 0, [max(outlines, key=cv2.contourArea)], 0, 1, cv2.FILLED)
@@ -65,7 +65,7 @@ def on_background(photo: np.ndarray, scene: Scene, rng: np.random.Generator) -> 
 
 
 def objects(data: Path, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
-    """The views of each object."""
+    """Yields a list of augmented crops for each object, from COCO and then from COIL."""
     scenes = read_scenes(data / "coco", "train", print)[1]
     boxes = [
         (scene.path, thing.box)

@@ -1,4 +1,4 @@
-"""Seeded layouts of the patrol's rooms: furniture, objects, and the camera's two laps.
+"""Generates seeded layouts of the patrol's rooms: furniture, objects and the camera's two laps.
 
 Lengths are in metres and angles in radians, in a map with z up and the room's centre at 0.
 """
@@ -35,7 +35,7 @@ SHELF_HEIGHTS, SHELF_DISTANCE, SHELF_HALF = (0.45, 0.8, 1.15), 2.0, (0.15, 0.36)
 
 @dataclass(frozen=True)
 class Style:
-    """What makes a room tidy or cluttered."""
+    """The parameters that make a room tidy or cluttered."""
 
     kinds: int  # On the first lap
     objects: int
@@ -77,7 +77,7 @@ def shelf_angles(style: Style) -> np.ndarray:
 def place_objects(
     style: Style, radii: Mapping[str, float], rng: np.random.Generator
 ) -> list[list[Placement]]:
-    """The objects of each lap. `radii` has each available kind's bounding circle."""
+    """Returns the objects of each lap. `radii` has each available kind's bounding radius."""
     kinds = rng.permutation(sorted(radii)).tolist()
     present, arriving = kinds[: style.kinds], kinds[style.kinds : style.kinds + ARRIVED]
     twins = np.resize(rng.permutation(present), style.objects - style.kinds).tolist()
@@ -105,6 +105,7 @@ def place_objects(
 
 
 def _spot(style: Style, rng: np.random.Generator) -> tuple[float, float, float]:
+    """Draws a random (x, y, z) on a table or a shelf."""
     if style.shelves and rng.random() < 0.3:
         angle, z = rng.choice(shelf_angles(style)), rng.choice(SHELF_HEIGHTS[:2])
         out, along = SHELF_DISTANCE - 0.04, rng.uniform(-1, 1) * (SHELF_HALF[1] - 0.12)
@@ -117,10 +118,10 @@ def _spot(style: Style, rng: np.random.Generator) -> tuple[float, float, float]:
 
 
 def camera_path(style: Style, lap: int, rng: np.random.Generator) -> tuple[np.ndarray, Rotation]:
-    """The optical frame's (n, 3) positions and n orientations. The second lap runs backwards.
+    """Returns the optical frame's (n, 3) positions and n orientations for one lap.
 
-    The camera drives a circle about 1 m from the objects, and looks outwards and a little ahead,
-    so that the two laps see each object from different sides.
+    The camera drives a circle about 1 m from the objects, and looks outwards and a little ahead.
+    The second lap runs backwards, so the two laps see each object from different sides.
     """
     direction = 1 - 2 * lap
     angles = direction * np.linspace(0, 2 * np.pi, LAP_FRAMES, endpoint=False) - np.pi / 4

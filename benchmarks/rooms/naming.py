@@ -1,6 +1,8 @@
-"""How often a suggested name is right: the detector's own guess, and the namer's.
+"""Measures how often a suggested name is right, for the detector's guess and for the namer's.
 
-python -m benchmarks.rooms.naming DATA CACHE
+    python -m benchmarks.rooms.naming DATA CACHE
+
+The namer is the network that names an object from its thumbnails.
 """
 
 import argparse
@@ -46,7 +48,10 @@ RIGHT = {
 
 
 def on_patrol(recordings: Recordings, namer: PictureNamer) -> Iterator[list[bool]]:
-    """For each kind in a patrol of each room: the detector's commonest guess, and the namer's."""
+    """Yields whether the detector's commonest guess and the namer's guess are right.
+
+    There is one pair for each kind of object in one patrol of each room.
+    """
     values = {"mode": "objects", "classes": PATROL_CLASSES, "learning": False}
     values |= dict(topic.split(":=") for topic in TOPICS)
     for room in STYLES:
@@ -66,7 +71,11 @@ def on_patrol(recordings: Recordings, namer: PictureNamer) -> Iterator[list[bool
 
 
 def on_coco(coco: Path, namer: PictureNamer) -> Iterator[list[bool]]:
-    """For each large unknown object that is found in the test pictures, from its one view."""
+    """Yields whether the detector's guess and the namer's guess are right, from one view.
+
+    There is one pair for each large unknown object that is found in the test pictures and has a
+    word in the built-in vocabulary.
+    """
     profile, scenes = open_profile("objects"), read_scenes(coco, "test", print)[1]
     names = {name_key(thing.name): thing.name for scene in scenes for thing in scene.things}
     scorer = WordScorer(

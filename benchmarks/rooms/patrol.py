@@ -1,4 +1,4 @@
-"""Objects mode on simulated patrols, through `owl label` with the default settings.
+"""Scores objects mode on simulated patrols, through `owl label` with the default settings.
 
     python -m benchmarks.rooms.patrol DATA CACHE [--objects tuning] [--seeds 1] [NAME:=VALUE ...]
 
@@ -34,10 +34,11 @@ COLUMNS = {
 
 
 def b_cubed_with_labels(bag: Path, truth: dict, values: dict[str, str]) -> float:
-    """B³ of the second lap if each box takes the kind of the most similar labelled sighting.
+    """Returns the second lap's B³ if each box takes the kind of the nearest labelled sighting.
 
-    It has the agent's boxes, embeddings and whitening. The labelled sightings are those of the
-    first lap, and for a kind that arrives later, those of earlier frames.
+    This supervised reference has the agent's boxes, embeddings and whitening. The labelled
+    sightings are those of the first lap, and for a kind that arrives later, those of earlier
+    frames.
     """
     project = open_profile(values.get("profile", "objects")).learner().project
     lines = []

@@ -49,7 +49,7 @@ def match(truth: dict, lines: Sequence[dict]) -> Iterator[Sighting]:
 
 
 def score(truth: dict, lines: Sequence[dict]) -> dict[str, float]:
-    """The figures of docs/benchmarks.md. All but the last two are of the second lap."""
+    """Returns the figures of docs/benchmarks/rooms.md. All but the last two are of lap two."""
     sightings = list(match(truth, lines))
     second = [each for each in sightings if each.lap == 1]
     wanted = [each for each in second if each.counts]
@@ -71,7 +71,7 @@ def score(truth: dict, lines: Sequence[dict]) -> dict[str, float]:
 
 
 def _first_sights(sightings: Sequence[Sighting]) -> list[bool]:
-    """For each kind first found after the warm-up: was it unknown, or in a class of its own?
+    """Returns whether each kind first found after the warm-up was unknown or in its own class.
 
     A class is a kind's own if most of its labels so far, these included, were of that kind.
     """

@@ -1,4 +1,4 @@
-"""The recordings that the room benchmarks use, made in a cache folder when first needed."""
+"""Provides the bags that the room benchmarks use, and caches each when it is first needed."""
 
 import csv
 import json
@@ -20,25 +20,26 @@ TOPICS = (f"image_topic:={bags.COLOUR}", f"depth_topic:={bags.DEPTH}")
 
 @dataclass(frozen=True)
 class Recordings:
-    """`data` holds the folders ycb, kitchen and desk."""
+    """The patrols and walks. `data` holds the folders ycb, kitchen and desk."""
 
     data: Path
     cache: Path
 
     def patrol(self, room: str, objects: str, seed: int) -> tuple[Path, dict]:
-        """A patrol's bag and its ground truth."""
+        """Returns a patrol's bag and its ground truth, and simulates it if it is not cached."""
         folder = self.cache / "patrols" / f"{room}-{objects}-{seed}"
         if not folder.exists():
             simulate(self.data / "ycb", folder, room, objects, seed)
         return folder / "bag", json.loads((folder / "truth.json").read_text())
 
     def walk(self, name: str) -> Path:
-        """A walk's bag, with its own stamps, depth and poses."""
+        """Returns a walk's bag, with the recording's own stamps, depth and poses."""
         if not (bag := self.cache / name).exists():
             bags.write_bag(bag, self.walk_frames(name))
         return bag
 
     def walk_frames(self, name: str) -> Iterator[bags.RgbdFrame]:
+        """Reads a walk's frames from its folder in `data`."""
         folder = self.data / name
         for row in _rows(folder / "poses.csv"):
             jpeg = (folder / "colour" / f"{row['frame']}.jpg").read_bytes()
@@ -48,13 +49,14 @@ class Recordings:
             yield bags.RgbdFrame(float(row["seconds"]), jpeg, depth, position, orientation)
 
     def inventory(self, name: str) -> dict[str, np.ndarray]:
-        """The model-labelled places of some of a walk's objects, in metres in its map."""
+        """Returns the model-labelled map positions of some of a walk's objects, in metres."""
         own = Path(__file__).with_name(f"{name}_things.csv")
         rows = _rows(own if own.exists() else self.data / name / "things.csv")
         return {row["name"]: np.array([row[axis] for axis in "xyz"], float) for row in rows}
 
 
 def pictures(bag: Path) -> Iterator[np.ndarray]:
+    """Yields the pixels of each colour frame in a bag."""
     return (frame.pixels for frame in open_source(bag, print, [bags.COLOUR], ()))
 
 

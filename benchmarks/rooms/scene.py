@@ -1,4 +1,4 @@
-"""A patrol's room as a MuJoCo model."""
+"""Builds a patrol's room as a MuJoCo model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ class Mesh:
 
     @property
     def radius(self) -> float:
+        """The radius of the object's bounding circle seen from above, in metres."""
         return float(np.hypot(*self.vertices[:, :2].T).max())
 
 
@@ -44,7 +45,7 @@ def build(
     lap: int,
     seed: int,
 ) -> tuple[str, dict[str, bytes]]:
-    """The MJCF text and its files. A geom's `user` value is its id in the masks, or 0."""
+    """Returns the room's MJCF text and files. A geom's `user` is its id in the masks, or 0."""
     rng = np.random.default_rng(seed)  # The same for both laps
     files, assets, bodies = {}, [], []
 
@@ -107,7 +108,7 @@ def build(
 
 
 def _surface(style: layout.Style, rng: np.random.Generator, side: int = 512) -> np.ndarray:
-    """A (side, side, 3) texture: a plain colour, or wood grain, tiles, stripes or mottled stone."""
+    """Draws a (side, side, 3) texture: plain, wood grain, tiles, stripes or mottled stone."""
     light = rng.uniform(130, 220) + rng.uniform(-25, 25, 3)
     dark = light * rng.uniform(0.35, 0.7) + rng.uniform(-20, 20, 3)
 

@@ -56,7 +56,7 @@ def simulate(ycb: Path, out: Path, room: str, objects: str, seed: int) -> None:
 def _render(
     xml: str, files: dict[str, bytes], positions: np.ndarray, rotations: Rotation
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each pose: RGB, depth in metres, and the id of each pixel's object."""
+    """Yields an RGB image, depth in metres and each pixel's object id, for each pose."""
     os.environ.setdefault("MUJOCO_GL", "osmesa")
     import mujoco
 
@@ -84,7 +84,7 @@ def _render(
 
 
 def _expose(colour: np.ndarray, blur: np.ndarray, noise: float, rng: np.random.Generator) -> bytes:
-    """A JPEG, after the lens's softness, a motion `blur` of (x, y) pixels, and sensor noise."""
+    """Encodes a JPEG after lens blur, a motion `blur` of (x, y) pixels, and sensor noise."""
     reach = int(np.abs(blur).max() / 2) + 2
     kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
     x, y = np.round(np.linspace(-0.5, 0.5, 64)[:, None] * blur + reach).astype(int).T
@@ -96,11 +96,13 @@ def _expose(colour: np.ndarray, blur: np.ndarray, noise: float, rng: np.random.G
 
 
 def _in_map(placement: layout.Placement, meshes: Mapping[str, scene.Mesh]) -> np.ndarray:
+    """Returns a placed object's (n, 3) vertices in the map frame."""
     turned = Rotation.from_euler("z", placement.yaw).apply(meshes[placement.kind].vertices)
     return turned + np.array([placement.x, placement.y, placement.z])
 
 
 def _describe(placement: layout.Placement, points: np.ndarray) -> dict:
+    """Returns an object's entry in `truth.json`: its id, kind, centre and extent."""
     low, high = points.min(axis=0), points.max(axis=0)
     return {
         "object_id": placement.object_id,
@@ -113,7 +115,7 @@ def _describe(placement: layout.Placement, points: np.ndarray) -> dict:
 def _boxes(
     mask: np.ndarray, points: Mapping[int, np.ndarray], position: np.ndarray, rotation: Rotation
 ) -> Sequence[dict]:
-    """The visible box of each object and piece of furniture, and whether an object is whole."""
+    """Returns the visible box of each object and piece of furniture, and whether it is whole."""
     found = []
     for object_id in np.unique(mask[mask > 0]).tolist():
         box, whole = cv2.boundingRect((mask == object_id).astype(np.uint8)), False

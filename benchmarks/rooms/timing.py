@@ -1,4 +1,4 @@
-"""The CPU time of a key frame on the two walks, with each built-in objects profile.
+"""Measures the CPU time of a key frame on the two walks, with each built-in objects profile.
 
     python -m benchmarks.rooms.timing DATA CACHE
 

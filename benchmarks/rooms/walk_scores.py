@@ -1,4 +1,4 @@
-"""Scores the labels of a real walk against an inventory of its objects' places."""
+"""Scores the labels of a real walk against an inventory of its objects' positions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ RADIUS, LARGEST = 0.15, 0.6  # Metres: a label's distance from an object's place
 def score(
     frames: Sequence[RgbdFrame], things: Mapping[str, np.ndarray], lines: Sequence[dict]
 ) -> dict[str, dict[str, int]]:
-    """Counts for each object of the inventory.
+    """Returns counts for each object of the inventory.
 
     `in_view`, `one_label` and `with_class` count frames. `classed` counts its labels that have a
     class, and `same_class` those with its commonest. `in_its_classes` counts all labels of the
@@ -51,10 +51,12 @@ def score(
 
 
 def _kind(name: str) -> str:
+    """Returns an object's type: the last word of its name, without a plural s."""
     return name.split()[-1].removesuffix("s")
 
 
 def _is_at(label: dict, place: np.ndarray) -> bool:
+    """Returns whether a label is near `place`, in the camera's frame, and small enough."""
     if "position" not in label:
         return False
     return bool(

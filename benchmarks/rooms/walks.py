@@ -1,8 +1,8 @@
-"""Objects mode on the two hand-held walks, through `owl label` with the default settings.
+"""Scores objects mode on the two hand-held walks, through `owl label` with default settings.
 
     python -m benchmarks.rooms.walks DATA CACHE [NAME:=VALUE ...]
 
-It prints a Markdown table for each, and leaves CACHE/NAME.mp4 to look at.
+It prints a Markdown table for each walk, and writes a labelled video to CACHE/WALK.mp4.
 """
 
 import argparse
@@ -17,14 +17,16 @@ from benchmarks.rooms import walk_scores
 from benchmarks.rooms.recordings import TOPICS, Recordings
 
 SHARES = {  # Each column's counts
-    "One label": ("one_label", "in_view"),
+    "Exactly one label": ("one_label", "in_view"),
     "With a class": ("with_class", "in_view"),
-    "The same class": ("same_class", "classed"),
-    "Its discovered classes show its kind": ("of_its_kind", "in_its_classes"),
+    "Commonest class": ("same_class", "classed"),
+    "Class purity": ("of_its_kind", "in_its_classes"),
 }
 
 
 def report(name: str, recordings: Recordings, lines: list[dict]) -> None:
+    """Prints a walk's table, with a row for each object of its inventory and one for all."""
+
     def row(title: str, counts: Mapping[str, int]) -> None:
         shares = (f"{counts[a] / counts[b]:.0%}" if counts[b] else "" for a, b in SHARES.values())
         print(f"| {title} | {counts['in_view']} | {' | '.join(shares)} |")

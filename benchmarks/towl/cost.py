@@ -1,4 +1,4 @@
-"""The time of an EVM fit and of a stream, and the memory that 1,000 classes need.
+"""Measures the time of an EVM fit and of a stream, and the memory that 1,000 classes need.
 
     python -m benchmarks.towl.cost FEATURES.npz
 
@@ -25,12 +25,14 @@ CLASSES, EXAMPLES = 1000, 100
 
 
 def timed(work) -> float:
+    """Calls `work`, and returns the wall-clock seconds that it took."""
     started = time.perf_counter()
     work()
     return round(time.perf_counter() - started, 3)
 
 
 def evm_seconds(splits: Splits) -> dict[str, float]:
+    """Times an extreme value machine's fit, with owl_ros and with the authors' package."""
     import EVM
 
     train = splits.examples.train
@@ -47,6 +49,7 @@ def evm_seconds(splits: Splits) -> dict[str, float]:
 
 
 def stream_seconds(splits: Splits, level: str) -> float:
+    """Times one stream of a level, such as U50, through the default learner."""
     train, val, test = splits.examples.train, splits.examples.val, splits.test
     agent = Agent.from_features(train.x, train.y, val.x, val.y)
     batches = draw_stream(test.y, splits.examples.names, level, 0, print).reshape(-1, BATCH)
@@ -54,7 +57,10 @@ def stream_seconds(splits: Splits, level: str) -> float:
 
 
 def large_fit(learner: str, width: int) -> dict[str, float]:
-    """On overlapping Gaussian classes. Run it in a new process, whose peak is the figure."""
+    """Measures the time and peak memory of a fit to overlapping Gaussian classes.
+
+    Call it in a new process, because the memory figure is the peak of the whole process.
+    """
     rng = np.random.default_rng(0)
     labels = np.repeat(np.arange(CLASSES), EXAMPLES)
     x = rng.standard_normal((len(labels), width), np.float32)

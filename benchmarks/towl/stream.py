@@ -1,4 +1,4 @@
-"""One of the paper's streams, through the real nodes and through `Agent.step`.
+"""Compares the real nodes with `Agent.step` on one stream of the TOWL paper's protocol.
 
     python -m benchmarks.towl.stream PROFILE DATASET [--protocol U10] [--learner NAME] [--seed 0]
 
@@ -24,7 +24,7 @@ from owl_ros.settings import ExtractorSettings
 
 
 def through_nodes(options: argparse.Namespace) -> np.ndarray:
-    """A row of kind and class id for each frame."""
+    """Runs the stream through the nodes, and returns each frame's kind and class id."""
     with TemporaryDirectory() as folder:
         messages = run_and_listen({**vars(options), "state": f"{folder}/state.db", "rate": 10000})
         labels = [message.labels[0] for message in messages if isinstance(message, LabelArray)]
@@ -32,6 +32,7 @@ def through_nodes(options: argparse.Namespace) -> np.ndarray:
 
 
 def through_agent(agent: Agent, features: np.ndarray) -> np.ndarray:
+    """Runs the features through `Agent.step`, and returns each frame's kind and class id."""
     with threadpool_limits(1, "blas"):  # As in the nodes: the thread count changes the last bit.
         steps = [agent.step(features[i : i + BATCH]) for i in range(0, len(features), BATCH)]
     return np.vstack([np.column_stack([step.kind, step.class_id]) for step in steps])

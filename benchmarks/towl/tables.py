@@ -1,4 +1,4 @@
-"""The equivalents of TOWL's Tables II to IV, as Markdown.
+"""Prints the equivalents of the TOWL paper's Tables II to IV, as Markdown.
 
     python -m benchmarks.towl.tables TINY_IMAGENET CACHE
 
@@ -22,7 +22,7 @@ DETECTORS = ("softmax", "energy", "evm")
 
 
 def embed(dataset: Path, cache: Path) -> None:
-    """Each backbone's features, and both joined as the extractor joins them."""
+    """Caches each backbone's features, and both concatenated as the extractor does it."""
     parts = []
     for name, (backbone, size) in BACKBONES.items():
         if not (file := cache / f"{name}.npz").exists():
@@ -37,7 +37,7 @@ def embed(dataset: Path, cache: Path) -> None:
 
 
 def evaluate(cache: Path, name: str, features: str, **choices: tuple[str, ...]) -> dict[str, dict]:
-    """Each method's results, by its title."""
+    """Runs `owl evaluate` unless its results are cached, and returns them by method title."""
     if not (results := cache / name / "results.json").exists():
         options = [f"--{option}={value}" for option in choices for value in choices[option]]
         command = [OWL, "evaluate", cache / f"{features}.npz", "--out", cache / name, *options]
@@ -46,27 +46,32 @@ def evaluate(cache: Path, name: str, features: str, **choices: tuple[str, ...]) 
 
 
 def show(title: str, header: list[str], rows: list[list[str]]) -> None:
+    """Prints a Markdown table under a heading."""
     print(f"\n### {title}\n")
     for cells in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def levels(method: dict) -> list[str]:
+    """Formats a method's OWM and class count at each level, and then its mean OWM."""
     cells = [f"{owm:.3f} ({method['classes'][level]:.0f})" for level, owm in method["owm"].items()]
     return [*cells, f"{method['mean_owm']:.3f}"]
 
 
 def brief(method: dict) -> str:
+    """Formats a method's OWM and class count as one cell, each a mean over the levels."""
     return f"{method['mean_owm']:.3f} ({np.mean(list(method['classes'].values())):.0f})"
 
 
 def table_2(cache: Path) -> None:
+    """Prints Table II, which compares the learners."""
     methods = evaluate(cache, "learners", "dinov2")
     header = ["Method", "U5", "U10", "U25", "U50", "Mean"]
     show("Table II", header, [[title, *levels(method)] for title, method in methods.items()])
 
 
 def table_3(cache: Path) -> None:
+    """Prints Table III, which compares the novelty detectors without novelty management."""
     first = {"management": ("first",), "detector": DETECTORS}
     methods = evaluate(cache, "first", "dinov2", learner=(*TWO_STAGE, "fevm"), **first)
     methods |= evaluate(cache, "evm", "dinov2", learner=("lc-evm",), classifier=("evm",), **first)
@@ -87,6 +92,7 @@ def table_3(cache: Path) -> None:
 
 
 def table_4(cache: Path) -> None:
+    """Prints Table IV, which compares the features and the gates."""
     columns = {
         features: evaluate(
             cache,
