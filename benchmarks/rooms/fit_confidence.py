@@ -28,6 +28,7 @@ from owl_ros.vision.image.boxes import inside, iou
 from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence, Perceptron
 from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitDetector
+from owl_ros.vision.objects.detectors.owlvit.proposals import propose
 from owl_ros.vision.regions import Queries
 from owl_ros.vision.text.words import name_key
 
@@ -92,7 +93,7 @@ def examples(recordings: Recordings) -> tuple[list, list]:
     as_known, as_unknown = [], []
     for picture in training_pictures(recordings):
         found = head.score(extractor.run(picture.pixels)[0], Queries(picture.classes, ("person",)))
-        known, unknown = found.propose()
+        known, unknown = propose(found)
         boxes, true = found.boxes * np.tile(picture.pixels.shape[1::-1], 2), picture.boxes
         weight = PATROL_WEIGHT if picture.is_complete else 1.0
 

@@ -1,1 +1,1 @@
-"""Pixels in; regions with embeddings out. No ROS."""
+"""Turns camera images into regions with embeddings. It does not depend on ROS."""

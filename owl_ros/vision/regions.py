@@ -1,4 +1,4 @@
-"""The one value that travels from the extractor to the classifier, and the one that comes back."""
+"""`Regions`, which the extractor sends to the classifier, and `Queries`, which come back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +11,19 @@ from owl_ros.arrays import Array
 
 @dataclass(frozen=True)
 class Queries:
-    """What a detector is asked to find. A network for whole frames is asked nothing."""
+    """What the classifier asks a detector to find. Frames mode's networks ignore it.
+
+    Attributes:
+        classes: The names of the known classes.
+        never_learn: The names of the classes that must not be stored.
+        threshold: The raw score that a known box needs. With 0, `min_score` decides.
+        min_score: The lowest calibrated score that is wanted. With 0, it is the profile's.
+    """
 
     classes: tuple[str, ...] = ()
     never_learn: tuple[str, ...] = ()
-    threshold: float = 0.0  # The raw score that a known box needs. 0: `min_score` decides.
-    min_score: float = 0.0  # The lowest calibrated score that is wanted. 0: the profile's.
+    threshold: float = 0.0
+    min_score: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +31,9 @@ class Ranking:
     """Every box that may show a known class, however unlikely, as mAP needs them.
 
     Attributes:
-        boxes: (n, 4) in shares of the frame's sides.
+        boxes: (n, 4) in fractions of the frame's sides.
         classes: (n,) positions in the queries' classes.
-        scores: (n,).
+        scores: (n,) from 0 to 1.
     """
 
     boxes: Array
@@ -36,36 +43,60 @@ class Ranking:
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """One frame's regions, as parallel arrays. There may be none."""
+    """The n regions of one frame, as parallel arrays. n may be 0.
+
+    Attributes:
+        stamp: The frame's, in nanoseconds.
+        computed_at: The stamp of the key frame that the network ran on.
+        image_size: The frame's width and height, in pixels.
+        queries: Those that were in force when the regions were computed.
+        boxes: (n, 4) x, y, width and height, in pixels.
+        places: (n, 6) position and extent in metres, in the camera's optical frame, or NaNs.
+        objectness: (n,) from 0 to 1.
+        clear: (n,) False where the region is too dark, bright or blurred to learn from.
+        private: (n,) True where it lies mostly inside a `never_learn` region, or may be one.
+        track_ids: (n,) from 1.
+        embeddings: (n, d).
+        known_scores: (n, classes) from the network's own head, if it has one.
+        suggested_names: A name for each region, or an empty one.
+        thumbnails: A JPEG for each region. It is empty if thumbnails are off, or the region is
+            private.
+        whole_frame: With `keep_frames`, a JPEG in which `never_learn` regions are blank.
+        ranking: From a calibrated detector. It is not sent to other nodes.
+    """
 
     camera: str
-    stamp: int  # Nanoseconds
-    computed_at: int  # The stamp of the frame that the network ran on
-    image_size: tuple[int, int]  # Width, height
+    stamp: int
+    computed_at: int
+    image_size: tuple[int, int]
     queries: Queries
-    boxes: Array  # x, y, width, height in the frame's pixels
-    places: Array  # Position and extent in metres, or six NaNs
+    boxes: Array
+    places: Array
     objectness: Array
-    clear: Array  # False where it is too dark, bright or blurred to learn from
-    private: Array  # True where it lies mostly inside a `never_learn` region
+    clear: Array
+    private: Array
     track_ids: Array
     embeddings: Array
-    known_scores: Array | None  # From the network's own head, if it has one
+    known_scores: Array | None
     suggested_names: Sequence[str]
-    thumbnails: Sequence[bytes]  # JPEGs, each empty if thumbnails are off
-    whole_frame: bytes = b""  # With `keep_frames`, a JPEG in which `never_learn` regions are blank
-    ranking: Ranking | None = None  # From a calibrated detector. It is not sent to other nodes.
+    thumbnails: Sequence[bytes]
+    whole_frame: bytes = b""
+    ranking: Ranking | None = None
 
     def __len__(self) -> int:
         return len(self.boxes)
 
     @property
     def is_propagated(self) -> bool:
-        """From an earlier frame. Nothing is carried to a frame whose stamp has not moved on."""
+        """Whether these regions were moved here from an earlier key frame.
+
+        The stamps are enough to tell, since nothing is propagated to a frame with the same stamp.
+        """
         return self.computed_at != self.stamp
 
-    def select(self, chosen: Array) -> "Regions":
-        rows: dict = {n: v[chosen] for n, v in vars(self).items() if isinstance(v, np.ndarray)}
+    def select(self, mask: Array) -> "Regions":
+        """The regions for which the (n,) boolean `mask` is true."""
+        rows: dict = {n: v[mask] for n, v in vars(self).items() if isinstance(v, np.ndarray)}
         for name in ("suggested_names", "thumbnails"):
-            rows[name] = list(compress(getattr(self, name), chosen))
+            rows[name] = list(compress(getattr(self, name), mask))
         return replace(self, **rows)

@@ -122,9 +122,7 @@ def test_many_like_objects_in_a_few_photos_are_no_class(calibrated_profile, phot
 
 
 def test_objects_beyond_the_embedders_budget_come_first_next_time(calibrated_profile, monkeypatch):
-    monkeypatch.setattr(
-        track_embeddings, "CONSTANTS", replace(track_embeddings.CONSTANTS, budget=1)
-    )
+    monkeypatch.setattr(track_embeddings, "C", replace(track_embeddings.C, budget=1))
     extractor = open_extractor(calibrated_profile, ExtractorSettings())
     extractor.queries = Queries(CLASSES)
     labeller = Labeller(calibrated_profile, ClassifierSettings.parse({"never_learn": ""}), print)

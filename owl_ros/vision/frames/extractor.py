@@ -1,4 +1,4 @@
-"""`frames` mode: the frame is the only region."""
+"""The extractor of frames mode, in which the whole frame is the only region."""
 
 from functools import cached_property
 
@@ -13,11 +13,11 @@ from owl_ros.vision.regions import Regions
 
 
 class FrameExtractor(Extractor):
-    """Several backbones' embeddings are joined."""
+    """Makes one region of each frame. The embeddings of several backbones are concatenated."""
 
     def embed(self, pixels: Array) -> tuple[Array, Array | None]:
-        """The frame's embedding, and its head's scores if it has one; each as a batch of one."""
-        return _joined(self.run(pixels))
+        """The frame's (1, d) embedding, and the (1, classes) scores of its head if there is one."""
+        return _concatenate(self.run(pixels))
 
     def regions(self, frame: CameraFrame, outputs: Outputs) -> Regions:
         return self._regions(frame, outputs, self._tracker)
@@ -28,12 +28,12 @@ class FrameExtractor(Extractor):
     def _regions(self, frame: CameraFrame, outputs: Outputs, tracker: FrameTracker) -> Regions:
         pixels, stamp, camera = frame.pixels, frame.stamp, frame.camera
         height, width = pixels.shape[:2]
-        embeddings, known_scores = _joined(outputs)
-        pixels = halved(pixels, THUMBNAIL_SIDE, THUMBNAIL_SIDE)  # Once, for both small pictures
+        embeddings, known_scores = _concatenate(outputs)
+        pixels = halved(pixels, THUMBNAIL_SIDE, THUMBNAIL_SIDE)  # For miniature and thumbnail
         small = miniature(pixels)
         clear = sharpness(small) >= self.settings.min_sharpness
         signature = FrameSignature.of(stamp, embeddings[0], small)
-        track = tracker.follow(camera, signature, clear, self.settings.track_similarity)
+        track = tracker.update(camera, signature, clear, self.settings.track_similarity)
         return Regions(
             camera=camera,
             stamp=stamp,
@@ -57,8 +57,9 @@ class FrameExtractor(Extractor):
         return FrameTracker()
 
 
-def _joined(outputs: Outputs) -> tuple[Array, Array | None]:
+def _concatenate(outputs: Outputs) -> tuple[Array, Array | None]:
+    """The backbones' embeddings side by side, and the first backbone's scores if it has any."""
     parts = [output["embedding"] for output in outputs]
-    if len(parts) > 1:  # Or the network with the larger numbers would drown the others.
+    if len(parts) > 1:  # Otherwise the network with the largest values would dominate.
         parts = [unit(part) for part in parts]
     return np.hstack(parts), outputs[0].get("scores")

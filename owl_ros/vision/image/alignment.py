@@ -1,4 +1,4 @@
-"""How the whole picture moved between two frames."""
+"""Estimates the shift of the whole picture between two frames, by phase correlation."""
 
 import cv2
 import numpy as np
@@ -7,24 +7,30 @@ from owl_ros.arrays import Array, unit
 
 
 def align(before: Array, after: Array) -> tuple[Array, float]:
-    """The shift of two small squares, as a share of their side, and how well they then agree."""
+    """The shift between two small float32 pictures, (side, side, 3), and their correlation.
+
+    The shift is x and y in fractions of the side, and the correlation is measured after undoing it.
+    The shift is zero if it would reach a quarter of the side, or lower the correlation.
+    """
     side = len(before)
     window = cv2.createHanningWindow((side, side), cv2.CV_32F)
     shift = np.array(cv2.phaseCorrelate(before.mean(axis=2), after.mean(axis=2), window)[0])
-    still = float(pattern(before) @ pattern(after))
+    still = float(standardize(before) @ standardize(after))
     if not abs(shift).max() < side / 4:
         return np.zeros(2), still
     x, y = shift.round().astype(int)
-    moved = float(pattern(_without(before, -x, -y)) @ pattern(_without(after, x, y)))
+    moved = float(
+        standardize(_crop_margins(before, -x, -y)) @ standardize(_crop_margins(after, x, y))
+    )
     return (shift / side, moved) if moved >= still else (np.zeros(2), still)
 
 
-def pattern(picture: Array) -> Array:
-    """The product of two is the pictures' correlation."""
+def standardize(picture: Array) -> Array:
+    """The picture as a unit vector of mean zero. The dot product of two is their correlation."""
     return unit((picture - picture.mean()).ravel())
 
 
-def _without(picture: Array, x: int, y: int) -> Array:
-    """Less the margins that a shift by x and y brought into view."""
+def _crop_margins(picture: Array, x: int, y: int) -> Array:
+    """The picture without the margins that a shift by x and y pixels brought into view."""
     side = len(picture)
     return picture[max(y, 0) : side + min(y, 0), max(x, 0) : side + min(x, 0)]

@@ -1,4 +1,8 @@
-"""The payloads of sensor_msgs/Image and CompressedImage, and picture files, as arrays."""
+"""Decodes sensor_msgs/Image, CompressedImage and picture files into arrays.
+
+A message is anything with the right fields, so both rclpy's and rosbags' work. Colour images come
+out as (height, width, 3) 8-bit RGB. Bad data raises `ImageError`.
+"""
 
 import warnings
 from io import BytesIO
@@ -28,11 +32,10 @@ _LAYOUTS = {
     "bayer_gbrg": (1, cv2.COLOR_BayerGR2RGB),
     "bayer_grbg": (1, cv2.COLOR_BayerGB2RGB),
 }
-# Bytes a channel, channels, conversion
+# By encoding: the bytes per channel, the channels, and the conversion to RGB
 _PACKED = {
-    **{
-        f"{name}{8 * size}": (size, *layout) for name, layout in _LAYOUTS.items() for size in (1, 2)
-    },
+    **{f"{name}8": (1, *layout) for name, layout in _LAYOUTS.items()},
+    **{f"{name}16": (2, *layout) for name, layout in _LAYOUTS.items()},
     "uyvy": (1, 2, cv2.COLOR_YUV2RGB_UYVY),
     "yuyv": (1, 2, cv2.COLOR_YUV2RGB_YUY2),
 }
@@ -51,22 +54,20 @@ _DEPTH = ("16uc1", "32fc1")
 
 
 def decode_message(message: Any) -> Array:
-    """8-bit RGB, from anything with the fields of either message: rclpy's, or rosbags'."""
+    """The RGB pixels of an Image or a CompressedImage."""
     data = np.frombuffer(message.data, np.uint8)
     is_raw = hasattr(message, "encoding")
     encoding = message.encoding if is_raw else message.format.partition(";")[0]
     if encoding.lower() in _DEPTH:
         raise ImageError(f"{encoding} is a depth image. Use the camera's colour topic")
     if is_raw:
-        return _raw(
-            encoding, message.width, message.height, message.step, message.is_bigendian, data
-        )
+        return _decode_raw(message, data)
     # `format` is often wrong, and the camera's calibration knows nothing of EXIF.
     return decode_compressed(data, cv2.IMREAD_IGNORE_ORIENTATION)
 
 
 def decode_depth(message: Any) -> Array:
-    """A depth image (REP 118) in metres, with NaN wherever nothing was measured."""
+    """A depth Image (REP 118) as (height, width) metres, with NaN where nothing was measured."""
     encoding = message.encoding.lower()
     if encoding not in (*_DEPTH, "mono16"):
         raise ImageError(f"its encoding is {message.encoding}, not 16UC1 or 32FC1")
@@ -80,11 +81,12 @@ def decode_depth(message: Any) -> Array:
 
 
 def stamp_of(message: Any) -> int:
+    """The stamp in a message's header, in nanoseconds."""
     return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
 
 
 def read_picture(path: Path) -> Array:
-    """A picture file, upright."""
+    """The RGB pixels of a picture file, turned upright by its EXIF orientation."""
     try:
         return decode_compressed(np.fromfile(path, np.uint8))
     except (ImageError, OSError) as error:
@@ -92,6 +94,7 @@ def read_picture(path: Path) -> Array:
 
 
 def decode_compressed(data: Array, flags: int = 0) -> Array:
+    """The RGB pixels of a JPEG, PNG or the like, given as uint8. `flags` go to `cv2.imdecode`."""
     _check_header(data)
     try:
         pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | flags)
@@ -104,40 +107,44 @@ def decode_compressed(data: Array, flags: int = 0) -> Array:
 
 
 def _check_header(data: Array) -> None:
-    """A file of a few kilobytes can unpack to gigabytes. Pillow reads the size, and no pixels."""
+    """Refuses an oversized picture before it is decoded, since kilobytes can unpack to gigabytes.
+
+    Pillow reads only the size, and no pixels.
+    """
     try:
         with Image.open(BytesIO(data.data)) as picture:
             size = picture.size
-    except Image.DecompressionBombError:  # Its own limit is above ours.
+    except Image.DecompressionBombError:  # Pillow's limit is above MAX_PIXELS.
         raise ImageError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except Exception:  # Each format has its own. OpenCV is the judge of damage.
+    except Exception:  # Each format raises its own type. OpenCV will report any damage.
         return
     _check_size(*size)
 
 
-def _raw(encoding: str, width: int, height: int, step: int, big_endian: int, data: Array) -> Array:
+def _decode_raw(message: Any, data: Array) -> Array:
+    encoding, width, height, step = message.encoding, message.width, message.height, message.step
     name = _ALIASES.get(encoding.lower(), encoding.lower())
     _check_size(width, height)
     if name not in _PACKED and name not in _SEMI_PLANAR:
         raise ImageError(f"the encoding {encoding!r} is not supported")
     try:
         if name in _SEMI_PLANAR:
-            return _semi_planar(name, width, height, step, data)
+            return _decode_semi_planar(name, width, height, step, data)
         size, channels, conversion = _PACKED[name]
         rows = _rows(data, height, step, width * channels * size)
         if size == 2:
-            rows = rows[:, 0::2] if big_endian else rows[:, 1::2]  # The high bytes
+            rows = rows[:, 0::2] if message.is_bigendian else rows[:, 1::2]  # The high bytes
         pixels = np.ascontiguousarray(rows).reshape(height, width, channels)
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
     except cv2.error:
         raise ImageError(f"an image in {encoding} cannot be {width}x{height}") from None
 
 
-def _semi_planar(name: str, width: int, height: int, step: int, data: Array) -> Array:
-    """A plane of luma, then one of interleaved chroma."""
+def _decode_semi_planar(name: str, width: int, height: int, step: int, data: Array) -> Array:
+    """Decodes NV12, NV21 or NV24: a plane of luma, then one of interleaved chroma."""
     conversion = _SEMI_PLANAR[name]
-    halves = 6 if conversion is None else 3  # Bytes for two pixels
-    if 2 * step == halves * width and len(data) == height * step:
+    bytes_per_pair = 6 if conversion is None else 3  # Of pixels, over both planes
+    if 2 * step == bytes_per_pair * width and len(data) == height * step:
         step = width  # Some drivers make step × height the size of both planes.
     if conversion is not None:
         if width % 2 or height % 2:
@@ -152,7 +159,7 @@ def _semi_planar(name: str, width: int, height: int, step: int, data: Array) -> 
 
 
 def _rows(data: Array, count: int, step: int, length: int) -> Array:
-    """The rows without their padding."""
+    """The first `length` bytes of `count` rows that are `step` bytes apart, without padding."""
     if step < length:
         raise ImageError(f"step is {step}, but a row needs {length} bytes")
     if len(data) < count * step:

@@ -1,4 +1,4 @@
-"""Resizing, JPEGs, and labels drawn on a frame."""
+"""Resizes, encodes and draws on pictures, which are (height, width, 3) 8-bit RGB."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -10,8 +10,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from owl_ros.arrays import Array
 
-THUMBNAIL_SIDE = 96
-_SHORT_STEP = 2.2  # As from 1080p, halved twice, to 224 px
+THUMBNAIL_SIDE = 96  # Pixels
+# The largest reduction that may interpolate, and not average: as from 1080p, halved twice, to 224
+_MAX_INTERPOLATED_STEP = 2.2
 Colour = tuple[int, int, int]
 
 # By kind: unknown, known, discovered. From Okabe and Ito's palette, for colour-blind readers too.
@@ -19,30 +20,34 @@ COLOURS: tuple[Colour, ...] = ((230, 159, 0), (0, 158, 115), (86, 180, 233))
 
 
 def resize(pixels: Array, width: int, height: int) -> Array:
-    """Averages when it shrinks, since sampling would alias, and is bicubic otherwise."""
+    """Resizes by averaging to shrink, since sampling would alias, and bicubically to enlarge."""
     shrinks = pixels.shape[1] > width or pixels.shape[0] > height
     method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
     return cv2.resize(pixels, (width, height), interpolation=method)
 
 
 def shrink(pixels: Array, width: int, height: int) -> Array:
-    """Nearly as `resize`, in a fraction of the time."""
+    """Resizes nearly as `resize` does, but much faster, by halving first."""
     return resize(halved(pixels, width, height), width, height)
 
 
 def squeeze(pixels: Array, side: int) -> Array:
-    """A square, as from `resize`. Averaging by a fraction would be 4% of a small network's time.
+    """Resizes to a square for a network, without keeping the aspect ratio.
 
-    A frame that can be halved has been averaged by that, so the last short step only interpolates.
+    Halving has averaged the frame already, so a short last step only interpolates. Averaging by a
+    fractional factor would take 4% of a small network's time.
     """
     small = halved(pixels, side, side)
-    if small is pixels or max(small.shape[:2]) > _SHORT_STEP * side:
+    if small is pixels or max(small.shape[:2]) > _MAX_INTERPOLATED_STEP * side:
         return resize(small, side, side)
     return cv2.resize(small, (side, side), interpolation=cv2.INTER_LINEAR)
 
 
 def halved(pixels: Array, width: int, height: int) -> Array:
-    """For as long as it stays at least this large. Halving is OpenCV's one fast average."""
+    """Halves the picture as often as it stays at least this large.
+
+    Halving is OpenCV's only fast way to average.
+    """
     while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
         rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
         pixels = resize(pixels[: 2 * rows, : 2 * columns], columns, rows)
@@ -55,6 +60,7 @@ def jpeg(pixels: Array, quality: int = 90) -> bytes:
 
 
 def thumbnail(pixels: Array, side: int = THUMBNAIL_SIDE) -> bytes:
+    """A JPEG of the picture, shrunk until its longer side is at most `side` pixels."""
     height, width = pixels.shape[:2]
     scale = min(1, side / max(width, height))
     return jpeg(shrink(pixels, max(1, round(width * scale)), max(1, round(height * scale))), 80)
@@ -67,14 +73,18 @@ def annotate(
     captions: Iterable[str],
     colours: Sequence[Colour] = COLOURS,
 ) -> Array:
-    """A copy with each box, and its caption above it, in its kind's colour."""
+    """A copy of the picture with each box, and its caption above it, in its kind's colour.
+
+    `boxes` is (n, 4) in pixels, and `kinds` is (n,) indices into `colours`.
+    """
     canvas = np.array(pixels)
     height, width = canvas.shape[:2]
-    whole = boxes.tolist() == [[0, 0, width, height]]
-    size = max(14, max(width, height) // 24) if whole else max(10, max(width, height) // 64)
+    is_whole_frame = boxes.tolist() == [[0, 0, width, height]]
+    side = max(width, height)
+    size = max(14, side // 24) if is_whole_frame else max(10, side // 64)
     rounded = boxes.round().astype(int).tolist()
     for box, kind in zip(rounded, kinds, strict=True):
-        cv2.rectangle(canvas, box, colours[kind], max(2, size // (4 if whole else 6)))
+        cv2.rectangle(canvas, box, colours[kind], max(2, size // (4 if is_whole_frame else 6)))
     for (x, y, _, _), kind, caption in zip(rounded, kinds, captions, strict=True):
         x = min(x, width - round(_font(size).getlength(caption)) - size)
         write(canvas, caption, x, y - size * 8 // 5, size, (0, 0, 0), colours[kind])
@@ -82,15 +92,18 @@ def annotate(
 
 
 def write(canvas: Array, text: str, x: int, y: int, size: int, ink: Colour, paper: Colour) -> None:
-    """A line of text about `size` pixels high, on a strip whose top left corner is at x, y."""
+    """Draws a line of text, about `size` pixels high, on a strip whose top left is at x, y.
+
+    `ink` is the colour of the text, and `paper` that of the strip.
+    """
     font, height = _font(size), size * 8 // 5
     strip = Image.new("RGB", (round(font.getlength(text)) + size, height), paper)
     ImageDraw.Draw(strip).text((size // 2, size * 7 // 6), text, ink, font, anchor="ls")
-    place = canvas[max(y, 0) : max(y, 0) + height, max(x, 0) : max(x, 0) + strip.width]
-    place[:] = np.asarray(strip)[: place.shape[0], : place.shape[1]]
+    target = canvas[max(y, 0) : max(y, 0) + height, max(x, 0) : max(x, 0) + strip.width]
+    target[:] = np.asarray(strip)[: target.shape[0], : target.shape[1]]
 
 
 @lru_cache(8)
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Latin, Greek, Cyrillic and the East Asian scripts. OpenCV's own fonts lack most of them."""
+    """A font with Latin, Greek, Cyrillic and East Asian scripts. OpenCV's lack most of them."""
     return ImageFont.truetype(str(FONT_PATH), size)

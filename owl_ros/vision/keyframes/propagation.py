@@ -1,6 +1,7 @@
-"""Which of a camera's frames need the network, and its results on the frames between."""
+"""Decides which of a camera's frames are key frames, and propagates results to the others."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,115 +11,166 @@ from owl_ros.vision.image.alignment import align
 from owl_ros.vision.image.boxes import area, clip
 from owl_ros.vision.image.pictures import shrink
 from owl_ros.vision.keyframes import flow
-from owl_ros.vision.keyframes.flow import Flow, Warp
+from owl_ros.vision.keyframes.flow import Warp
 from owl_ros.vision.regions import Regions
 
-_CELLS = (80, 60)  # At which frames are compared. Sensor noise averages out in a cell.
-_CHANGE = 12  # Grey levels, in any colour of any cell
-_CUT_CHANGE, _CUT_CORRELATION = 15, 0.5  # The mean change, and the likeness, of another scene
-_SCENE = (48, 48)
-_MAX_GAP = 2 * 10**9  # Nanoseconds between frames, over which nothing is carried
-# A scene that has come to rest still gets this many key frames, this far apart. A thing that
-# stands in it becomes a class from eight sightings over two and a half seconds.
-_SETTLING, _SETTLING_GAP = 12, 3 * 10**8
-_IN_VIEW = 0.5  # The share of a carried box that must be left in the frame
+
+@dataclass(frozen=True)
+class Constants:
+    """The thresholds for change, cuts and propagation. Set by hand.
+
+    Attributes:
+        cells: The columns and rows to which frames are reduced to be compared. Sensor noise
+            averages out in a cell.
+        min_change: Two frames differ if any channel of any cell changes by more than this many grey
+            levels.
+        cut_change, cut_correlation: A frame shows another scene if its cells change by this many
+            grey levels on average, and its correlation after alignment is below this.
+        cut_size: The size, in pixels, at which that correlation is measured.
+        max_propagation_gap: The nanoseconds between two frames above which nothing is propagated.
+        settling_key_frames, settling_interval: A scene that has come to rest still gets this many
+            key frames, this many seconds apart. An object in it needs eight sightings over 2.5
+            seconds to become a class.
+        min_visible: The fraction of a propagated box's area that must remain in the frame.
+    """
+
+    cells: tuple[int, int] = (80, 60)
+    min_change: int = 12
+    cut_change: int = 15
+    cut_correlation: float = 0.5
+    cut_size: tuple[int, int] = (48, 48)
+    max_propagation_gap: int = 2 * 10**9
+    settling_key_frames: int = 12
+    settling_interval: float = 0.3
+    min_visible: float = 0.5
+
+
+C = Constants()
 
 
 @dataclass(eq=False)
 class Keyframe:
-    """A frame that was given to the network."""
+    """A frame that was given to the network, and what has happened to its scene since.
+
+    Attributes:
+        stamp: In nanoseconds.
+        cells: The frame, reduced to `C.cells`.
+        since_last: The motion from the previous key frame to this one, if that is known.
+        warp: The motion from this frame to the newest. It is None after a cut or a reset.
+        unchanged_until: The stamp of the last frame that did not differ from this one.
+        regions: The network's result, once it has arrived.
+    """
 
     stamp: int
     cells: Array
-    since_last: Warp | None  # How the picture moved since the key frame before, if that is known
-    warp: Warp | None  # And from it to the newest frame. None once the scene has been cut.
+    since_last: Warp | None
+    warp: Warp | None
+    unchanged_until: int
     regions: Regions | None = None
-    stood_until: int = 0  # The stamp of the last frame that looked the same
 
 
 class KeyframePropagator:
-    """One camera's. It knows only frames and stamps, so the same film gives the same key frames."""
+    """Picks one camera's key frames, and moves their regions to the frames in between.
 
-    def __init__(self, follows: bool) -> None:
-        """It `follows` boxes, or else the region is the whole frame, and stays."""
-        self._flow = Flow() if follows else None
-        self._stamp, self._size = 0, (0, 0)
+    Call `add_frame` for every frame. If it `needs_keyframe`, call `start`, and `set_result` when
+    the network is done. Otherwise `propagate` gives its regions. It uses only pixels and stamps,
+    and no clock, so the same video gives the same key frames.
+    """
+
+    def __init__(self, moves_boxes: bool) -> None:
+        """With `moves_boxes`, boxes follow the optical flow. A whole-frame region needs none."""
+        # Dense inverse search (Kroeger et al., 2016), at its cheapest setting
+        preset = cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST
+        self._flow: Any = cv2.DISOpticalFlow.create(preset) if moves_boxes else None
+        self._stamp, self._size = 0, (0, 0)  # Of the newest frame
         self._cells: Array = np.zeros(0)  # Of the newest frame
-        self._moved: Array = self._cells  # Of the last one that differed from the one before
-        self._grey: Array = self._cells  # That one again, for the flow
-        self._started: Keyframe | None = None
-        self._landed: Keyframe | None = None
-        self._settled = 0
+        self._changed_cells: Array = self._cells  # Of the last frame in which the scene changed
+        self._grey: Array = self._cells  # That frame at `flow.SIZE`
+        self._started: Keyframe | None = None  # The newest key frame
+        self._finished: Keyframe | None = None  # The newest key frame that has its result
+        self._still_key_frames = 0  # Since the scene last changed
 
     def add_frame(self, pixels: Array, stamp: int) -> None:
+        """Takes the newest RGB frame, stamped in nanoseconds, and updates the warps."""
         small = shrink(pixels, *flow.SIZE)
-        self._cells = cells = cv2.resize(small, _CELLS, interpolation=cv2.INTER_AREA)
-        follows_on = 0 < stamp - self._stamp <= _MAX_GAP and pixels.shape[:2] == self._size
+        self._cells = cells = cv2.resize(small, C.cells, interpolation=cv2.INTER_AREA)
+        elapsed = stamp - self._stamp
+        is_consecutive = 0 < elapsed <= C.max_propagation_gap and pixels.shape[:2] == self._size
         self._stamp, self._size = stamp, pixels.shape[:2]
-        for key in {self._started, self._landed}:
+        for key in {self._started, self._finished}:
             if key and key.warp and not _differ(key.cells, cells):
-                key.stood_until = stamp
-        if follows_on and not _differ(self._moved, cells):
+                key.unchanged_until = stamp
+        if is_consecutive and not _differ(self._changed_cells, cells):
             return
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        if not follows_on or _is_cut(self._moved, cells):
+        if not is_consecutive or _is_cut(self._changed_cells, cells):
             self.reset()
         elif self._flow:
-            steps = self._flow.between(self._grey, grey)
-            for key in {self._started, self._landed}:
+            steps = self._flow.calc(self._grey, grey, None)
+            for key in {self._started, self._finished}:
                 if key and key.warp:
-                    key.warp = key.warp.then(steps)
-        self._moved, self._grey = cells, grey
+                    key.warp = key.warp.advance(steps)
+        self._changed_cells, self._grey = cells, grey
 
     def reset(self) -> None:
-        """Nothing from before now is carried, not even what the network is still working on."""
-        for key in filter(None, (self._started, self._landed)):
+        """Stops propagating all key frames so far, even one that is still being processed."""
+        for key in filter(None, (self._started, self._finished)):
             key.warp = None
 
-    def needs_keyframe(self, least_gap: float, most_gap: float) -> bool:
-        """For the newest frame. The gaps are in seconds, for a changing scene and a still one."""
+    def needs_keyframe(self, key_interval: float, still_interval: float) -> bool:
+        """Whether the newest frame should be a key frame.
+
+        Args:
+            key_interval: The seconds between key frames while the scene changes.
+            still_interval: The seconds between key frames in a still scene, and the most in any.
+        """
         if not (key := self._started) or not key.warp:
             return True
-        age = (self._stamp - key.stamp + 10**6) / 1e9  # Or rounded stamps would cost a frame.
-        if key.stood_until != self._stamp:
-            return age >= min(least_gap, most_gap)
-        settling = max(least_gap, _SETTLING_GAP / 1e9) if self._settled < _SETTLING else most_gap
-        return age >= min(settling, most_gap)
+        age = (self._stamp - key.stamp + 10**6) / 1e9  # 1 ms of slack for rounded stamps
+        if key.unchanged_until != self._stamp:
+            return age >= min(key_interval, still_interval)
+        if self._still_key_frames < C.settling_key_frames:
+            return age >= min(max(key_interval, C.settling_interval), still_interval)
+        return age >= still_interval
 
     def start(self) -> Keyframe:
-        """The newest frame goes to the network."""
+        """Makes the newest frame a key frame."""
         last = self._started
-        is_same = last and last.warp and last.stood_until == self._stamp
-        self._settled = self._settled + 1 if is_same else 0
-        self._started = Keyframe(self._stamp, self._cells, last.warp if last else None, Warp())
-        self._started.stood_until = self._stamp
+        is_still = last and last.warp and last.unchanged_until == self._stamp
+        self._still_key_frames = self._still_key_frames + 1 if is_still else 0
+        since_last = last.warp if last else None
+        self._started = Keyframe(self._stamp, self._cells, since_last, Warp(), self._stamp)
         return self._started
 
     def set_result(self, key: Keyframe, regions: Regions) -> None:
-        key.regions, self._landed = regions, key
+        key.regions, self._finished = regions, key
 
     def staleness(self) -> float:
-        """Seconds for which the scene has differed from the newest result's."""
-        return (self._stamp - self._landed.stood_until) / 1e9 if self._landed else 0.0
+        """The seconds for which the scene has differed from that of the newest result."""
+        return (self._stamp - self._finished.unchanged_until) / 1e9 if self._finished else 0.0
 
     def propagate(self) -> Regions | None:
-        """The newest result where it now is, if it is of this scene. It has no pictures."""
-        if not (key := self._landed) or not key.warp or (regions := key.regions) is None:
+        """The newest result, moved to the newest frame and without its JPEGs.
+
+        It is None if there is no result for this scene.
+        """
+        if not (key := self._finished) or not key.warp or (regions := key.regions) is None:
             return None
         sides = np.array(regions.image_size * 2, np.float32)
         moved = key.warp.move(regions.boxes / sides)
         boxes = clip(moved, 1, 1)
-        shown = area(boxes) > _IN_VIEW * np.minimum(area(moved), area(regions.boxes / sides))
-        carried = replace(regions, stamp=self._stamp, boxes=boxes * sides, whole_frame=b"")
-        return replace(carried.select(shown), thumbnails=[b""] * int(shown.sum()))
+        visible = area(boxes) > C.min_visible * np.minimum(area(moved), area(regions.boxes / sides))
+        propagated = replace(regions, stamp=self._stamp, boxes=boxes * sides, whole_frame=b"")
+        return replace(propagated.select(visible), thumbnails=[b""] * int(visible.sum()))
 
 
 def _differ(before: Array, after: Array) -> bool:
-    return cv2.norm(before, after, cv2.NORM_INF) > _CHANGE
+    return cv2.norm(before, after, cv2.NORM_INF) > C.min_change
 
 
 def _is_cut(before: Array, after: Array) -> bool:
-    if cv2.norm(before, after, cv2.NORM_L1) < _CUT_CHANGE * before.size:
+    """Whether two frames' cells show different scenes."""
+    if cv2.norm(before, after, cv2.NORM_L1) < C.cut_change * before.size:
         return False
-    scenes = (cv2.resize(cells, _SCENE).astype(np.float32) for cells in (before, after))
-    return align(*scenes)[1] < _CUT_CORRELATION
+    scenes = (cv2.resize(cells, C.cut_size).astype(np.float32) for cells in (before, after))
+    return align(*scenes)[1] < C.cut_correlation

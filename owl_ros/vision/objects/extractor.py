@@ -1,4 +1,4 @@
-"""The objects of each frame: detected, tracked, confirmed, embedded and cut out."""
+"""The extractor of objects mode, which makes a region of each object in a frame."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,14 +19,15 @@ from owl_ros.vision.objects.tracking import ObjectTracker, Track
 from owl_ros.vision.regions import Queries, Regions
 from owl_ros.vision.runtime.backbone import Backbone
 
-_FAINTEST_SUBJECT = 0.02  # A raw score. A photo is known to show something.
+_MIN_SUBJECT_SCORE = 0.02  # A raw score. It is low, since a photo is known to show something.
 
 
 class ObjectExtractor(Extractor):
-    """It needs `queries` before its first frame.
+    """Detects, tracks, confirms, masks and embeds the objects of each key frame.
 
-    Without an `embedder`, regions have the detector's own embeddings. `min_score` is the default
-    of a calibrated detector, and 0 for one that selects its boxes by raw scores.
+    Set `queries` before the first frame. If the spec has no embedder, regions have the detector's
+    own embeddings. Only a calibrated detector's boxes go through `confirm`: any other has selected
+    them by raw scores, and its spec's `min_score` is 0.
     """
 
     finds_objects = True
@@ -44,9 +45,7 @@ class ObjectExtractor(Extractor):
         self._masks: dict[str, PrivacyMask] = defaultdict(PrivacyMask)
         self._embedder = None
         if spec.embedder:
-            session = self._open(
-                spec.embedder, len(backbones), 0, track_embeddings.CONSTANTS.budget
-            )
+            session = self._open(spec.embedder, len(backbones), 0, track_embeddings.C.budget)
             self.sessions.append(session)
             self._embedder = track_embeddings.TrackEmbeddings(spec.embedder, session)
         self._detector = spec.open(self)
@@ -61,76 +60,65 @@ class ObjectExtractor(Extractor):
     def regions(self, frame: CameraFrame, outputs: Outputs) -> Regions:
         queries, settings = self.queries, self.settings  # Another thread may replace them.
         found = self._detector.detect(outputs[0], queries, settings.min_objectness)
-        pixels, stamp, camera = frame.pixels, frame.stamp, frame.camera
-        if frame.motion:
-            self._tracker.move(camera, stamp, frame.motion)
-        tracks, is_cut = self._tracker.follow(
-            camera, stamp, pixels, found.boxes, found.embeddings, settings.track_similarity
-        )
+        similarity = settings.track_similarity
+        tracks, is_cut = self._tracker.update(frame, found.boxes, found.embeddings, similarity)
         if self._min_score:
-            found, rows = confirm(found, tracks, is_cut, queries, self._floor(queries))
+            found, rows = confirm(found, tracks, is_cut, queries, self._known_threshold(queries))
             found, tracks = found.select(rows), [tracks[row] for row in rows]
-        mask = self._masks[camera]
-        mask.update(stamp, found.private_boxes, is_cut)
-        return self._regions(pixels, stamp, camera, queries, found, tracks, mask, is_cut)
+        return self._regions(frame, queries, found, tracks, self._masks[frame.camera], is_cut)
 
     def subject(self, pixels: Array) -> Regions:
-        """The object that is surest, largest and nearest to the middle."""
-        found = self._detector.detect(self.run(pixels)[0], self.queries, _FAINTEST_SUBJECT)
-        middling = 1 - np.linalg.norm(centre(found.boxes) - 0.5, axis=1)
-        one = found.select(
-            np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * middling)[:1]
-        )
-        tracks, _ = ObjectTracker().follow("", 0, pixels, one.boxes, one.embeddings, 1)
-        mask = PrivacyMask()
-        mask.update(0, one.private_boxes, True)
-        return self._regions(pixels, 0, "", self.queries, one, tracks, mask, True)
+        """The one object with the best product of objectness, size and nearness to the centre."""
+        found = self._detector.detect(self.run(pixels)[0], self.queries, _MIN_SUBJECT_SCORE)
+        centrality = 1 - np.linalg.norm(centre(found.boxes) - 0.5, axis=1)
+        order = np.argsort(-found.objectness * np.sqrt(area(found.boxes)) * centrality)
+        frame, one = CameraFrame(pixels), found.select(order[:1])
+        tracks, _ = ObjectTracker().update(frame, one.boxes, one.embeddings, 1)
+        return self._regions(frame, self.queries, one, tracks, PrivacyMask(), True)
 
     def embed_crop(self, pixels: Array) -> Array | None:
         return self._embedder.embed([pixels])[0] if self._embedder else super().embed_crop(pixels)
 
-    def _floor(self, queries: Queries) -> float:
+    def _known_threshold(self, queries: Queries) -> float:
         """The score from which a box is selected for its known class. The classifier labels it."""
         return queries.min_score or self._min_score or queries.threshold
 
     def _regions(
         self,
-        pixels: Array,
-        stamp: int,
-        camera: str,
+        frame: CameraFrame,
         queries: Queries,
         found: Detections,
         tracks: Sequence[Track],
         mask: PrivacyMask,
         is_cut: bool,
     ) -> Regions:
-        settings, (height, width) = self.settings, pixels.shape[:2]
+        """Updates the privacy mask, and makes regions of the detections that are reported."""
+        settings, pixels = self.settings, frame.pixels
+        height, width = pixels.shape[:2]
         sides = np.array([width, height] * 2, np.float32)
         crops = [pixels[window(box)] for box in found.boxes * sides]
-        doubtful = is_entering(found.boxes, np.array([track.age for track in tracks]))
-        doubtful &= bool(queries.never_learn) and not is_cut  # Nothing walks into a photo.
-        private, thumbnails = mask.cut_out(pixels, found.boxes, doubtful, settings.thumbnails)
+        entering = is_entering(found.boxes, np.array([track.age for track in tracks]))
+        entering &= bool(queries.never_learn) and not is_cut  # Nothing enters a photo.
+        mask.update(frame.stamp, found.private_boxes, is_cut)
+        private, thumbnails = mask.cut_out(pixels, found.boxes, entering, settings.thumbnails)
         clear = np.minimum(sharpness(miniature(pixels)), list(map(crop_sharpness, crops)))
         clear = clear >= settings.min_sharpness
-        may_be_known = found.known_scores.max(axis=1) >= self._floor(queries)
+        may_be_known = found.known_scores.max(axis=1) >= self._known_threshold(queries)
 
         embeddings = found.embeddings
         if self._embedder:
-            embeddings, storable = self._embedder.update(
-                tracks, crops, clear & ~private, may_be_known
-            )
-            clear &= storable | private
+            storable = clear & ~private
+            embeddings, was_storable = self._embedder.update(tracks, crops, storable, may_be_known)
+            clear &= was_storable | private
         whole_frame = b""
         if settings.keep_frames:
-            wanted = found.boxes[~private & ~may_be_known]
-            whole_frame = mask.whole_frame(pixels, found.boxes[doubtful], wanted)
-        track_means = np.array([track.embedding for track in tracks]).reshape(
-            found.embeddings.shape
-        )
+            unknown = found.boxes[~private & ~may_be_known]
+            whole_frame = mask.whole_frame(pixels, found.boxes[entering], unknown)
+        track_means = np.reshape([track.embedding for track in tracks], found.embeddings.shape)
         return Regions(
-            camera=camera,
-            stamp=stamp,
-            computed_at=stamp,
+            camera=frame.camera,
+            stamp=frame.stamp,
+            computed_at=frame.stamp,
             image_size=(width, height),
             queries=queries,
             boxes=found.boxes * sides,

@@ -1,4 +1,4 @@
-"""Embeds objects' crops, within a budget for each key frame."""
+"""Runs the embedder on tracked objects' crops, within a budget for each key frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,28 +14,46 @@ from owl_ros.vision.runtime.session import Session
 
 @dataclass(frozen=True)
 class Constants:
-    """The budget keeps a key frame within 1.3 times the detector's own time on a CPU."""
+    """Which tracks are embedded again. Set by hand.
 
-    budget: int = 10  # Crops for each key frame. It is also the batch on a GPU.
-    same_view: float = 0.9  # The correlation of two crops from which the later adds nothing
-    refresh: int = 6  # Key frames after which a view is embedded again even so
-    known_discount: float = 4.0  # A known object's view only serves to correct its class.
+    Attributes:
+        budget: The crops that are embedded for each key frame, and the batch on a GPU. It keeps a
+            key frame within 1.3 times the detector's own time on a CPU.
+        same_view: The correlation of two crops above which the later one is no new view.
+        max_age: The key frames after which even an unchanged view is embedded again.
+        known_discount: Divides a known object's priority, since its embedding only serves to
+            correct its class.
+    """
+
+    budget: int = 10
+    same_view: float = 0.9
+    max_age: int = 6
+    known_discount: float = 4.0
 
 
-CONSTANTS = Constants()
-_NO_VIEW = 1e-6  # Each number of a placeholder, which is like no class and moves no mean
+C = Constants()
+_PLACEHOLDER = 1e-6  # Fills a missing embedding, which is then like no class and moves no mean
 
 
 @dataclass(eq=False)
 class _View:
+    """A track's last embedded crop.
+
+    Attributes:
+        embedding: (width,).
+        patch: `Track.patch` at that time.
+        storable: Whether the crop was clear and not private.
+        age: In key frames.
+    """
+
     embedding: Array
-    patch: Array  # The track's, when it was embedded
+    patch: Array
     storable: bool
-    age: int = 0  # Key frames
+    age: int = 0
 
 
 class TrackEmbeddings:
-    """Keeps each track's last embedding, and spends the network on new tracks and new views."""
+    """Caches each track's last embedding, and runs the embedder only on new tracks and views."""
 
     def __init__(self, embedder: Embedder, session: Session) -> None:
         self._embedder, self._session = embedder, session
@@ -48,20 +66,27 @@ class TrackEmbeddings:
     def update(
         self, tracks: Sequence[Track], crops: Sequence[Array], storable: Array, may_be_known: Array
     ) -> tuple[Array, Array]:
-        """Each track's newest embedding, and whether the crop that it came from was `storable`.
+        """Embeds the crops of a key frame's n tracks that have the highest priority.
 
         A new track that the budget has no room for gets a placeholder, and comes first next time.
+
+        Args:
+            storable: (n,) whether each crop is clear and not private.
+            may_be_known: (n,) whether the detector takes it for a known class.
+
+        Returns:
+            Each track's newest embedding, (n, width), and whether its crop was storable, (n,).
         """
-        c = CONSTANTS
-        need = np.array([self._need(*pair) for pair in zip(tracks, storable, strict=True)])
-        need = np.where(may_be_known, need / c.known_discount, need)
-        rows = [row for row in np.argsort(-need, kind="stable")[: c.budget] if need[row] >= 1]
-        for row, embedding in zip(
-            rows, self.embed([crops[r] for r in rows]) if rows else (), strict=True
-        ):
+        priority = np.array([self._priority(*pair) for pair in zip(tracks, storable, strict=True)])
+        priority = np.where(may_be_known, priority / C.known_discount, priority)
+        rows = [
+            row for row in np.argsort(-priority, kind="stable")[: C.budget] if priority[row] >= 1
+        ]
+        fresh = self.embed([crops[row] for row in rows]) if rows else ()
+        for row, embedding in zip(rows, fresh, strict=True):
             self._views[tracks[row]] = _View(embedding, tracks[row].patch, storable[row])
 
-        embeddings = np.full((len(tracks), self._embedder.width), _NO_VIEW, np.float32)
+        embeddings = np.full((len(tracks), self._embedder.width), _PLACEHOLDER, np.float32)
         was_storable = np.zeros(len(tracks), bool)
         for row, track in enumerate(tracks):
             if view := self._views.get(track):
@@ -69,9 +94,11 @@ class TrackEmbeddings:
                 view.age += 1
         return embeddings, was_storable
 
-    def _need(self, track: Track, storable: bool) -> float:
-        """How much the track needs a new embedding. From 1 on, it is worth one."""
-        c = CONSTANTS
+    def _priority(self, track: Track, storable: bool) -> float:
+        """How much the track needs a new embedding. From 1 on, it is worth one.
+
+        It is highest for a track without any, or whose crop is storable where the last was not.
+        """
         if not (view := self._views.get(track)) or (storable and not view.storable):
             return 1000.0
-        return view.age / c.refresh + (1 - float(view.patch @ track.patch)) / (1 - c.same_view)
+        return view.age / C.max_age + (1 - float(view.patch @ track.patch)) / (1 - C.same_view)

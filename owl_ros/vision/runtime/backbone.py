@@ -1,4 +1,4 @@
-"""What defines an embedding space: a network's weights, and how pixels reach it."""
+"""Describes a network and its preprocessing, which together define an embedding space."""
 
 import hashlib
 import json
@@ -13,19 +13,30 @@ from owl_ros.vision.image.pictures import squeeze
 
 
 class Backbone(BaseModel):
-    """Its graph takes `pixels`, float32 NCHW in RGB, and gives `embedding` and maybe `scores`."""
+    """An image network's entry in a profile.
+
+    Its ONNX graph takes `pixels`, float32 NCHW in RGB, and gives `embedding` and perhaps `scores`.
+
+    Attributes:
+        size: The side of its square input, in pixels.
+        resize: How a frame is made square. The whole frame counts, so nothing is cropped.
+        mean, std: The normalization of red, green and blue, on a scale from 0 to 1.
+        width: The length of an embedding.
+        pooled: Whether it gives a grid, in which a box's embedding is the mean of its cells.
+        graph: The name of the ONNX file in the profile's folder.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
     weights_sha256: str
     size: int = Field(ge=1, le=4096)
-    resize: Literal["stretch"] = "stretch"  # The whole frame counts, so nothing is cropped.
+    resize: Literal["stretch"] = "stretch"
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
-    width: int = Field(ge=1)  # Of the embedding
-    pooled: bool = False  # It gives a grid, and a box's embedding is the mean of the cells in it.
-    graph: str  # A file in the profile
+    width: int = Field(ge=1)
+    pooled: bool = False
+    graph: str
 
     @property
     def identity(self) -> tuple:
@@ -38,7 +49,7 @@ class Backbone(BaseModel):
         return f"{self.name} at {self.size} px" + ", pooled in boxes" * self.pooled
 
     def preprocess(self, pixels: Array) -> Array:
-        """A batch of one."""
+        """The (1, 3, size, size) float32 input for an 8-bit RGB picture of any size."""
         mean, std = (np.array(v, np.float32)[:, None, None] for v in (self.mean, self.std))
         small = squeeze(pixels, self.size)
         planes = np.ascontiguousarray(small.transpose(2, 0, 1), np.float32)

@@ -1,4 +1,4 @@
-"""The ways to run a graph, fastest first, and what ONNX Runtime needs to be told for each."""
+"""The backends that can run an ONNX graph, and how to configure ONNX Runtime for each."""
 
 import ctypes
 import hashlib
@@ -15,11 +15,13 @@ PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "cpu": "CPUExecutionProvider",
 }
-_COMPUTE_CAPABILITY = (75, 76)  # Its major and minor among CUDA's device attributes
+_COMPUTE_CAPABILITY = (75, 76)  # CUDA's device attribute ids for its major and minor number
 
 
 @dataclass(frozen=True)
 class Backend:
+    """A device, which is a key of `PROVIDERS`, and a precision, which is `fp16` or `fp32`."""
+
     device: str
     precision: str
 
@@ -28,17 +30,23 @@ class Backend:
 
 
 def candidate_backends(device: str, precision: str) -> list[Backend]:
-    """Each ends in fp32, to step down to. A CPU is slower in fp16, so `auto` skips that."""
+    """The backends to try for these settings, fastest first. Either setting may be `auto`.
+
+    Every device has fp32 as its fallback. A CPU is slower in fp16, so `auto` skips that.
+    """
     return [
-        Backend(each, width)
-        for each in (PROVIDERS if device == "auto" else [device])
-        for width in ("fp16", "fp32")
-        if width in ("fp32", precision) or (precision == "auto" and each != "cpu")
+        Backend(name, dtype)
+        for name in (PROVIDERS if device == "auto" else [device])
+        for dtype in ("fp16", "fp32")
+        if dtype in ("fp32", precision) or (precision == "auto" and name != "cpu")
     ]
 
 
 def cache_key(graph: Path, backend: Backend, shape: tuple[int, ...], platform: list[str]) -> str:
-    """TensorRT loads a stale engine without a word, so the name covers all that goes into one."""
+    """The name of the cache folder for a graph's TensorRT engine or fp16 copy.
+
+    TensorRT silently loads a stale engine, so the name covers everything that goes into one.
+    """
     digest = hashlib.sha256(json.dumps([shape, platform]).encode())
     with graph.open("rb") as file:
         while block := file.read(2**20):
@@ -61,14 +69,17 @@ def gpu_platform() -> list[str]:
 
 
 def _tensorrt_versions() -> Iterator[str]:
-    """Of each one that the loader finds. ONNX Runtime does not say which it is linked to."""
+    """The version of every installed TensorRT, since ONNX Runtime does not say which it uses."""
     for major in range(8, 16):
         with suppress(OSError):
             yield str(ctypes.CDLL(f"libnvinfer.so.{major}").getInferLibVersion())
 
 
 def providers(backend: Backend, cache: Path) -> list[Any]:
-    """TensorRT builds its engine for the first shape that it is fed, which is the only one."""
+    """The `providers` argument of an `InferenceSession` for this backend.
+
+    TensorRT builds its engine in `cache`, for the first input shape. A session uses no other.
+    """
     if backend.device != "tensorrt":
         return [PROVIDERS[backend.device]]
     options = {
@@ -82,7 +93,10 @@ def providers(backend: Backend, cache: Path) -> list[Any]:
 
 
 def in_fp16(graph: Path, cache: Path) -> Path:
-    """The graph in fp16, since CUDA has no switch for that. Its inputs and outputs stay fp32."""
+    """The path of a cached fp16 copy of the graph, whose inputs and outputs stay fp32.
+
+    The graph must be converted, since the CUDA provider has no option for fp16.
+    """
     if not (out := cache / "fp16.onnx").exists():
         import onnx
         from onnxruntime.transformers.onnx_model import OnnxModel
@@ -97,6 +111,7 @@ def in_fp16(graph: Path, cache: Path) -> Path:
 
 
 def trivial_graph() -> bytes:
+    """A serialized ONNX graph of one ReLU, to test whether a provider starts."""
     from onnx.parser import parse_model
 
     text = '<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] y) {y = Relu(x)}'

@@ -1,4 +1,4 @@
-"""What a profile's networks gave for one photo when it was made. A faster route must agree."""
+"""A profile's reference embeddings, against which every backend is checked when it starts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,16 +14,21 @@ from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.runtime.session import Session
 
 FILE = "reference.npz"
-_SIDE = 224
-_LEAST_COSINE = 0.995  # Well inside the 0.95 from which two views count as one
+_SIDE = 224  # Of the photo, in pixels
+_MIN_COSINE = 0.995  # Well above the 0.95 from which two views count as one
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """It keeps the photo too. It is a real one, since what overflows depends on the input."""
+    """One photo, and its embeddings on the CPU in fp32 from when the profile was made.
+
+    Attributes:
+        photo: (224, 224, 3) RGB. It is a real photo, since overflow in fp16 depends on the input.
+        embeddings: For each backbone, (1, d) or (1, patches, d), of unit length and stored in fp16.
+    """
 
     photo: Array
-    embeddings: Sequence[Array]  # For each backbone: one, or one for each patch
+    embeddings: Sequence[Array]
 
     @classmethod
     def compute(cls, folder: Path, backbones: Sequence[Backbone]) -> "Reference":
@@ -44,12 +49,15 @@ class Reference:
         np.savez_compressed(folder / FILE, *self.embeddings, photo=self.photo)
 
     def mismatch(self, backbone: int, outputs: Arrays) -> str:
-        """A mean over patches, since a few background ones always waver."""
-        expected, found = self.embeddings[backbone], outputs.get("embedding")
-        if found is None or found.shape != expected.shape:
+        """Why the outputs of backbone number `backbone` for the photo are wrong, or "" if not.
+
+        The cosine is averaged over the patches, since a few background patches always deviate.
+        """
+        expected, actual = self.embeddings[backbone], outputs.get("embedding")
+        if actual is None or actual.shape != expected.shape:
             return "its embeddings have another shape than the profile's reference"
         if not all(np.isfinite(values).all() for values in outputs.values()):
             return "it gives NaN or infinity for the profile's reference"
-        cosine = float((unit(found) * expected).sum(axis=-1).mean())
-        differs = f"its embeddings differ from the profile's reference (cosine {cosine:.4f})"
-        return differs if cosine < _LEAST_COSINE else ""
+        cosine = float((unit(actual) * expected).sum(axis=-1).mean())
+        message = f"its embeddings differ from the profile's reference (cosine {cosine:.4f})"
+        return message if cosine < _MIN_COSINE else ""

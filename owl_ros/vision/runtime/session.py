@@ -1,4 +1,4 @@
-"""ONNX Runtime sessions that say where they really run."""
+"""Runs an ONNX graph on the fastest backend that works, and records why others did not."""
 
 import contextlib
 import math
@@ -23,9 +23,9 @@ from owl_ros.vision.runtime.backends import (
     trivial_graph,
 )
 
-_MOST_THREADS = 8  # One small image cannot keep more busy.
+_MAX_THREADS = 8  # By default. One small image cannot keep more threads busy.
 
-Check = Callable[[Arrays], str]  # What is wrong with the outputs for the sample, if anything
+Check = Callable[[Arrays], str]  # Says what is wrong with the sample's outputs, or returns ""
 
 
 def allowed_cores() -> int:
@@ -38,11 +38,22 @@ def allowed_cores() -> int:
 
 
 class Session:
-    """One graph, on the fastest route that is allowed, has run `sample`, and passed the `check`.
+    """An ONNX Runtime session for a graph with one input.
+
+    It tries each backend that `device` and `precision` allow, fastest first. It keeps the first
+    that runs the input `sample` and whose outputs pass `check`, or raises `DeviceError`.
 
     With a `batch`, every run has that many rows, in buffers that stay on the device: a new shape
     would make CUDA search for algorithms again, and TensorRT build another engine. `gpu_batch`
-    takes its place on a GPU.
+    takes its place on a GPU. `cache` is the folder for engines and fp16 graphs.
+
+    Attributes:
+        backend: The backend in use.
+        batch: The rows in each run, or 0 if inputs are run as they come.
+        threads: The CPU threads. The argument 0 means the allowed cores, up to 8.
+        shapes: The shape of each output for `sample`.
+        absent: For each faster device that this machine lacks, the reason.
+        rejected: For each faster backend that it has but that failed, the reason.
     """
 
     def __init__(
@@ -68,16 +79,16 @@ class Session:
         self._ort = onnxruntime
         self._session: Any = None
         self._binding: Any = None
-        self._fed: Any = None  # With a `batch`, the one input that the graph is ever given
+        self._buffer: Any = None  # With a `batch`, the bound buffer that holds every input
         # Given a count, ONNX Runtime also stops pinning threads to cores that may not be ours.
-        self.threads = threads or min(allowed_cores(), _MOST_THREADS)
-        self.absent: dict[str, str] = {}  # Why each faster device does not start
-        self.rejected: dict[Backend, str] = {}  # And why each faster route that does is not used
+        self.threads = threads or min(allowed_cores(), _MAX_THREADS)
+        self.absent: dict[str, str] = {}
+        self.rejected: dict[Backend, str] = {}
         for self.backend in candidate_backends(device, precision):
             self.batch = batch if self.device == "cpu" else gpu_batch or batch
             try:
                 outputs = self._start(graph, sample, cache)
-            except _Absent as error:
+            except _DeviceAbsent as error:
                 self.absent[self.device] = why = str(error)
                 continue
             except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
@@ -95,6 +106,7 @@ class Session:
         return self.backend.device
 
     def run(self, rows: Array) -> dict[str, Array]:
+        """The graph's outputs by name, for an input with any number of rows."""
         if not self.batch:
             outputs = self._session.run(self._outputs, {self._input: rows})
         else:
@@ -104,16 +116,20 @@ class Session:
         return dict(zip(self._outputs, outputs, strict=True))
 
     def _run_bound(self, rows: Array) -> list[Array]:
+        """Runs at most `batch` rows through the bound buffers, padded by repeating the last row."""
         count = len(rows)
         if count < self.batch:
             rows = rows[np.minimum(np.arange(self.batch), count - 1)]
-        self._fed.update_inplace(np.ascontiguousarray(rows))
+        self._buffer.update_inplace(np.ascontiguousarray(rows))
         self._session.run_with_iobinding(self._binding)
         return [output[:count] for output in self._binding.copy_outputs_to_cpu()]
 
     def _start(self, graph: Path, sample: Array, cache: Path) -> dict[str, Array]:
-        """The first run is the warm-up, in which a GPU builds its engine or picks its kernels."""
-        self._session = self._binding = self._fed = None  # Frees the route before this one.
+        """Starts `self.backend`, and returns its outputs for the sample.
+
+        That run is also the warm-up, in which a GPU builds its engine or picks its kernels.
+        """
+        self._session = self._binding = self._buffer = None  # Frees the previous backend.
         backend, platform = self.backend, [self._ort.__version__]
         if backend.device != "cpu":
             self._probe()
@@ -130,10 +146,10 @@ class Session:
         return self._open(graph, sample, cache)
 
     def _probe(self) -> None:
-        """On a graph that does nothing, so that a machine without a GPU finds out at once."""
+        """Raises `_DeviceAbsent` unless the device starts. A trivial graph makes that quick."""
         ort, provider = self._ort, PROVIDERS[self.device]
         if provider not in ort.get_available_providers():
-            raise _Absent(f"this build of ONNX Runtime has no {provider}")
+            raise _DeviceAbsent(f"this build of ONNX Runtime has no {provider}")
         if hasattr(ort, "preload_dlls"):
             with contextlib.redirect_stdout(None):  # It prints, and stdout may be carrying JSON.
                 ort.preload_dlls()  # Finds CUDA and cuDNN from pip.
@@ -142,9 +158,10 @@ class Session:
             session = ort.InferenceSession(trivial_graph(), None, [provider], enable_fallback=0)
             if session.get_providers()[0] == provider:
                 return
-        raise _Absent(f"{provider} did not start: no GPU, or its libraries are missing")
+        raise _DeviceAbsent(f"{provider} did not start: no GPU, or its libraries are missing")
 
     def _open(self, graph: Path, sample: Array, cache: Path) -> dict[str, Array]:
+        """Creates the session, binds its buffers, and returns its outputs for the sample."""
         ort = self._ort
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.threads
@@ -154,19 +171,19 @@ class Session:
         self._session = session = ort.InferenceSession(graph, options, chosen, enable_fallback=0)
         if session.get_providers()[0] != PROVIDERS[self.device]:
             raise DeviceError(f"{PROVIDERS[self.device]} refused its options")
-        [fed] = session.get_inputs()
-        self._input, self._outputs = fed.name, [output.name for output in session.get_outputs()]
+        [feed] = session.get_inputs()
+        self._input, self._outputs = feed.name, [output.name for output in session.get_outputs()]
         if self.batch:
-            self.batch = fed.shape[0] if isinstance(fed.shape[0], int) else self.batch
-            place, shape = "cpu" if self.device == "cpu" else "cuda", sample.shape[1:]
+            self.batch = feed.shape[0] if isinstance(feed.shape[0], int) else self.batch
+            location, shape = "cpu" if self.device == "cpu" else "cuda", sample.shape[1:]
             rows = np.zeros((self.batch, *shape), sample.dtype)
-            self._fed = ort.OrtValue.ortvalue_from_numpy(rows, place)
+            self._buffer = ort.OrtValue.ortvalue_from_numpy(rows, location)
             self._binding = session.io_binding()
-            self._binding.bind_ortvalue_input(self._input, self._fed)
+            self._binding.bind_ortvalue_input(self._input, self._buffer)
             for name in self._outputs:
-                self._binding.bind_output(name, place)
+                self._binding.bind_output(name, location)
         return self.run(sample)
 
 
-class _Absent(Exception):
-    """The machine has no such device, which is no cause for alarm."""
+class _DeviceAbsent(Exception):
+    """The machine has no such device. Unlike a backend that fails, this needs no warning."""

@@ -1,4 +1,4 @@
-"""Names as points in the embedding space of an image-text network."""
+"""Embeds class names with the text tower of an image-text network."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,20 +12,29 @@ from owl_ros.arrays import Array, unit
 from owl_ros.errors import SettingError
 from owl_ros.vision.runtime.session import Session
 
-_BATCH = 64
+_BATCH = 64  # Texts in one run of the graph
 
 
 class TextFiles(BaseModel):
-    """Files in a profile. The graph takes `tokens`, padded with zeros, and gives `embedding`."""
+    """A text tower's entry in a profile.
+
+    Attributes:
+        graph: The ONNX file. It takes `tokens`, padded with zeros, and gives `embedding`.
+        tokenizer: The file for the `tokenizers` library.
+        words: The file with the precomputed embeddings of the built-in words.
+        most_tokens: The length of the longest text that the graph takes.
+        prompts: The templates whose embeddings are averaged. The mean of these two works better
+            than either alone.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     graph: str = "text.onnx"
     tokenizer: str = "tokenizer.json"
-    words: str = "words.npz"  # The built-in words, embedded already
+    words: str = "words.npz"
     most_tokens: int
 
-    prompts: ClassVar[tuple[str, ...]] = ("{}", "a photo of a {}")  # Their mean beats either.
+    prompts: ClassVar[tuple[str, ...]] = ("{}", "a photo of a {}")
 
     @property
     def files(self) -> list[str]:
@@ -33,33 +42,37 @@ class TextFiles(BaseModel):
 
 
 class TextEncoder:
-    """The graph is large, so it is loaded only for new words, and let go again."""
+    """Embeds names, and caches the results.
+
+    The graph is large, so it is loaded only for names that are not cached, and then released.
+    """
 
     def __init__(self, folder: Path, files: TextFiles) -> None:
         self._folder, self.files = folder, files
         self._embeddings: dict[str, Array] = {}
         if (saved := folder / files.words).exists():
             with np.load(saved, allow_pickle=False) as archive:
-                self._embeddings.update(
-                    zip(archive["words"].tolist(), archive["points"], strict=True)
-                )
+                words, embeddings = archive["words"].tolist(), archive["points"]
+            self._embeddings = dict(zip(words, embeddings, strict=True))
 
     def check(self, name: str) -> None:
-        count, own = (
-            sum(self._encode(self.files.prompts[-1], n).attention_mask) for n in (name, "")
-        )
-        if count > self.files.most_tokens:
+        """Raises `SettingError` if the name, in its prompt, has too many tokens."""
+        prompt, limit = self.files.prompts[-1], self.files.most_tokens
+        count, base = (sum(self._encode(prompt, text).attention_mask) for text in (name, ""))
+        if count > limit:
             raise SettingError(
-                f'the name "{name}" is too long for the tokenizer: it makes {count - own} tokens, '
-                f"and {self.files.most_tokens - own} fit. Use a few plain English words."
+                f'the name "{name}" is too long for the tokenizer: it makes {count - base} tokens, '
+                f"and {limit - base} fit. Use a few plain English words."
             )
 
     def embed(self, names: Sequence[str]) -> Array:
+        """The (n, d) unit embeddings of one or more names."""
         if new := [name for name in dict.fromkeys(names) if name not in self._embeddings]:
             self._embeddings |= dict(zip(new, self._run(new), strict=True))
         return np.stack([self._embeddings[name] for name in names])
 
     def save(self) -> None:
+        """Writes the cached embeddings into the profile, as its precomputed words."""
         embeddings = np.stack(list(self._embeddings.values()))
         np.savez(self._folder / self.files.words, words=list(self._embeddings), points=embeddings)
 
@@ -81,10 +94,11 @@ class TextEncoder:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(str(self._folder / self.files.tokenizer))
-        tokenizer.encode_special_tokens = True  # A name that spells one stays text.
+        tokenizer.encode_special_tokens = True  # A name that spells a special token stays text.
         return tokenizer
 
 
 def _padded(texts: Sequence[list[int]]) -> Array:
+    """The token lists as one (n, longest) array, padded with zeros."""
     length = max(map(len, texts))
     return np.array([tokens + [0] * (length - len(tokens)) for tokens in texts], np.int64)

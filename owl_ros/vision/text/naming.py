@@ -1,4 +1,4 @@
-"""Suggested names, from the user's vocabulary if there is one, or else from the built-in words."""
+"""Suggests names for objects, from the user's vocabulary or else from the built-in words."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -14,8 +14,8 @@ from owl_ros.vision.runtime.session import Session
 from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 from owl_ros.vision.text.words import THINGS, Entry, name_key
 
-_BEST_VIEWS = 2
-_MARGIN = 1.2  # The side of the white square that a thumbnail is centred on, over its own
+_BEST_VIEWS = 2  # The thumbnails of an object that are embedded
+_MARGIN = 1.2  # The side of the white square that a thumbnail is centred on, over the thumbnail's
 
 
 class Namer:
@@ -24,17 +24,19 @@ class Namer:
     def __init__(self, text: TextEncoder, vocabulary: Sequence[Entry]) -> None:
         entries = vocabulary or THINGS
         self._names = [entry[0] for entry in entries for _ in entry]
-        self._plain = np.array([name_key(name) for name in self._names])
+        self._keys = np.array([name_key(name) for name in self._names])
         self._embeddings = text.embed([word for entry in entries for word in entry])
 
     def suggest(self, embeddings: Array, known: Iterable[str]) -> list[str]:
-        """Never a known class's name: the thing has been found not to be that."""
-        free = np.flatnonzero(~np.isin(self._plain, [name_key(name) for name in known]))
-        if not free.size:
+        """A name for each of the (n, d) embeddings, or "" if all names are `known`.
+
+        It never suggests a known class's name, since the object was classified as none of those.
+        """
+        allowed = np.flatnonzero(~np.isin(self._keys, [name_key(name) for name in known]))
+        if not allowed.size:
             return [""] * len(embeddings)
-        return [
-            self._names[i] for i in free[(embeddings @ self._embeddings.T)[:, free].argmax(axis=1)]
-        ]
+        nearest = (embeddings @ self._embeddings.T)[:, allowed].argmax(axis=1)
+        return [self._names[i] for i in allowed[nearest]]
 
 
 class NamerFiles(TextFiles):
@@ -60,13 +62,16 @@ class PictureNamer:
         self.names = {entry[0] for entry in vocabulary or THINGS}
 
     def suggest(self, thumbnails: Iterable[bytes], known: Iterable[str]) -> str:
-        """A name from the best JPEGs, which are the longest: they are the largest and sharpest."""
+        """A name for the object in these JPEGs, or "" if there are none.
+
+        It uses the longest JPEGs, since those are the largest and sharpest views.
+        """
         best = sorted(filter(None, thumbnails), key=len)[-_BEST_VIEWS:]
         if not best:
             return ""
         pictures = (decode_compressed(np.frombuffer(data, np.uint8)) for data in best)
-        outputs = [self._session.run(self._files.image.preprocess(_padded(p))) for p in pictures]
-        embedding = sum(unit(output["embedding"]) for output in outputs)
+        inputs = (self._files.image.preprocess(_on_white_square(p)) for p in pictures)
+        embedding = sum(unit(self._session.run(batch)["embedding"]) for batch in inputs)
         return self._namer.suggest(np.asarray(embedding), known)[0]
 
     @cached_property
@@ -79,8 +84,11 @@ class PictureNamer:
         return Session(self._folder / image.graph, image.preprocess(np.zeros((8, 8, 3), np.uint8)))
 
 
-def _padded(pixels: Array) -> Array:
-    """On a white square, as in a product photo. SigLIP names a stretched crop far less well."""
+def _on_white_square(pixels: Array) -> Array:
+    """Centres the picture on a white square, as in a product photo.
+
+    SigLIP names a stretched crop far less well.
+    """
     spare = round(_MARGIN * max(pixels.shape[:2])) - np.array(pixels.shape[:2])
     margins = [*zip(spare // 2, spare - spare // 2, strict=True), (0, 0)]
     return np.pad(pixels, margins, constant_values=255)

@@ -1,4 +1,4 @@
-"""The built-in words, and a user's vocabulary."""
+"""Loads the built-in word lists from words.yaml, and a user's vocabulary from a text file."""
 
 import re
 import unicodedata
@@ -9,14 +9,17 @@ import yaml
 
 from owl_ros.errors import SettingError, describe
 
-MAX_VOCABULARY = 2000
+MAX_VOCABULARY = 2000  # Names
 Entry = tuple[str, ...]  # A thing's name, and then other words for it or for kinds of it
 
 
 def _split(text: str) -> Entry:
+    """The distinct names in a text, which commas, semicolons, tabs or line breaks separate."""
     return tuple(dict.fromkeys(filter(None, (w.strip(' "') for w in re.split(r"[,;\t\n]", text)))))
 
 
+# words.yaml explains each list. GROUPS has the entries of `things` by heading, THINGS has them in
+# one tuple, and EVERY has every single word.
 _WORDS = yaml.safe_load(files(__package__).joinpath("words.yaml").read_bytes())
 CLASSES, ANYTHING, SCENERY, PARTS, BODY = (
     _split(_WORDS[key]) for key in ("classes", "anything", "scenery", "parts", "body")
@@ -28,12 +31,12 @@ EVERY = (*CLASSES, *ANYTHING, *SCENERY, *PARTS, *BODY, *(w for entry in THINGS f
 
 
 def name_key(name: str) -> str:
-    """One spelling for `Dining table`, `dining_table` and `diningtable`."""
+    """The key by which names are compared: `Dining table` and `dining_table` have the same one."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 def read_vocabulary(path: str) -> tuple[Entry, ...]:
-    """The names in a text file, or none for no path."""
+    """An entry for each name in a UTF-8 text file. An empty path gives none."""
     if not path:
         return ()
     try:

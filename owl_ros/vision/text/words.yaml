@@ -1,8 +1,8 @@
 # The words that OWL-ViT is asked about, besides the user's classes. A model wrote them.
 #
 # Each entry of `things` is one name to suggest, and then other words for the same thing or for
-# kinds of it. All of an entry speaks for a class that is named like one of its words, or like its
-# heading. The things are a choice from ImageNet-21k's class names, which a test checks.
+# kinds of it. Every word of an entry counts towards a class that is named like one of its words, or
+# like its heading. The things are a choice from ImageNet-21k's class names, which a test checks.
 
 classes: person, cat, dog, bird, car, truck, bus, bicycle, motorcycle, chair, table, sofa, bed,
   cabinet, shelf, door, lamp, houseplant, trash can, box, bag, backpack, umbrella, shoe, book,
@@ -12,18 +12,18 @@ classes: person, cat, dog, bird, car, truck, bus, bicycle, motorcycle, chair, ta
 # Any object, whatever its name
 anything: object, item, thing
 
-# What is no object
+# Background, which is not an object
 scenery: wall, white wall, brick wall, pillar, ceiling, floor, flooring, wooden floor, tiled floor,
   concrete floor, carpet, ground, sky, cloud, grass, field, road, street, sidewalk, pavement, sand,
   snow, water, sea, hill, mountain, tree, bush, building, room, kitchen, shadow, reflection,
   background, surface, countertop, window, fence, railing, railroad track
 
-# What is only ever a piece of something else
+# Parts of larger objects
 parts: table leg, chair leg, table top, stand, base, armrest, seat, wheel, tire, handle, knob, lid,
   bottle cap, label, logo, button, windshield, headlight, license plate, handlebar, wing, tail, paw,
   leaf, roof, letter
 
-# What shows a person, wherever it is found
+# Body parts, which count as a person wherever they are found
 body: face, head, hair, eye, nose, mouth, ear, neck, hand, finger, arm, leg, foot
 
 things:

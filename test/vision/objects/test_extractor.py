@@ -23,7 +23,7 @@ def look(stage_profile):
     return look
 
 
-def said(regions, classes=CLASSES):
+def labels(regions, classes=CLASSES):
     return sorted(
         classes[scores.argmax()] if scores.max() >= 0.05 else f"{guess}?"
         for scores, guess in zip(regions.known_scores, regions.suggested_names, strict=True)
@@ -53,23 +53,23 @@ def test_a_box_is_in_the_sources_pixels(look):
     ],
 )
 def test_each_box_is_known_unknown_or_background(look, props, expected):
-    assert said(look(scene(**props))) == expected
+    assert labels(look(scene(**props))) == expected
 
 
 @pytest.mark.parametrize("name", ["Truck", "red truck", "pickup_truck"])
-def test_a_word_for_a_class_is_no_rival_of_it(look, name):
+def test_a_word_for_a_class_does_not_compete_with_it(look, name):
     regions = look(scene(truck=TABLE), ("car", name))
     assert regions.known_scores.min() > 0
 
 
 def test_min_objectness_drops_unknown_boxes_only(look):
     pixels = scene(cup=(20, 20, 120, 120), gear=(200, 200, 120, 120))
-    assert said(look(pixels, min_objectness=0.9)) == ["cup"]
+    assert labels(look(pixels, min_objectness=0.9)) == ["cup"]
 
 
 def test_a_users_vocabulary_gives_the_suggestions(look, tmp_path):
     (tmp_path / "words.txt").write_text("\ufeffspanner\r\n\r\ncog\r\n", "utf-8")
-    assert said(look(scene(gear=TABLE), vocabulary=str(tmp_path / "words.txt"))) == ["cog?"]
+    assert labels(look(scene(gear=TABLE), vocabulary=str(tmp_path / "words.txt"))) == ["cog?"]
 
 
 @pytest.mark.parametrize("classes", [CLASSES, ("person",)])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.objects.tracking import ObjectTracker
 from support.stage import scene
 
@@ -11,8 +12,9 @@ CUP, GEAR = np.eye(2, dtype=np.float32)
 def ids(tracker, seconds, *objects, pixels=WALL, camera="a", similarity=0.83):
     """Each object is its left edge and its embedding."""
     boxes = np.array([[x, 0.4, 0.1, 0.2] for x, _ in objects]).reshape(-1, 4)
-    points = np.array([point for _, point in objects]).reshape(-1, 2)
-    tracks, _ = tracker.follow(camera, round(seconds * 1e9), pixels, boxes, points, similarity)
+    embeddings = np.array([embedding for _, embedding in objects]).reshape(-1, 2)
+    frame = CameraFrame(pixels, round(seconds * 1e9), camera)
+    tracks, _ = tracker.update(frame, boxes, embeddings, similarity)
     return [track.track_id for track in tracks]
 
 

@@ -60,7 +60,7 @@ def test_whatever_goes_into_an_engine_changes_its_key(tmp_path):
         (tmp_path / name).write_text(name.lower())
     usual = {
         "graph": tmp_path / "a",
-        "route": Backend("tensorrt", "fp16"),
+        "backend": Backend("tensorrt", "fp16"),
         "shape": (1, 3, 16, 16),
         "platform": ["1.22", "Orin", "8.7"],
     }
@@ -76,10 +76,8 @@ def test_the_real_networks_pass_their_check_in_fp16(built_in, owlvit_folder):
     for profile in (built_in, Profile.load(owlvit_folder)):
         extractor = extractor_of(profile, precision="fp16")
 
-        assert (extractor.sessions[0].backend.precision, extractor.fallback_warnings()) == (
-            "fp16",
-            [],
-        )
+        assert extractor.sessions[0].backend.precision == "fp16"
+        assert extractor.fallback_warnings() == []
 
 
 def test_a_network_that_overflows_in_fp16_steps_down_with_a_warning(profile, tmp_path):
@@ -103,11 +101,9 @@ def test_a_damaged_cache_costs_one_start_in_fp32(profile, ros_home):
     [cached] = ros_home.rglob("fp16.onnx")
     cached.write_bytes(cached.read_bytes()[:50])
 
-    candidate_backends = [
-        str(extractor_of(profile, precision="fp16").sessions[0].backend) for _ in range(2)
-    ]
+    used = [str(extractor_of(profile, precision="fp16").sessions[0].backend) for _ in range(2)]
 
-    assert candidate_backends == ["cpu", "cpu fp16"]
+    assert used == ["cpu", "cpu fp16"]
 
 
 def test_a_graph_that_is_not_the_one_of_the_reference_is_refused(profile, tmp_path):
@@ -124,10 +120,8 @@ def test_a_graph_that_is_not_the_one_of_the_reference_is_refused(profile, tmp_pa
 def test_a_missing_gpu_is_no_cause_for_a_warning(profile):
     extractor = extractor_of(profile, device="auto")
 
-    assert (list(extractor.sessions[0].absent), extractor.fallback_warnings()) == (
-        ["tensorrt", "cuda"],
-        [],
-    )
+    assert list(extractor.sessions[0].absent) == ["tensorrt", "cuda"]
+    assert extractor.fallback_warnings() == []
 
 
 @pytest.fixture

@@ -4,14 +4,14 @@ import pytest
 from owl_ros.vision.objects.detectors.trained import detect
 from owl_ros.vision.regions import Queries
 
-BOX, TWIN, AROUND = (0.1, 0.1, 0.3, 0.3), (0.11, 0.1, 0.3, 0.3), (0.1, 0.1, 0.3, 0.5)
+BOX, DUPLICATE, AROUND = (0.1, 0.1, 0.3, 0.3), (0.11, 0.1, 0.3, 0.3), (0.1, 0.1, 0.3, 0.5)
 
 
-def run(rows, points=None):
+def run(rows, embeddings=None):
     """Each row has a box, its scores as a cup and as a person, and as an unknown thing."""
     boxes, cup, person, unknown = map(np.array, zip(*rows, strict=True))
     outputs = {"boxes": boxes, "scores": np.column_stack([cup, person]), "unknown": unknown}
-    outputs["embedding"] = np.eye(len(rows)) if points is None else np.array(points)
+    outputs["embedding"] = np.eye(len(rows)) if embeddings is None else np.array(embeddings)
     outputs = {name: values[None] for name, values in outputs.items()}
     return detect(outputs, Queries(("cup", "Person"), ("person",), 0.05), 0.1)
 
@@ -19,9 +19,9 @@ def run(rows, points=None):
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
-        ([(BOX, 0.5, 0, 0), (TWIN, 0.9, 0, 0)], [(1, True)]),
-        ([(BOX, 0.9, 0, 0), (TWIN, 0, 0.5, 0)], [(0, True), (1, True)]),
-        ([(BOX, 0.9, 0, 0), (TWIN, 0, 0, 0.5), (AROUND, 0, 0, 0.2)], [(0, True), (2, False)]),
+        ([(BOX, 0.5, 0, 0), (DUPLICATE, 0.9, 0, 0)], [(1, True)]),
+        ([(BOX, 0.9, 0, 0), (DUPLICATE, 0, 0.5, 0)], [(0, True), (1, True)]),
+        ([(BOX, 0.9, 0, 0), (DUPLICATE, 0, 0, 0.5), (AROUND, 0, 0, 0.2)], [(0, True), (2, False)]),
         ([(BOX, 0.1, 0, 0.4)], [(0, False)]),
         ([(BOX, 0.04, 0, 0.09)], []),
         ([(BOX, np.nan, 0, 0.5), ((0.5, 0.5, 0, 0.1), 0.9, 0, 0)], []),

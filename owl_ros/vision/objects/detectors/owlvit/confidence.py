@@ -1,4 +1,4 @@
-"""The calibration of a detector's scores: from a box's cues to the probability that it is right."""
+"""Calibrates OWL-ViT's scores: from a box's features to the probability that it is right."""
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -6,18 +6,19 @@ from scipy.special import expit
 
 from owl_ros.arrays import Array
 
+# A proposal's features, as `propose` computes them. Scores, sizes and counts enter as logarithms.
 # A profile's weights depend on these, so neither their order nor their meaning may change.
 FEATURES = (
     "score",  # The box's own: as its best known class, or as an unknown thing
-    "rival",  # The scores of `Answers`
+    "rival",  # This and the next six are from `WordScores`, where this one is `competitor`.
     "runner_up",
     "anything",
     "scenery",
     "part",
     "body_or_clothing",
     "family",
-    "side",
-    "elongation",
+    "side",  # The square root of its area
+    "elongation",  # Its aspect ratio, either way round
     "touches_edge",
     "overlap_with_better",  # Better proposals of the same class, or better unknown ones
     "inside_better",
@@ -28,25 +29,31 @@ FEATURES = (
     "holds_similar",  # The best score of a similar proposal inside it, as in a box around a group
     "best_similar",  # The best score of a similar box anywhere, over its own
     "support",  # How many of the network's boxes coincide with it
-    "rank",
+    "rank",  # How many distinct proposals are better
 )
 
 
 class Perceptron(BaseModel):
-    """One hidden layer of rectified units, and a logistic output."""
+    """A network with one hidden layer of rectified units, and a logistic output.
+
+    Attributes:
+        hidden: (units, features + 1) weights, with the bias last.
+        output: (units + 1,) likewise.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    hidden: list[list[float]]  # (units, cues + 1), with the bias last
-    output: list[float]  # (units + 1,)
+    hidden: list[list[float]]
+    output: list[float]
 
     @model_validator(mode="after")
-    def _fits(self) -> "Perceptron":
+    def _check_shapes(self) -> "Perceptron":
         if np.shape(self.hidden) != (len(self.output) - 1, len(FEATURES) + 1):
-            raise ValueError(f"its weights are not those of {len(FEATURES)} cues")
+            raise ValueError(f"its weights are not those of {len(FEATURES)} features")
         return self
 
     def __call__(self, features: Array) -> Array:
+        """The (n,) probabilities for (n, features) features."""
         hidden, output = np.array(self.hidden), np.array(self.output)
         units = np.maximum(features @ hidden[:, :-1].T + hidden[:, -1], 0)
         return expit(units @ output[:-1] + output[-1])

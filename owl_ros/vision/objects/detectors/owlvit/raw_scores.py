@@ -1,4 +1,4 @@
-"""The decision on each of OWL-ViT's boxes, by raw scores: known, unknown or background."""
+"""Combines word scores into raw scores as known, unknown and background, and selects by them."""
 
 from dataclasses import dataclass
 
@@ -7,31 +7,21 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.vision.image.boxes import area, inside, iou, non_max_suppression
 from owl_ros.vision.objects.detectors.base import MAX_OBJECTS
+from owl_ros.vision.objects.detectors.owlvit.constants import C
 from owl_ros.vision.objects.detectors.owlvit.word_scores import WordScores
-
-SAME = 0.5  # The IoU from which two boxes are of one object
-PRESENT = 0.05  # The score from which a person, or a `never_learn` class, may be there
-WHOLE_FRAME = 0.9
-_TWIN = 0.7  # The IoU from which two boxes add nothing. A rider and a horse may reach SAME.
-# A box echoes one that is this much surer, this close by cosine, and this far inside or around it.
-_ECHO, _AKIN, _WITHIN = 3.0, 0.45, 0.9
-_MOSTLY = 0.8  # The share of a box that is inside another, from which it may be a piece of that
-_LEAD = 0.85  # Of the best rival's score, which a class's family must reach
-_EXPLAINED = 0.7  # Of an unknown box's score. Its hundreds of words have more luck than these few.
-_SMALL = 0.15  # Of the frame's side. A smaller unknown object needs a score higher in proportion.
 
 
 @dataclass(frozen=True, eq=False)
 class RawScores:
-    """What the words' scores add up to, for each of n boxes.
+    """The uncalibrated scores, from 0 to 1, of n boxes, and how the boxes overlap.
 
     Attributes:
-        known: (n, classes). 0 where a word for another thing, or for scenery, has won.
-        other: (n,) as a thing of no known class.
+        known: (n, classes). It is 0 where a word for another thing, or for scenery, has won.
+        other: (n,) as an object of no known class.
         sized: (n,) the same, lowered for small boxes. `min_objectness` is on this scale.
         background: (n,) as scenery, a part of a larger object, or a person's body or clothing.
         overlaps: (n, n) IoU.
-        shares: (n, n) the share of each row's box that lies in each column's.
+        inside: (n, n) the fraction of each row's box that lies in each column's.
     """
 
     known: Array
@@ -39,66 +29,65 @@ class RawScores:
     sized: Array
     background: Array
     overlaps: Array
-    shares: Array
+    inside: Array
 
     @classmethod
-    def of(
-        cls, boxes: Array, word_scores: WordScores, is_listed: Array, least: float
-    ) -> "RawScores":
-        """A box with a score of `least` can have parts. `is_listed` is the lexicon's."""
-        overlaps, shares = iou(boxes, boxes), inside(boxes, boxes)
-        # The network often gives one object several boxes, so the rivals on all of them count.
-        rival, runner_up = (
-            ((overlaps > SAME) * scores).max(axis=1, initial=0, keepdims=True)
-            for scores in (word_scores.rival, word_scores.runner_up)
-        )
-        contest = np.maximum(np.where(is_listed, rival, runner_up), word_scores.scenery[:, None])
-        known = np.sqrt(
-            word_scores.own * word_scores.family
-        )  # Two classes of one family still differ.
-        known *= word_scores.family >= _LEAD * contest
+    def of(cls, boxes: Array, words: WordScores, is_listed: Array, min_score: float) -> "RawScores":
+        """Computes the scores of (n, 4) boxes, in fractions of the frame's sides.
 
-        worn = (shares[:, word_scores.person >= PRESENT] > _MOSTLY).any(axis=1)
-        other = np.maximum(word_scores.rival, word_scores.clothing * ~worn)
-        is_object = np.maximum(word_scores.family.max(axis=1), other) >= least
-        is_piece = ((shares > _MOSTLY) & (overlaps <= _TWIN) & is_object).any(axis=1)
-        background = np.max(
-            [
-                word_scores.scenery,
-                word_scores.body,
-                word_scores.clothing * worn,
-                word_scores.part * is_piece,
-            ],
-            axis=0,
+        Args:
+            is_listed: `WordScorer.is_listed`. An unlisted class only has to beat the runner-up,
+                since the best word may describe the same object.
+            min_score: The score from which a box is an object, which others can be parts of.
+        """
+        overlaps, inside_of = iou(boxes, boxes), inside(boxes, boxes)
+        # The network often gives one object several boxes, so the competitors on all of them count.
+        competitor, runner_up = (
+            ((overlaps > C.same_iou) * scores).max(axis=1, initial=0, keepdims=True)
+            for scores in (words.competitor, words.runner_up)
         )
-        sized = other * np.minimum(np.sqrt(area(boxes)) / _SMALL, 1)
-        return cls(known, other, sized, background, overlaps, shares)
+        to_beat = np.maximum(np.where(is_listed, competitor, runner_up), words.scenery[:, None])
+        known = np.sqrt(words.own * words.family)  # Two classes of one family still differ.
+        known *= words.family >= C.family_ratio * to_beat
+
+        within = inside_of > C.part_fraction
+        is_worn = within[:, words.person >= C.presence_score].any(axis=1)
+        other = np.maximum(words.competitor, words.clothing * ~is_worn)
+        is_object = np.maximum(words.family.max(axis=1), other) >= min_score
+        is_part = (within & (overlaps <= C.duplicate_iou) & is_object).any(axis=1)
+        no_object = [words.scenery, words.body, words.clothing * is_worn, words.part * is_part]
+        sized = other * np.minimum(np.sqrt(area(boxes)) / C.small_side, 1)
+        return cls(known, other, sized, np.max(no_object, axis=0), overlaps, inside_of)
 
     def known_rows(self, threshold: float) -> Array:
-        """The boxes of known objects, best first, after suppression within each class."""
+        """The indices of known objects' boxes, best first, after suppression within each class."""
         best, score = self.known.argmax(axis=1), self.known.max(axis=1)
-        return non_max_suppression(
-            score, score >= threshold, (self.overlaps > SAME) & (best[:, None] == best)
-        )
+        conflicts = (self.overlaps > C.same_iou) & (best[:, None] == best)
+        return non_max_suppression(score, score >= threshold, conflicts)
 
 
 def decide(
     boxes: Array, embeddings: Array, raw: RawScores, threshold: float, min_objectness: float
 ) -> Array:
-    """The rows that show objects, known ones first. `boxes` are in shares of the frame's sides."""
+    """The indices of the boxes to report, known ones first, for a profile without a calibration.
+
+    Args:
+        boxes: (n, 4) in fractions of the frame's sides.
+        embeddings: (n, d) of unit length.
+        threshold: The raw score that a known box needs.
+        min_objectness: The `sized` score that an unknown box needs.
+    """
     known, score, other = raw.known_rows(threshold), raw.known.max(axis=1), raw.other
     plausible = (
         (raw.sized >= min_objectness)
-        & (_EXPLAINED * other > raw.background)
-        & (area(boxes) < WHOLE_FRAME)
+        & (C.background_ratio * other > raw.background)
+        & (area(boxes) < C.max_area)
         & (score < threshold)
-        & (raw.overlaps[:, known] <= _TWIN).all(axis=1)
+        & (raw.overlaps[:, known] <= C.duplicate_iou).all(axis=1)
     )
-    nested = ((raw.shares > _WITHIN) | (raw.shares.T > _WITHIN)) & (
-        embeddings @ embeddings.T > _AKIN
-    )
-    echoes = nested & (_ECHO * other[:, None] < other)
-    rows = np.concatenate(
-        [known, non_max_suppression(other, plausible, (raw.overlaps > SAME) | echoes)]
-    )
+    nested = np.maximum(raw.inside, raw.inside.T) > C.nested_fraction
+    similar = embeddings @ embeddings.T > C.nested_cosine
+    duplicates = nested & similar & (C.nested_score_ratio * other[:, None] < other)
+    unknown = non_max_suppression(other, plausible, (raw.overlaps > C.same_iou) | duplicates)
+    rows = np.concatenate([known, unknown])
     return rows[np.sort(np.argsort(-np.maximum(score, other)[rows], kind="stable")[:MAX_OBJECTS])]

@@ -1,4 +1,4 @@
-"""Everything that the network is asked about each box, and what its answers add up to."""
+"""Scores OWL-ViT's boxes against the known classes' names and the built-in words."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,104 +7,119 @@ import numpy as np
 from scipy.special import expit
 
 from owl_ros.arrays import Array
+from owl_ros.vision.objects.detectors.owlvit.constants import C
 from owl_ros.vision.regions import Queries
 from owl_ros.vision.text import words
 from owl_ros.vision.text.encoder import TextEncoder
 from owl_ros.vision.text.words import Entry, name_key
 
-_SYNONYM = 0.8  # The cosine from which two texts mean one thing
-_RUNNER_UP = 5  # The rank of the rival word that stands for the luck of an unrelated word
-
 
 @dataclass(frozen=True, eq=False)
 class WordScores:
-    """Scores from 0 to 1, with a row for each box."""
+    """The raw scores, from 0 to 1, of n boxes. A group of words has the score of its best word.
 
-    own: Array  # For each class, by its own name
-    family: Array  # For each class, by the best of its name and the words for the same thing
-    rival: Array  # By the best word for any other thing
-    runner_up: Array  # By the fifth best
-    anything: Array  # By the words for any object
+    Attributes:
+        own: (n, classes) for each known class's own name.
+        family: (n, classes) for its name and the other words for the same thing.
+        competitor: (n,) for the words for any other thing, except clothing.
+        runner_up: (n,) for the fifth best of those.
+        anything: (n,) for the words that fit any object.
+        clothing, person, body, part, scenery: (n,) for those lists of words.yaml.
+        private: (n,) for the families of the `never_learn` classes.
+    """
+
+    own: Array
+    family: Array
+    competitor: Array
+    runner_up: Array
+    anything: Array
     clothing: Array
     person: Array
     body: Array
     part: Array
     scenery: Array
-    private: Array  # By the best word for a `never_learn` class
+    private: Array
 
 
 class WordScorer:
-    """A word that means a class speaks for it: "taxi" is no rival of "car", but "truck" is.
+    """Groups the words for one set of queries, and scores boxes against each group.
+
+    A word that means a known class is in its family, and any other competes with it: "taxi" counts
+    for "car", and "truck" against it.
 
     Attributes:
-        is_listed: For each class, whether its name is one of the words. If not, nobody knows which
-            words describe the same object, as "toy" and "stapler" do a game controller.
+        is_listed: (classes,) whether each class's name is one of the words. If it is not, other
+            words may describe the same object, as "toy" and "stapler" do a game controller.
     """
 
     def __init__(self, text: TextEncoder, queries: Queries, vocabulary: Sequence[Entry]) -> None:
         self._entries = entries = [*words.THINGS, *vocabulary]
-        asked = [*queries.classes, *queries.never_learn, *words.EVERY, *_flat(vocabulary)]
-        self._columns = {word: column for column, word in enumerate(dict.fromkeys(asked))}
-        self._embeddings = text.embed(list(self._columns))
+        texts = [*queries.classes, *queries.never_learn, *words.EVERY, *_flat(vocabulary)]
+        self._index_of = {word: index for index, word in enumerate(dict.fromkeys(texts))}
+        self._embeddings = text.embed(list(self._index_of))
         self._entry_of = np.array([number for number, entry in enumerate(entries) for _ in entry])
         self._words = _flat(entries)
-        self._plain = np.array([name_key(word) for word in self._words])
+        self._keys = np.array([name_key(word) for word in self._words])
 
         families = [self.family(name) for name in queries.classes]
         private = [word for name in queries.never_learn for word in self.family(name)]
-        worn = set(_flat(words.GROUPS["clothing"]))
+        clothing = set(_flat(words.GROUPS["clothing"]))
         taken = {name_key(word) for family in families for word in family}
-        rivals = [word for word in self._words if name_key(word) not in taken and word not in worn]
-        listed = {*self._plain, *map(name_key, words.GROUPS)}
+        competitors = [w for w in self._words if name_key(w) not in taken and w not in clothing]
+        listed = {*self._keys, *map(name_key, words.GROUPS)}
         self.is_listed = np.array([name_key(name) in listed for name in queries.classes])
-        self._own = self._find(queries.classes)
-        self._families = list(map(self._find, families))
+        self._own = self._indices(queries.classes)
+        self._families = list(map(self._indices, families))
         groups = {
-            "rival": [*rivals, *words.ANYTHING],
+            "competitor": [*competitors, *words.ANYTHING],
             "anything": words.ANYTHING,
-            "clothing": [word for word in worn if name_key(word) not in taken],
+            "clothing": [word for word in clothing if name_key(word) not in taken],
             "person": words.PERSON,
             "body": words.BODY,
             "part": words.PARTS,
             "scenery": words.SCENERY,
             "private": [*private, *(words.BODY if words.PERSON[0] in private else ())],
         }
-        self._groups = {name: self._find(group) for name, group in groups.items()}
+        self._groups = {name: self._indices(group) for name, group in groups.items()}
 
-    def answer(self, embeddings: Array, shift: Array, scale: Array) -> WordScores:
+    def score(self, embeddings: Array, shift: Array, scale: Array) -> WordScores:
+        """Scores n boxes, given OWL-ViT's (n, d) unit embeddings and its (n,) shift and scale."""
         cosines = self._embeddings @ embeddings.T
 
-        def score(rows: Array) -> Array:
+        def to_scores(rows: Array) -> Array:
             return expit((rows + shift) * scale).T
 
-        def best(columns: Array) -> Array:
-            return cosines[columns].max(axis=0, initial=-np.inf)
+        def best(indices: Array) -> Array:
+            return cosines[indices].max(axis=0, initial=-np.inf)
 
-        rivals = cosines[self._groups["rival"]]
-        rank = min(_RUNNER_UP, len(rivals))
+        competitors = cosines[self._groups["competitor"]]
+        rank = min(C.runner_up_rank, len(competitors))
         return WordScores(
-            runner_up=score(np.partition(rivals, -rank, axis=0)[-rank]),
-            own=score(cosines[self._own]),
-            family=score(np.stack([best(family) for family in self._families])),
-            **{name: score(best(group)) for name, group in self._groups.items()},
+            runner_up=to_scores(np.partition(competitors, -rank, axis=0)[-rank]),
+            own=to_scores(cosines[self._own]),
+            family=to_scores(np.stack([best(family) for family in self._families])),
+            **{name: to_scores(best(group)) for name, group in self._groups.items()},
         )
 
     def family(self, name: str) -> list[str]:
-        """The name, and the entries that it heads, is in, nearly means, or ends in."""
-        if headed := [
-            e for h, group in words.GROUPS.items() if name_key(h) == name_key(name) for e in group
-        ]:
-            return [name, *_flat(headed)]
-        if not (same := self._plain == name_key(name)).any():
-            cosines = (
-                self._embeddings[self._find(self._words)] @ self._embeddings[self._columns[name]]
-            )
-            same = cosines >= max(cosines.max(), _SYNONYM)
-            same |= self._plain == name_key(name.replace("_", " ").rpartition(" ")[2])
+        """The name, and all words that count as the same thing.
+
+        These are the entries under the heading of that name, or else those that contain the name.
+        Failing both, they are the entries of the nearest synonym and of the name's last word.
+        """
+        for heading, entries in words.GROUPS.items():
+            if name_key(heading) == name_key(name):
+                return [name, *_flat(entries)]
+        if not (same := self._keys == name_key(name)).any():
+            embedding = self._embeddings[self._index_of[name]]
+            cosines = self._embeddings[self._indices(self._words)] @ embedding
+            same = cosines >= max(cosines.max(), C.synonym_cosine)
+            same |= self._keys == name_key(name.replace("_", " ").rpartition(" ")[2])
         return [name, *_flat(self._entries[number] for number in set(self._entry_of[same]))]
 
-    def _find(self, names: Iterable[str]) -> Array:
-        return np.array([self._columns[name] for name in names], int)
+    def _indices(self, names: Iterable[str]) -> Array:
+        """The rows of these words in `_embeddings`."""
+        return np.array([self._index_of[name] for name in names], int)
 
 
 def _flat(entries: Iterable[Entry]) -> list[str]:
