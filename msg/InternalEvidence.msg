@@ -1,4 +1,4 @@
-# Private: classifier to manager. What may be learned from one frame. It travels in a parcel.
+# Private: classifier to manager. What may be learned from one frame. Sent in an InternalParcel.
 uint16 protocol
 string fingerprint
 
@@ -6,15 +6,17 @@ std_msgs/Header header
 string robot
 string camera
 
-uint32 labelled  # All regions of the frame. The arrays leave out known and withheld ones
+uint32 labelled  # The regions labelled since the last evidence, known and withheld ones included
+
+# One row for each sighting
 uint32[] track_ids
-float32[] embeddings
+float32[] embeddings  # (n, d), row-major
 sensor_msgs/CompressedImage[] thumbnails
 
 # Only with keep_frames
-uint8[] whole_frame
-float32[] boxes  # In shares of its sides
+uint8[] whole_frame  # A JPEG
+float32[] boxes  # (n, 4): x, y, width and height, as fractions of the frame's sides
 
 # Only in the answer to an InternalWanted
-uint32 request
+uint32 request  # That message's number
 string refusal  # Why there are no views

@@ -1,25 +1,25 @@
 # Private: extractor to classifier. One frame's regions, as parallel row-major arrays.
 uint16 protocol
 string fingerprint
-uint64 instance  # Of the extractor, whose track ids count from 1 again when it restarts
+uint64 instance  # Identifies the extractor's process, since its track ids restart from 1
 
 std_msgs/Header header
-builtin_interfaces/Time computed_at
-bool late  # The frame has had labels, carried from an earlier one. This is only to learn from
+builtin_interfaces/Time computed_at  # The stamp of the key frame that the networks ran on
+bool late  # The frame has had propagated labels already, so this result is only evidence
 string robot
 string camera
 uint32 image_width
 uint32 image_height
-InternalQueries queries  # Those that the regions answer
+InternalQueries queries  # What the detector was asked to find in this frame
 
 uint32[] track_ids
-float32[] boxes
-float32[] places  # Position and extent, or NaNs
-float32[] objectness
+float32[] boxes  # (n, 4): x, y, width and height in pixels
+float32[] places  # (n, 6): position and extent in metres, or NaNs
+float32[] objectness  # From 0 to 1
 uint8[] clear  # 0 where a region is too dark, bright or blurred to learn from
 uint8[] is_private  # 1 where it lies mostly inside a never_learn region
-float32[] embeddings
-float32[] known_scores  # Empty unless the network has a head of its own
+float32[] embeddings  # (n, d)
+float32[] known_scores  # (n, known classes). Empty unless the network has a head of its own
 string[] suggested_names
 sensor_msgs/CompressedImage[] thumbnails
 uint8[] whole_frame  # With keep_frames: a JPEG in which never_learn regions are blank

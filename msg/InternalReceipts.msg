@@ -1,3 +1,3 @@
-# Private: manager to classifiers. For each sender, the last frame that it need not send again.
+# Private: manager to classifiers. Acknowledges the evidence in InternalParcel messages.
 uint64[] senders
-uint64[] numbers
+uint64[] numbers  # For each sender, the last frame that it need not send again

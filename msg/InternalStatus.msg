@@ -1,4 +1,4 @@
-# Private: how far a node has got. Replay paces itself by it.
+# Private: each node to replay. The node's readiness and progress, by which replay paces itself.
 uint16 protocol
 
 string node

@@ -1,4 +1,4 @@
-# Private: manager to classifiers. An operator teaches from what a camera sees.
+# Private: manager to classifiers. Asks for a track's recent views, from which an operator teaches.
 uint16 protocol
 
 uint32 request  # The answer, an InternalEvidence, repeats it

@@ -14,17 +14,27 @@ from owl_ros.errors import DataError, describe
 from owl_ros.learning.learners import Learner
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, UNKNOWN_NAME, Verdicts
 
-Threshold = float | tuple[float, ...]
+Threshold = float | tuple[float, ...]  # One score for all known classes, or one for each
 _Names = list[tuple[Annotated[int, Field(ge=0, lt=2**31)], str]]
+# A serialised snapshot's learner, names, state_uuid, version and suggested_names
 _HEADER = TypeAdapter(tuple[str, _Names, str, Annotated[int, Field(ge=0, lt=2**63)], _Names])
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """The part of a model that travels. The rest is in every robot's profile."""
+    """The part of a model that the manager sends to classifiers. The rest is in the profile.
+
+    Attributes:
+        learner: The learner's name.
+        names: The name of each class in use, known or discovered, by id.
+        learned: The learner's arrays for the discovered classes.
+        state_uuid: The memory that it was fitted to. Empty for a profile's known classes alone.
+        version: It rises with each new model of that memory.
+        suggested_names: By id, for the discovered classes that have one.
+    """
 
     learner: str
-    names: Mapping[int, str]  # Of the classes in use, by id
+    names: Mapping[int, str]
     learned: Arrays = field(default_factory=dict)
     state_uuid: str = ""
     version: int = 0
@@ -32,9 +42,11 @@ class Snapshot:
 
     @property
     def known_names(self) -> tuple[str, ...]:
+        """The names of the known classes in use, in the order of their ids."""
         return tuple(self.names[i] for i in sorted(self.names) if i < FIRST_DISCOVERED_ID)
 
     def to_bytes(self) -> bytes:
+        """A NumPy .npz archive of `learned`, with the other fields as JSON in `header`."""
         names, suggested = list(self.names.items()), list(self.suggested_names.items())
         header = json.dumps([self.learner, names, self.state_uuid, self.version, suggested])
         arrays: dict = {"header": np.array(header.encode()), **self.learned}
@@ -44,17 +56,24 @@ class Snapshot:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Snapshot":
+        """The inverse of `to_bytes`. It unpickles nothing, and raises DataError for bad data."""
         try:
             learned = dict(np.load(io.BytesIO(data), allow_pickle=False))
-            learner, names, uuid, version, suggested = _HEADER.validate_json(
-                learned.pop("header").item()
-            )
+            header = learned.pop("header").item()
+            learner, names, uuid, version, suggested = _HEADER.validate_json(header)
             return cls(learner, dict(names), learned, uuid, version, dict(suggested))
         except Exception as error:  # NumPy, zipfile and json each have several of their own.
             raise DataError(f"the model is damaged: {describe(error)}") from None
 
 
 class Model:
+    """Classifies embeddings with a learner and a snapshot, and gives the memory's class ids.
+
+    Attributes:
+        known_names: The known classes in the order in which the learner or the head scores them.
+            The snapshot must have an id for each.
+    """
+
     def __init__(self, learner: Learner, known_names: Sequence[str], snapshot: Snapshot) -> None:
         ids = {name: i for i, name in snapshot.names.items() if i < FIRST_DISCOVERED_ID}
         if missing := [name for name in known_names if name not in ids]:
@@ -72,29 +91,32 @@ class Model:
     def classify(
         self, embeddings: Array, known_scores: Array | None = None, threshold: Threshold = 0.0
     ) -> Verdicts:
-        """A row that is not finite, or is all zeros, is unknown with a score of 0.
+        """A verdict for each row. One that is not finite, or all zeros, is unknown with score 0.
 
-        `known_scores` are those of the network's own head, if it has one. A `threshold` other
-        than 0 replaces the calibrated score that a known verdict needs. With a head, there may be
-        one for each class.
+        Args:
+            embeddings: (n, d) of any length.
+            known_scores: (n, known classes) from the network's own head, if it has one.
+            threshold: The score that a known verdict needs, or 0 for the calibrated one. With a
+                head, there may be one for each known class.
         """
         if isinstance(threshold, tuple):
             assert known_scores is not None
+            # A score below its own class's threshold becomes 0, so the lowest one serves for all.
             known_scores, threshold = known_scores * (known_scores >= threshold), min(threshold)
         count = len(embeddings)
         verdicts = Verdicts(np.full(count, UNKNOWN_ID), np.zeros(count), np.ones(count))
-        good = usable(embeddings)
+        valid = usable(embeddings)
         if known_scores is not None:
-            good &= np.isfinite(known_scores).all(axis=1)
-            known_scores = known_scores[good]
-        if good.any():
-            found = self.learner.classify(
-                self.snapshot.learned, unit(embeddings[good]), known_scores, threshold
+            valid &= np.isfinite(known_scores).all(axis=1)
+            known_scores = known_scores[valid]
+        if valid.any():
+            result = self.learner.classify(
+                self.snapshot.learned, unit(embeddings[valid]), known_scores, threshold
             )
-            class_id = found.class_id.copy()
+            class_id = result.class_id.copy()  # The learner gives a known class's position.
             known = (class_id >= 0) & (class_id < FIRST_DISCOVERED_ID)
             class_id[known] = self._known_ids[class_id[known]]
-            verdicts.class_id[good] = class_id
-            verdicts.score[good] = found.score
-            verdicts.novelty[good] = found.novelty
+            verdicts.class_id[valid] = class_id
+            verdicts.score[valid] = result.score
+            verdicts.novelty[valid] = result.novelty
         return verdicts

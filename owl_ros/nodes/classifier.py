@@ -37,27 +37,35 @@ from owl_ros.storage import locations, model_cache
 from owl_ros.vision.image.decoding import decode_compressed
 from owl_ros.vision.regions import Regions
 
-# Fast DDS programs announce themselves every 3 s, and a new node may not know of a listener until
-# it does. A replay that started sooner would have its first labels go unheard.
-_FINDING_LISTENERS = 3.5
+# Seconds before the node reports that it is ready. Fast DDS programs announce themselves every 3 s,
+# and until then a new node may not know of a subscriber, which would miss a replay's first labels.
+_DISCOVERY_DELAY = 3.5
+_NO_MANAGER = "no manager: labels go on, and evidence waits"
 
 
 class ClassifierNode(AgentNode[ClassifierSettings]):
+    """Wraps a `Labeller`: publishes each frame's labels, and sends its evidence to the manager.
+
+    It applies each model that the manager publishes, and caches it on disk for a start without the
+    manager. It also tells the extractor what to find, and keeps recent views for teaching.
+    Everything but writing the cache runs on the executor's thread.
+    """
+
     name = "classifier"
 
     def configure(self) -> None:
         settings = self.settings
-        self._heard_from = time.monotonic() + _FINDING_LISTENERS
+        self._ready_at = time.monotonic() + _DISCOVERY_DELAY
         self._profile = profile_for(resolved(settings, self.get_namespace()))
         self._labeller = Labeller(self._profile, settings, self.warn)
         state = locations.state_file(self.get_namespace(), self._profile.fingerprint)
-        self._cache = Path(settings.model_cache or locations.model_cache(state)).expanduser()
+        self._cache_path = Path(settings.model_cache or locations.model_cache(state)).expanduser()
         try:
-            snapshot = model_cache.read(self._cache, self._profile.fingerprint)
+            snapshot = model_cache.read(self._cache_path, self._profile.fingerprint)
             if snapshot and self._has_our_classes(snapshot):
                 self._labeller.apply_checked(snapshot)
         except OwlError as error:
-            self.warn(f"starting with the known classes alone, not {self._cache}: {error}")
+            self.warn(f"starting with the known classes alone, not {self._cache_path}: {error}")
 
         self._labels = self.publisher(LabelArray, topics.LABELS, 100)
         self._markers = self.publisher(MarkerArray, topics.MARKERS, 10)
@@ -71,19 +79,18 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._vision_msgs = open_vision_msgs_topics(self)
 
     def activate(self) -> None:
-        self._counts: Counter[int] = Counter()
-        self._disk = self.worker(capacity=1)
-        self.resources.callback(self._disk.drain)
+        self._counts: Counter[int] = Counter()  # Published labels, by kind
+        self._disk_thread = self.worker(capacity=1)
+        self.resources.callback(self._disk_thread.drain)
         self._models = ModelReceiver(self, self._profile, self._on_model)
         self._evidence = EvidenceSender(self, self._profile.fingerprint)
-        depth = topics.FEATURES_DEPTH * len(self._overlays)
-        self.subscribe(InternalFeatures, topics.FEATURES, self._on_features, depth)
-        self._recent_views, self._marked, self._track_ids = (
-            RecentViews(),
-            Markers(),
-            TrackIdMapper(),
-        )
-        self._last: dict[tuple[str, str], InternalFeatures] = {}  # By robot and camera
+        queue_size = topics.FEATURES_DEPTH * len(self._overlays)
+        self.subscribe(InternalFeatures, topics.FEATURES, self._on_features, queue_size)
+        self._recent_views = RecentViews()
+        self._marker_builder = Markers()
+        self._track_ids = TrackIdMapper()
+        # By robot and camera
+        self._last_key_frames: dict[tuple[str, str], InternalFeatures] = {}
         wanted = self.settings.at_manager(topics.WANTED)
         self.subscribe(InternalWanted, wanted, self._on_wanted, 10)
         self.every(0.2, self._report)
@@ -96,9 +103,8 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._labeller.configure(self.settings)
         self._queries.publish(conversions.to_queries(self._labeller.queries))
         if self._vision_msgs:
-            self._vision_msgs.describe(
-                self._labeller.model.snapshot.names, self._labeller.scoring.threshold
-            )
+            names = self._labeller.model.snapshot.names
+            self._vision_msgs.describe(names, self._labeller.scoring.threshold)
 
     def health(self) -> Health:
         snapshot = self._labeller.model.snapshot
@@ -113,9 +119,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
                 "evidence_waiting": len(self._evidence),
                 "evidence_dropped": self._evidence.dropped,
             },
-            warning=""
-            if self._evidence.is_heard
-            else "no manager: labels go on, and evidence waits",
+            warning="" if self._evidence.is_heard else _NO_MANAGER,
             error=self._models.refusal,
         )
 
@@ -127,34 +131,35 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         return cached >= set(self._profile.known.scored(snapshot.known_names))
 
     def _on_features(self, message: InternalFeatures) -> None:
+        """Labels one frame. A late one has had propagated labels, and only gives evidence."""
         regions = conversions.from_features(message, self._profile)
-        regions = replace(
-            regions, track_ids=self._track_ids.of(message.instance, regions.track_ids)
-        )
+        track_ids = self._track_ids.of(message.instance, regions.track_ids)
+        regions = replace(regions, track_ids=track_ids)
         verdicts = self._labeller.label(regions)
         if not message.late:
             self._publish(message, *self._labeller.select(regions, verdicts))
         if evidence := self._labeller.evidence(regions, verdicts, message.robot):
             self._evidence.put(conversions.to_evidence(evidence, message))
-            self._recent_views.note(
-                regions, self._labeller.withholds(regions, verdicts), message.robot
-            )
-            self._last[message.robot, message.camera] = message
+            withheld = self._labeller.withholds(regions, verdicts)
+            self._recent_views.add(regions, withheld, message.robot)
+            self._last_key_frames[message.robot, message.camera] = message
 
     def _publish(self, message: InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
+        """Publishes the labels, and also as vision_msgs, markers and an image where wanted."""
         labels = conversions.to_label_array(message, regions, verdicts, self._labeller)
         self._labels.publish(labels)
         self._counts.update(verdicts.kind.tolist())
         if self._vision_msgs:
             self._vision_msgs.publish(labels)
         if self._markers.get_subscription_count():
-            self._markers.publish(self._marked.update(labels))
+            self._markers.publish(self._marker_builder.update(labels))
         if message.picture:
-            self._draw(message, regions, verdicts)
+            self._publish_overlay(message, regions, verdicts)
 
     def _on_wanted(self, message: InternalWanted) -> None:
-        if not (source := self._last.get((message.robot, message.camera))):
-            return  # It is another robot's.
+        """Answers the manager's request for a track's views, from which an operator teaches."""
+        if not (source := self._last_key_frames.get((message.robot, message.camera))):
+            return  # The request is for another robot's camera.
         try:
             views, refusal = self._recent_views.views(message.camera, message.track_id), ""
         except RequestError as error:
@@ -163,7 +168,10 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         answer.request, answer.refusal = message.request, refusal
         self._views.publish(answer)
 
-    def _draw(self, message: InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
+    def _publish_overlay(
+        self, message: InternalFeatures, regions: Regions, verdicts: Verdicts
+    ) -> None:
+        """Publishes the frame that came in the message, with the labels drawn on it."""
         # A lone camera may have been remapped in the extractor only.
         overlay = self._overlays.get(message.camera) or next(iter(self._overlays.values()))
         pixels = decode_compressed(np.asarray(message.picture))
@@ -175,21 +183,21 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
     def _on_model(self, snapshot: Snapshot) -> None:
         self._labeller.apply_checked(snapshot)
         self.apply_settings()
-        self._disk.submit(lambda: self._keep(snapshot))
+        self._disk_thread.submit(lambda: self._write_cache(snapshot))
         self._report()
 
-    def _keep(self, snapshot: Snapshot) -> None:
+    def _write_cache(self, snapshot: Snapshot) -> None:
         try:
-            model_cache.write(self._cache, self._profile.fingerprint, snapshot)
+            model_cache.write(self._cache_path, self._profile.fingerprint, snapshot)
         except OSError as error:
             self.warn(f"the model cannot be kept for a start without the manager: {error}")
 
     def _report(self) -> None:
+        """Tells replay whether this node is ready, and which model it applies."""
         snapshot = self._labeller.model.snapshot
-        heard = self._evidence.is_heard
-        fed = self.count_publishers(self.resolve_topic_name(topics.FEATURES)) > 0
+        has_input = self.count_publishers(self.resolve_topic_name(topics.FEATURES)) > 0
         self.report(
-            ready=fed and time.monotonic() > self._heard_from,
-            state_uuid=snapshot.state_uuid if heard else "",
+            ready=has_input and time.monotonic() > self._ready_at,
+            state_uuid=snapshot.state_uuid if self._evidence.is_heard else "",
             model_version=snapshot.version,
         )

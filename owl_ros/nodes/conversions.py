@@ -1,4 +1,8 @@
-"""Between ROS messages and the pipeline's values. Every field gets a plain Python type."""
+"""Converts between ROS messages and the pipeline's values.
+
+A `to_` function makes a message, and gives every field a plain Python type instead of NumPy's. A
+`from_` function reads one. Those for features and evidence raise DataError for a malformed one.
+"""
 
 import array
 from collections.abc import Callable, Sequence
@@ -9,6 +13,7 @@ from builtin_interfaces.msg import Time
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
+from owl_ros import msg
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind, Verdicts
@@ -23,17 +28,6 @@ from owl_ros.learning.memory.records import (
     Status,
 )
 from owl_ros.learning.model import Snapshot
-from owl_ros.msg import (
-    Box,
-    ClassEvent,
-    ClassInfo,
-    ClassList,
-    InternalEvidence,
-    InternalFeatures,
-    InternalQueries,
-    Label,
-    LabelArray,
-)
 from owl_ros.nodes.topics import PROTOCOL
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.storage.profile import Profile
@@ -51,6 +45,7 @@ def from_time(time: Time) -> int:
 
 
 def to_image(pixels: Array, header: Header) -> Image:
+    """An rgb8 image message of (height, width, 3) pixels."""
     height, width = pixels.shape[:2]
     data = _packed("B", pixels)
     return Image(
@@ -60,8 +55,9 @@ def to_image(pixels: Array, header: Header) -> Image:
 
 def to_features(
     regions: Regions, header: Header, robot: str, picture: bytes, profile: Profile
-) -> InternalFeatures:
-    return InternalFeatures(
+) -> msg.InternalFeatures:
+    """The extractor's message for one frame. `picture` is the frame as a JPEG, or empty."""
+    return msg.InternalFeatures(
         protocol=PROTOCOL,
         fingerprint=profile.fingerprint,
         header=header,
@@ -86,9 +82,10 @@ def to_features(
     )
 
 
-def from_features(message: InternalFeatures, profile: Profile) -> Regions:
-    rows = _checked(message, profile, len(message.track_ids))
-    head = len(message.queries.classes) or profile.head_classes
+def from_features(message: msg.InternalFeatures, profile: Profile) -> Regions:
+    """The regions in an extractor's message, once its sender and its sizes are checked."""
+    rows = _row_reader(message, profile)
+    head_classes = len(message.queries.classes) or profile.head_classes
     if len(message.suggested_names) != len(message.track_ids):
         raise DataError("it does not have one suggested name for each region")
     return Regions(
@@ -104,30 +101,31 @@ def from_features(message: InternalFeatures, profile: Profile) -> Regions:
         private=rows("is_private", 1)[:, 0] > 0,
         track_ids=np.asarray(message.track_ids),
         embeddings=rows("embeddings", profile.width),
-        known_scores=rows("known_scores", head) if head else None,
+        known_scores=rows("known_scores", head_classes) if head_classes else None,
         suggested_names=message.suggested_names,
         thumbnails=[picture.data.tobytes() for picture in message.thumbnails],
         whole_frame=message.whole_frame.tobytes(),
     )
 
 
-def to_queries(queries: Queries) -> InternalQueries:
-    return InternalQueries(**vars(queries))
+def to_queries(queries: Queries) -> msg.InternalQueries:
+    return msg.InternalQueries(**vars(queries))
 
 
-def from_queries(message: InternalQueries) -> Queries:
+def from_queries(message: msg.InternalQueries) -> Queries:
     names = tuple(message.classes), tuple(message.never_learn)
     return Queries(*names, message.threshold, message.min_score)
 
 
 def to_label_array(
-    source: InternalFeatures, regions: Regions, verdicts: Verdicts, labeller: Labeller
-) -> LabelArray:
+    source: msg.InternalFeatures, regions: Regions, verdicts: Verdicts, labeller: Labeller
+) -> msg.LabelArray:
+    """The public labels of these regions. The frame's header and size come from `source`."""
     model, labels = labeller.model_for(regions), []
     suggested = labeller.suggested_names(regions, verdicts)
     for row, class_id in enumerate(verdicts.class_id.tolist()):
         x, y, width, height = regions.boxes[row].tolist()
-        label = Label(
+        label = msg.Label(
             kind=int(Kind.of(class_id)),
             class_id=class_id,
             name=model.name(class_id),
@@ -137,14 +135,14 @@ def to_label_array(
             objectness=float(regions.objectness[row]),
             track_id=int(regions.track_ids[row]),
             computed_at=source.computed_at,
-            box=Box(x=x, y=y, width=width, height=height),
+            box=msg.Box(x=x, y=y, width=width, height=height),
             has_position=bool(np.isfinite(regions.places[row]).all()),
         )
         if label.has_position:
             at, size = label.position, label.extent
             at.x, at.y, at.z, size.x, size.y, size.z = regions.places[row].tolist()
         labels.append(label)
-    return LabelArray(
+    return msg.LabelArray(
         header=source.header,
         robot=source.robot,
         camera=source.camera,
@@ -157,9 +155,10 @@ def to_label_array(
     )
 
 
-def to_evidence(evidence: Evidence, source: InternalFeatures) -> InternalEvidence:
+def to_evidence(evidence: Evidence, source: msg.InternalFeatures) -> msg.InternalEvidence:
+    """The message for the manager. The header, robot and camera come from `source`."""
     sightings, frame = evidence.sightings, evidence.frame
-    return InternalEvidence(
+    return msg.InternalEvidence(
         protocol=PROTOCOL,
         fingerprint=source.fingerprint,
         header=source.header,
@@ -174,8 +173,12 @@ def to_evidence(evidence: Evidence, source: InternalFeatures) -> InternalEvidenc
     )
 
 
-def from_evidence(message: InternalEvidence, profile: Profile) -> Evidence:
-    rows = _checked(message, profile, len(message.track_ids))
+def from_evidence(message: msg.InternalEvidence, profile: Profile) -> Evidence:
+    """The evidence in a classifier's message, once its sender and its sizes are checked.
+
+    A sighting with an unusable embedding is dropped, and the kept frame with it.
+    """
+    rows = _row_reader(message, profile)
     embeddings, stamp = rows("embeddings", profile.width), from_time(message.header.stamp)
     sightings = [
         Sighting(
@@ -195,18 +198,21 @@ def from_evidence(message: InternalEvidence, profile: Profile) -> Evidence:
 
 
 class ClassLister:
-    """It converts only the records that have changed: thousands would hold up the learning."""
+    """Builds the `classes` message, and converts only the records that have changed.
+
+    Converting thousands each time would hold up the learning.
+    """
 
     def __init__(self) -> None:
-        self._infos: dict[int, tuple[ClassRecord, ClassInfo]] = {}
+        self._infos: dict[int, tuple[ClassRecord, msg.ClassInfo]] = {}
 
-    def message(self, memory: Memory, header: Header) -> ClassList:
-        def info(record: ClassRecord) -> tuple[ClassRecord, ClassInfo]:
+    def message(self, memory: Memory, header: Header) -> msg.ClassList:
+        def info(record: ClassRecord) -> tuple[ClassRecord, msg.ClassInfo]:
             old = self._infos.get(record.class_id)
             return old if old and old[0] is record else (record, _to_class_info(record))
 
         self._infos = {i: info(memory.classes[i]) for i in sorted(memory.classes)}
-        message = ClassList(
+        message = msg.ClassList(
             header=header,
             state_uuid=memory.uuid,
             model_version=memory.version,
@@ -216,8 +222,8 @@ class ClassLister:
         return message
 
 
-def from_class_list(message: ClassList) -> list[ClassRecord]:
-    """Without exemplars."""
+def from_class_list(message: msg.ClassList) -> list[ClassRecord]:
+    """The listed classes as records, without exemplars."""
     return [
         ClassRecord(
             info.class_id,
@@ -236,9 +242,10 @@ def from_class_list(message: ClassList) -> list[ClassRecord]:
     ]
 
 
-def to_class_event(event: Event, header: Header, snapshot: Snapshot) -> ClassEvent:
+def to_class_event(event: Event, header: Header, snapshot: Snapshot) -> msg.ClassEvent:
+    """The public message for an event. `snapshot` is the model that has the change."""
     record = event.record
-    return ClassEvent(
+    return msg.ClassEvent(
         header=header,
         state_uuid=snapshot.state_uuid,
         sequence=event.sequence,
@@ -256,14 +263,14 @@ def to_class_event(event: Event, header: Header, snapshot: Snapshot) -> ClassEve
     )
 
 
-def from_class_event(message: ClassEvent) -> Event:
-    """Without exemplars."""
+def from_class_event(message: msg.ClassEvent) -> Event:
+    """The event, with just enough of its class's record to describe it in words."""
     record = ClassRecord(message.class_id, message.name, sightings=message.sightings)
     return Event(message.sequence, Change(message.type), record, tuple(message.other_ids))
 
 
-def _to_class_info(record: ClassRecord) -> ClassInfo:
-    return ClassInfo(
+def _to_class_info(record: ClassRecord) -> msg.ClassInfo:
+    return msg.ClassInfo(
         class_id=record.class_id,
         kind=int(record.kind),
         name=record.name,
@@ -285,11 +292,15 @@ def to_jpegs(pictures: Sequence[bytes]) -> list[CompressedImage]:
 
 
 def _packed(code: str, values: Any) -> array.array:
-    """rclpy takes an array.array as it is. Anything else it checks element by element."""
+    """The values as a flat array.array of this type code.
+
+    rclpy takes an array.array as it is. Anything else it checks element by element.
+    """
     return array.array(code, np.asarray(values, code).tobytes())
 
 
 def check_sender(message: Any, profile: Profile) -> None:
+    """Raises DataError if an internal message is of another protocol or another fingerprint."""
     sender = getattr(message, "robot", "the manager")
     if message.protocol != PROTOCOL:
         raise DataError(
@@ -303,10 +314,13 @@ def check_sender(message: Any, profile: Profile) -> None:
         )
 
 
-def _checked(message: Any, profile: Profile, count: int) -> Callable[[str, int], Array]:
-    """Checks the sender, and gives a reader of the message's flat arrays as `count` rows."""
+def _row_reader(message: Any, profile: Profile) -> Callable[[str, int], Array]:
+    """Checks a message's sender and region count, and returns a reader of its flat arrays.
+
+    The reader takes a field's name and width, and gives (regions, width) or raises DataError.
+    """
     check_sender(message, profile)
-    if count > MAX_REGIONS:
+    if (count := len(message.track_ids)) > MAX_REGIONS:
         raise DataError(f"it has {count} regions, and the limit is {MAX_REGIONS}")
     if len(message.thumbnails) != count:
         raise DataError(f"it has {len(message.thumbnails)} thumbnails for {count} regions")

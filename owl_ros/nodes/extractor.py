@@ -31,7 +31,7 @@ from owl_ros.vision.image.decoding import MAX_MESSAGE_BYTES, decode_message, sta
 from owl_ros.vision.image.pictures import jpeg
 from owl_ros.vision.regions import Queries, Regions
 
-_MAX_FAILURES = 10  # Of the network, in a row
+_MAX_FAILURES = 10  # Failed passes in a row after which the node exits
 _PAUSED = "all work is paused. `owl classes resume --all` lets it go on."
 
 
@@ -41,10 +41,10 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     A frame passes through three threads, which hand each other jobs and immutable values:
 
     1. The executor's thread receives it. Only the newest frame of each camera waits.
-    2. The frames' thread decodes it and gives it to the scheduler, which only this thread touches.
-    3. For a key frame, the network's thread runs the extractor, and hands the result back.
+    2. The frame thread decodes it and gives it to the scheduler, which only this thread touches.
+    3. For a key frame, the network thread runs the extractor, and hands the result back.
 
-    The frames' thread then adds the depth and publishes, so the network waits for none of that.
+    The frame thread then adds the depth and publishes, so the network waits for none of that.
     """
 
     name = "extractor"
@@ -61,10 +61,11 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             self.get_logger().warning(_PAUSED)
         cameras = dict.fromkeys(map(self.resolve_topic_name, self.settings.image_topic))
         self._depth_topics = dict(zip(cameras, self.settings.depth_topics(), strict=False))
+        # By camera, the topic on which the classifier publishes its annotated frames
         overlays = topics.annotated(list(cameras))
         self._overlays = {c: self.resolve_topic_name(topic) for c, topic in overlays.items()}
-        depth = topics.FEATURES_DEPTH * len(cameras)
-        self._features = self.publisher(InternalFeatures, topics.FEATURES, depth)
+        queue_size = topics.FEATURES_DEPTH * len(cameras)
+        self._features = self.publisher(InternalFeatures, topics.FEATURES, queue_size)
 
         session = self._extractor.sessions[0]
         reasons = "".join(f". Not {device}: {why}" for device, why in session.absent.items())
@@ -76,21 +77,17 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             self.get_logger().warning(fallback)
 
     def activate(self) -> None:
-        self._extracted = self._keys = self._dropped = self._unclear = self._failures = 0
+        self._published = self._key_frames = self._dropped = self._unclear = self._failures = 0
         self._held: dict[str, Job] = {}  # The newest frame of each camera, while none can be run
         self._has_queries = not self._profile.detector  # A detector waits for the classes to find.
         self._rates = RateMonitor()
-        self._fault = self._faulty = ""  # Why a camera's last frame was dropped, and which
+        self._drop_reason = self._drop_camera = ""  # Of the last dropped frame
         self._extractor.settings = self.settings
-        self._network = self.worker(capacity=1)
-        self._frames = self.worker(capacity=len(self._overlays))
+        self._network_thread = self.worker(capacity=1)
+        self._frame_thread = self.worker(capacity=len(self._overlays))
         self._scheduler = KeyframeScheduler(self._extractor, self.settings.lock_step)
-        self._cameras = [
-            self.resources.enter_context(
-                closing(Camera(self, topic, self.settings, self._on_frame))
-            )
-            for topic in self._overlays
-        ]
+        cameras = (Camera(self, topic, self.settings, self._on_frame) for topic in self._overlays)
+        self._cameras = [self.resources.enter_context(closing(camera)) for camera in cameras]
         self._depths = {c: DepthFeed(self, *pair) for c, pair in self._depth_topics.items()}
         self.subscribe(InternalQueries, topics.QUERIES, self._on_queries, topics.latched())
         self.serve(SetBool, topics.ENABLE, self._on_enable)
@@ -101,14 +98,14 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
 
     def apply_settings(self) -> None:
         if self.is_active:
-            self._frames.submit_urgent(partial(self._set_settings, self.settings))
+            self._frame_thread.submit_urgent(partial(self._set_settings, self.settings))
 
     def health(self) -> Health:
-        complaints = [_PAUSED * self._paused, *(camera.complaint() for camera in self._cameras)]
-        complaints += [depth.complaint for depth in self._depths.values()]
-        complaints += (
-            [] if self._has_queries else ["waiting for the classifier to name the classes"]
-        )
+        warnings = [self._drop_reason, _PAUSED if self._paused else ""]
+        warnings += [camera.complaint() for camera in self._cameras]
+        warnings += [depth.complaint for depth in self._depths.values()]
+        if not self._has_queries:
+            warnings.append("waiting for the classifier to name the classes")
         return Health(
             f"running on {self._extractor.device}",
             {
@@ -116,43 +113,46 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
                 "precision": self._extractor.sessions[0].backend.precision,
                 "threads": self._extractor.sessions[0].threads,
                 "fingerprint": self._profile.fingerprint,
-                "frames": self._extracted,
-                "key_frames": self._keys,
-                "frames_skipped": self._frames.dropped + self._scheduler.skipped,
+                "frames": self._published,
+                "key_frames": self._key_frames,
+                "frames_skipped": self._frame_thread.dropped + self._scheduler.skipped,
                 "frames_dropped": self._dropped,
                 "frames_unclear": self._unclear,
                 "paused": self._paused,
                 "network_ms": f"{1000 * self._rates.pass_seconds:.1f}",
             },
-            warning=" ".join(filter(None, [self._fault, *complaints])),
+            warning=" ".join(filter(None, warnings)),
         )
 
     def _watch_cameras(self) -> None:
+        """Follows the cameras' publishers, warns of their problems, and reports readiness."""
         for camera in self._cameras:
             camera.follow_graph()
-            if complaint := camera.complaint():
-                self.warn(complaint)
-        fed = self._has_queries and all(camera.has_publisher for camera in self._cameras)
-        self.report(ready=fed and self._features.get_subscription_count() > 0)
+            if warning := camera.complaint():
+                self.warn(warning)
+        has_input = self._has_queries and all(camera.has_publisher for camera in self._cameras)
+        self.report(ready=has_input and self._features.get_subscription_count() > 0)
 
     def _on_frame(self, camera: str, message_type: type, data: bytes) -> None:
+        """Takes a camera's image message, still serialised. It replaces any that is held."""
         self._rates.note_frame(camera)
-        self._held[camera] = partial(self._decode, camera, message_type, data)
+        self._held[camera] = partial(self._process_image, camera, message_type, data)
         self._submit_held()
 
     def _on_queries(self, message: InternalQueries) -> None:
         if (queries := from_queries(message)).classes:
-            self._frames.submit_urgent(partial(self._set_queries, queries))
+            self._frame_thread.submit_urgent(partial(self._set_queries, queries))
             self._has_queries = True
             self._submit_held()
 
     def _submit_held(self) -> None:
-        """Hands the held frames to the frames' thread, unless they must wait."""
+        """Hands the held frames to the frame thread, unless they must wait."""
         while self._held and self._has_queries and not self._paused:
             camera, job = self._held.popitem()
-            self._frames.submit(job, key=camera)
+            self._frame_thread.submit(job, key=camera)
 
     def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        """Pauses or resumes all work. The pause is kept in a file, so it outlasts a restart."""
         try:
             self._pause.set(not request.data)
         except StateError as error:
@@ -163,7 +163,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self.get_logger().info(message)
         return SetBool.Response(success=True, message=message)
 
-    # On the frames' thread
+    # On the frame thread
 
     def _set_queries(self, queries: Queries) -> None:
         if queries != self._extractor.queries:
@@ -174,7 +174,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self._extractor.settings = settings
         self._scheduler.reset()
 
-    def _decode(self, camera: str, message_type: type, data: bytes) -> None:
+    def _process_image(self, camera: str, message_type: type, data: bytes) -> None:
+        """Decodes an image message, and gives the frame to the scheduler."""
         with self._drop_on_error(camera):
             if len(data) > MAX_MESSAGE_BYTES:
                 raise ImageError(f"it is over the limit of {MAX_MESSAGE_BYTES // 10**6} MB")
@@ -182,46 +183,54 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             frame = CameraFrame(decode_message(image), stamp_of(image), camera, image.header)
             is_urgent = self._rates.periods_per_pass(camera) > 1
             if self._scheduler.is_busy and not (is_urgent or self._scheduler.propagates):
-                frame = replace(frame, inputs=self._extractor.prepare(frame.pixels))  # It is next.
+                # It is the next key frame, so preprocess it while the network is still busy.
+                frame = replace(frame, inputs=self._extractor.prepare(frame.pixels))
             self._execute(self._scheduler.add(frame, is_urgent, self._rates.best_seconds))
 
-    def _finish(self, camera: str, results: Iterable[Regions]) -> None:
+    def _finish_pass(self, camera: str, results: Iterable[Regions]) -> None:
         with self._drop_on_error(camera):
             self._execute(self._scheduler.finish(results))
 
     def _execute(self, actions: Iterator[Pass | Result]) -> None:
+        """Carries out the scheduler's actions: starts each pass, and publishes each result."""
         for action in actions:
             if isinstance(action, Pass):
-                self._network.submit(partial(self._run_pass, action.frames))
+                self._network_thread.submit(partial(self._run_pass, action.frames))
             else:
                 self._publish(*action)
 
     def _publish(self, frame: CameraFrame, regions: Regions, is_late: bool) -> None:
+        """Sends a frame's regions to the classifier, with 3D positions if there is depth.
+
+        The frame itself goes along only while its annotated topic has a subscriber. A late result
+        is only evidence, so it gets neither.
+        """
         if not is_late and (depth := self._depths.get(frame.camera)):
             regions = depth.place(regions, frame.header.frame_id)
-        is_watched = not is_late and self.count_subscribers(self._overlays[frame.camera])
-        picture = jpeg(frame.pixels) if is_watched else b""
+        wants_overlay = not is_late and self.count_subscribers(self._overlays[frame.camera])
+        picture = jpeg(frame.pixels) if wants_overlay else b""
         features = to_features(regions, frame.header, self._robot, picture, self._profile)
         features.late, features.instance = is_late, self.instance
         self._features.publish(features)
-        self._extracted += not is_late
-        self._keys += not regions.is_propagated
+        self._published += not is_late
+        self._key_frames += not regions.is_propagated
         self._unclear += not (regions.is_propagated or regions.clear.all())
-        if not is_late and frame.camera == self._faulty:
-            self._fault = ""
+        if not is_late and frame.camera == self._drop_camera:
+            self._drop_reason = ""
 
-    # On the network's thread
+    # On the network thread
 
     def _run_pass(self, frames: Sequence[CameraFrame]) -> None:
+        """Runs the networks on key frames, and hands the results back: none if that fails."""
         started, camera = time.monotonic(), frames[0].camera
         results: Iterable[Regions] = ()
-        self._failures += 1
+        self._failures += 1  # A success resets it.
         with self._drop_on_error(camera):
             results, self._failures = self._extractor.extract(frames), 0
             self._rates.note_pass(time.monotonic() - started)
         if self._failures == _MAX_FAILURES:  # A GPU that has faulted needs a new process.
             raise RuntimeError(f"the network has failed {_MAX_FAILURES} times in a row")
-        self._frames.submit_urgent(partial(self._finish, camera, results))
+        self._frame_thread.submit_urgent(partial(self._finish_pass, camera, results))
 
     @contextmanager
     def _drop_on_error(self, camera: str) -> Iterator[None]:
@@ -230,5 +239,6 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             yield
         except Exception as error:  # Whatever a frame does to a library, the next may be fine.
             self._dropped += 1
-            self._fault, self._faulty = f"dropped a frame of {camera}: {describe(error)}", camera
-            self.warn(self._fault)
+            self._drop_reason = f"dropped a frame of {camera}: {describe(error)}"
+            self._drop_camera = camera
+            self.warn(self._drop_reason)

@@ -1,4 +1,4 @@
-"""The agent on a data set with boxes, beside the truth."""
+"""Runs the agent on a data set with boxes, and pairs its predictions with the ground truth."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -18,7 +18,10 @@ from owl_ros.vision.regions import Regions
 def label_scenes(
     scenes: Sequence[Scene], values: Mapping[str, Any], warn: Warn
 ) -> Iterator[tuple[Truth, Predictions, LabelledFrame]]:
-    """As `owl label` on a folder of these pictures."""
+    """Labels the scenes' pictures in order, as `owl label` does with a folder of them.
+
+    A prediction's score is its label's if that is known, and otherwise the box's objectness.
+    """
     pictures = [Picture(scene.path.absolute(), str(row)) for row, scene in enumerate(scenes)]
     frames = Pictures(pictures[0].path.parents[-1], pictures, warn)
     with closing(label_frames(frames, values, warn)) as results:
@@ -26,13 +29,16 @@ def label_scenes(
             regions, verdicts = result.regions, result.verdicts
             truth = Truth.of(scenes[int(result.frame.truth)], *regions.image_size)
             score = np.where(verdicts.kind == Kind.KNOWN, verdicts.score, regions.objectness)
-            found = Predictions(
-                regions.boxes, verdicts.class_id, result.names, score, _ranking(regions)
-            )
-            yield truth, found, result
+            ranking = _ranking(regions)
+            predicted = Predictions(regions.boxes, verdicts.class_id, result.names, score, ranking)
+            yield truth, predicted, result
 
 
 def _ranking(regions: Regions) -> Predictions | None:
+    """Every candidate for a known class, as mAP needs them, with boxes in pixels.
+
+    Only a calibrated detector gives them.
+    """
     if not (ranking := regions.ranking):
         return None
     names = [regions.queries.classes[position] for position in ranking.classes]

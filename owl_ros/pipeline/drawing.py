@@ -1,4 +1,4 @@
-"""A frame with its labels drawn on it."""
+"""Draws labels on a frame."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,10 @@ from owl_ros.vision.image.pictures import annotate
 
 
 def caption(class_id: int, name: str, suggested_name: str) -> str:
-    """A guess is shown as one, and only until the class has a name."""
+    """The text to show for a label.
+
+    A suggested name gets a question mark, and is shown only until the class has a name.
+    """
     if not suggested_name:
         return name
     if Kind.of(class_id) is Kind.UNKNOWN:
@@ -22,7 +25,11 @@ def caption(class_id: int, name: str, suggested_name: str) -> str:
 def draw(
     pixels: Array, boxes: Array, verdicts: Verdicts, names: Sequence[str], suggested: Sequence[str]
 ) -> Array:
-    """The small boxes go on top, and the large ones would otherwise hide their captions."""
+    """The RGB frame with each box and its caption. A caption that is a name also has the score.
+
+    `boxes` are (n, 4): x, y, width and height in pixels. Small boxes are drawn last, since large
+    ones would hide their captions.
+    """
     order = np.argsort(-boxes[:, 2:].prod(axis=1)).tolist()
     captions = []
     for row in order:

@@ -1,4 +1,4 @@
-"""The whole agent in one thread, on every frame."""
+"""The whole agent in one thread and without ROS, as `owl label` runs it."""
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -29,6 +29,7 @@ from owl_ros.vision.image.pictures import resize
 from owl_ros.vision.regions import Regions
 
 _STAGES = (ExtractorSettings, ClassifierSettings, ManagerSettings)
+# The settings that mean nothing without ROS
 _ROS_ONLY = (
     "autostart",
     "image_reliability",
@@ -43,15 +44,23 @@ _OFFLINE = sorted({name for stage in _STAGES for name in stage.model_fields} - s
 
 @dataclass(frozen=True)
 class LabelledFrame:
+    """A frame with the labels that the agent would publish for it.
+
+    Attributes:
+        regions, verdicts, names, suggested_names: One entry for each region that reaches
+            `min_score`.
+        events: The changes to the classes that learning from this frame led to.
+    """
+
     frame: Frame
     regions: Regions
     verdicts: Verdicts
     names: Sequence[str]
     suggested_names: Sequence[str]
-    events: Sequence[Event]  # What learning from this frame led to
+    events: Sequence[Event]
 
     def drawn(self, width: int = 0) -> Array:
-        """With its labels, at this width or its own."""
+        """The RGB frame with its labels drawn on it, `width` pixels wide, or for 0 at its size."""
         pixels, scale = self.frame.pixels, width / self.frame.pixels.shape[1] or 1
         pixels = resize(pixels, *(max(1, round(side * scale)) for side in pixels.shape[1::-1]))
         boxes = self.regions.boxes * scale
@@ -61,64 +70,79 @@ class LabelledFrame:
 def label_source(
     source: Path, values: Mapping[str, Any], warn: Warn
 ) -> Generator[LabelledFrame, None, None]:
-    """`values` are the nodes' settings by name. Without a `state` among them, nothing is kept."""
+    """Runs `label_frames` on a bag, a video or a folder. It refuses settings that need ROS."""
     refuse_unknown(values, _OFFLINE)
     settings = ExtractorSettings.pick(values)
     topics = settings.image_topic if "image_topic" in values else ()
-    yield from label_frames(
-        open_source(source, warn, topics, settings.depth_topics()), values, warn
-    )
+    frames = open_source(source, warn, topics, settings.depth_topics())
+    yield from label_frames(frames, values, warn)
 
 
 def label_frames(
     frames: Iterable[Frame], values: Mapping[str, Any], warn: Warn
 ) -> Generator[LabelledFrame, None, None]:
+    """Labels each frame and learns from it, in lock step: none is skipped, and a run repeats.
+
+    Close the generator if you leave it early, so that the state file is saved and released.
+
+    Args:
+        values: The three nodes' settings by name. Without a `state` among them, nothing is saved.
+        warn: Gets the text of each warning.
+    """
     values = resolve(values, None, warn)
-    extracting = ExtractorSettings.pick(values)
-    labelling, keeping = ClassifierSettings.pick(values), ManagerSettings.pick(values)
-    profile = profile_for(extracting)
-    state = Path(keeping.state).expanduser() if keeping.state else None
-    check_settings(profile, labelling)
-    labeller = Labeller(profile, labelling, warn)
-    extractor = open_extractor(profile, extracting)
+    extractor_settings = ExtractorSettings.pick(values)
+    classifier_settings = ClassifierSettings.pick(values)
+    manager_settings = ManagerSettings.pick(values)
+    profile = profile_for(extractor_settings)
+    state = Path(manager_settings.state).expanduser() if manager_settings.state else None
+    check_settings(profile, classifier_settings)
+    labeller = Labeller(profile, classifier_settings, warn)
+    extractor = open_extractor(profile, extractor_settings)
     for fallback in extractor.fallback_warnings():
         warn(fallback)
-    scheduler, place = KeyframeScheduler(extractor, lock_step=True), _Placer(extracting, warn)
-    with closing(LearningSession(profile, keeping, state)) as session, threadpool_limits(1, "blas"):
+    scheduler = KeyframeScheduler(extractor, lock_step=True)
+    depth = _BagDepth(extractor_settings, warn)
+    session = LearningSession(profile, manager_settings, state)
+
+    with closing(session), threadpool_limits(1, "blas"):
         labeller.apply(session.snapshot)
         extractor.queries = labeller.queries
         if session.memory.paused:
             warn(f"learning is paused in {state}. `owl classes resume` lets it go on.")
         for frame in frames:
-            regions = place(
-                scheduler.step(CameraFrame(frame.pixels, frame.stamp, str(frame.camera))), frame
-            )
+            # The extractor's part: regions from the networks or by propagation, then positions.
+            regions = scheduler.step(CameraFrame(frame.pixels, frame.stamp, str(frame.camera)))
+            regions = depth.place(regions, frame)
+
+            # The classifier's part. Names are looked up before learning can change the model.
             verdicts = labeller.label(regions)
             shown = labeller.select(regions, verdicts)
-            names = labeller.names(*shown), labeller.suggested_names(*shown)
-            evidence = labeller.evidence(regions, verdicts, extracting.robot)
+            names, suggested_names = labeller.names(*shown), labeller.suggested_names(*shown)
+            evidence = labeller.evidence(regions, verdicts, extractor_settings.robot)
+
+            # The manager's part. A new model labels the very next frame.
             events = session.learn_from(evidence) if evidence else []
             if session.snapshot is not labeller.model.snapshot:
                 labeller.apply(session.snapshot)
-            yield LabelledFrame(frame, *shown, *names, events)
+            yield LabelledFrame(frame, *shown, names, suggested_names, events)
 
 
-class _Placer:
-    """Positions from a bag's depth. Each fault is told once."""
+class _BagDepth:
+    """Gives regions 3D positions from the depth images in a bag. It warns once of each problem."""
 
     def __init__(self, settings: ExtractorSettings, warn: Warn) -> None:
         self._projectors = [DepthProjector(*topics) for topics in settings.depth_topics()]
-        self._tolerance, self._warn = settings.depth_tolerance, cache(warn)
+        self._tolerance, self._warn_once = settings.depth_tolerance, cache(warn)
 
-    def __call__(self, regions: Regions, frame: Frame) -> Regions:
+    def place(self, regions: Regions, frame: Frame) -> Regions:
+        """Takes the depth messages that came with the frame, and adds positions if it can."""
+        if not self._projectors:
+            return regions
         for companion, projector in product(frame.companions, self._projectors):
             if companion.topic.lstrip("/") in (topic.lstrip("/") for topic in projector.topics):
                 projector.hear(companion.message)
         try:
-            if self._projectors:
-                return self._projectors[frame.camera].place(
-                    regions, frame.frame_id, self._tolerance
-                )
+            return self._projectors[frame.camera].place(regions, frame.frame_id, self._tolerance)
         except ImageError as error:
-            self._warn(f"some labels have no position: {error}")
-        return regions
+            self._warn_once(f"some labels have no position: {error}")
+            return regions

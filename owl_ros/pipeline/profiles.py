@@ -1,4 +1,4 @@
-"""From the `profile` setting to a profile."""
+"""Opens the profile that the settings name, builds a built-in one if need be, and runs it."""
 
 import fcntl
 from dataclasses import replace
@@ -16,13 +16,14 @@ from owl_ros.vision.objects.extractor import ObjectExtractor
 
 
 def profile_for(settings: ProfileSettings) -> Profile:
+    """The profile that the settings name, once they have been checked against it."""
     profile = open_profile(settings.profile_name)
     check_settings(profile, settings)
     return profile
 
 
 def check_settings(profile: Profile, settings: ProfileSettings) -> None:
-    """Refuses what this profile would ignore, or cannot do."""
+    """Raises for a setting that this profile would ignore, or cannot follow."""
     if "mode" in settings.model_fields_set and settings.mode != profile.mode:
         raise SettingError(
             f"mode is {settings.mode}, but the profile {profile.folder} is for {profile.mode}"
@@ -33,21 +34,22 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
 
 
 def open_profile(name: str) -> Profile:
-    """A built-in by its name, built now if need be, or else a folder."""
+    """Loads a built-in profile by its name, or else a folder. A built-in is built on first use."""
     if name not in RECIPES:
         if not (folder := Path(name).expanduser()).exists():
             raise ProfileError(
                 f"the profile {name} is not a folder, nor a built-in ({', '.join(RECIPES)})"
             )
         return Profile.load(folder)
-    folder = _folder(name)
+    folder = _built_in_folder(name)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with (folder.parent / f".{folder.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # Nodes that start together build it once.
             if not folder.exists():
                 build(name, folder)
-    # An upgrade's constants apply at once, on a robot that could not build the profile again.
+    # The constants come from the package and not from the folder, so that an upgrade's apply at
+    # once, even on a robot that could not build the profile again.
     profile, recipe = Profile.load(folder), RECIPES[name]
     constants = {"min_objectness": recipe.min_objectness, "confidence": recipe.confidence()}
     detector = profile.detector and profile.detector.model_copy(update=constants)
@@ -55,25 +57,25 @@ def open_profile(name: str) -> Profile:
 
 
 def build_profile(name: str, out: Path | None) -> Path:
-    """Builds a built-in anew, which also mends a damaged one. Gives its folder."""
-    folder = out.expanduser() if out else _folder(name)
+    """Builds a built-in profile anew, which also repairs a damaged one. Returns its folder."""
+    folder = out.expanduser() if out else _built_in_folder(name)
     build(name, folder)
     return folder
 
 
 def needs_building(name: str) -> bool:
-    return name in RECIPES and not _folder(name).exists()
+    """Whether `open_profile` would first have to build this profile."""
+    return name in RECIPES and not _built_in_folder(name).exists()
 
 
-def _folder(name: str) -> Path:
+def _built_in_folder(name: str) -> Path:
     return locations.built_in_profile(RECIPES[name].folder if name in RECIPES else name)
 
 
 def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
+    """Starts the profile's networks, in the extractor for its mode."""
     cache = locations.engine_cache(profile.fingerprint)
-    networks = (profile.folder, profile.backbones, settings, cache)
-    return (
-        ObjectExtractor(*networks, profile.detector)
-        if profile.detector
-        else FrameExtractor(*networks)
-    )
+    arguments = (profile.folder, profile.backbones, settings, cache)
+    if profile.detector:
+        return ObjectExtractor(*arguments, profile.detector)
+    return FrameExtractor(*arguments)

@@ -12,14 +12,15 @@ from owl_ros.settings import ClassifierSettings, parse_min_score
 from owl_ros.vision.regions import Queries
 from owl_ros.vision.text.words import name_key
 
-_ANY_SCORE = 1e-6  # A threshold of 0 would mean the default.
+_ANY_SCORE = 1e-6  # The lowest threshold, since 0 would mean the default
 _KINDS = [kind.name.lower() for kind in Kind]
 
 
 class MinScores:
-    """The `min_score` setting. A class takes its own value, else its kind's, else the general one.
+    """The `min_score` setting: the score that a label needs to be published.
 
-    `default` is the profile's, for what the setting leaves out.
+    A class takes its own value, else its kind's, else the general one. `default` is the profile's,
+    for what the setting leaves out. The object is false if the setting is empty.
     """
 
     def __init__(self, setting: str, default: float) -> None:
@@ -31,15 +32,16 @@ class MinScores:
 
     @property
     def lowest(self) -> float:
+        """The lowest score that any label needs."""
         return min([self._general, *self._given.values()])
 
     def of(self, name: str, kind: Kind) -> float:
+        """The score that a label of this class needs."""
         return self._given.get(name_key(name), self._given.get(kind.name.lower(), self._general))
 
     def passes(self, names: Sequence[str], verdicts: Verdicts) -> Array:
-        needed = [
-            self.of(name, Kind(kind)) for name, kind in zip(names, verdicts.kind, strict=True)
-        ]
+        """Which verdicts reach their class's minimum, as (n,) booleans."""
+        needed = list(map(self.of, names, map(Kind, verdicts.kind)))
         return np.asarray(verdicts.score >= needed)
 
     def unmatched(self, class_names: Iterable[str]) -> list[str]:
@@ -75,7 +77,10 @@ class RawScoring:
 
 
 class ProbabilityScoring(RawScoring):
-    """For a calibrated detector: each score is the probability that its label is right."""
+    """Scoring for a calibrated detector: each score is the probability that its label is right.
+
+    `min_score` is the profile's default for that setting.
+    """
 
     def __init__(self, settings: ClassifierSettings, min_score: float) -> None:
         super().__init__(settings, 0.0, min_score)
@@ -87,7 +92,11 @@ class ProbabilityScoring(RawScoring):
         return Queries(classes, never_learn, self._known_threshold, lowest)
 
     def known_thresholds(self, queries: Queries) -> Threshold:
-        """A high `min_score` does not raise them, or known objects would be learned as new."""
+        """The probability that makes a region known, for all classes or for each.
+
+        A `min_score` below the default lowers it. A higher one does not raise it, or known objects
+        would be learned as new.
+        """
         if queries.threshold:  # The detector has dropped the scores below that raw threshold.
             return _ANY_SCORE
         if not queries.min_score:
@@ -96,14 +105,17 @@ class ProbabilityScoring(RawScoring):
         return tuple(np.clip(wanted, _ANY_SCORE, self._default).tolist())
 
     def rescale(self, verdicts: Verdicts, objectness: Array) -> Verdicts:
-        """An unknown label is right if its box shows an object. A discovered one must also be of
-        that class, and becomes unknown if the two together are less likely than the default.
+        """The verdicts with each score combined with its box's objectness.
+
+        A known label's score is at most the objectness. An unknown label is right if its box shows
+        an object. A discovered one must also be of that class, and becomes unknown if the two
+        together are less likely than the default.
         """
-        kind, both = verdicts.kind, objectness * verdicts.score
-        doubtful = (kind == Kind.DISCOVERED) & (both < self._default)
+        kind, joint = verdicts.kind, objectness * verdicts.score
+        doubtful = (kind == Kind.DISCOVERED) & (joint < self._default)
         score = np.select(
             [kind == Kind.KNOWN, (kind == Kind.UNKNOWN) | doubtful],
             [np.minimum(verdicts.score, objectness), objectness],
-            both,
+            joint,
         )
         return Verdicts(np.where(doubtful, UNKNOWN_ID, verdicts.class_id), score, verdicts.novelty)

@@ -1,4 +1,4 @@
-"""Suggested names for discovered classes."""
+"""Chooses how a profile suggests names for discovered classes."""
 
 from collections.abc import Sequence
 
@@ -12,20 +12,25 @@ from owl_ros.vision.text.words import name_key, read_vocabulary
 
 
 def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
-    """How this profile names its classes, if it can. `vocabulary` is the setting."""
+    """The function that suggests names, or None if the profile has no network for it.
+
+    A profile with a namer names a class by its thumbnails. Otherwise, if classes are learned from
+    the detector's own embeddings, their mean is compared with the words' embeddings. `vocabulary`
+    is the setting of that name.
+    """
     if not (detector := profile.detector):
         return None
     entries = read_vocabulary(vocabulary)
     if detector.namer:
-        pictures = PictureNamer(profile.folder, detector.namer, entries)
+        picture_namer = PictureNamer(profile.folder, detector.namer, entries)
 
         def from_pictures(records: Sequence[ClassRecord], known: Sequence[str]) -> list[str]:
-            """The network is slow, so a class keeps its suggestion for as long as that is valid."""
-            valid = set(map(name_key, pictures.names)) - set(map(name_key, known))
+            """Runs the slow namer only for unnamed classes without a valid suggestion."""
+            valid = set(map(name_key, picture_namer.names)) - set(map(name_key, known))
             return [
                 record.suggested_name
                 if record.named or name_key(record.suggested_name) in valid
-                else pictures.suggest((view.thumbnail for view in record.exemplars), known)
+                else picture_namer.suggest((view.thumbnail for view in record.exemplars), known)
                 for record in records
             ]
 

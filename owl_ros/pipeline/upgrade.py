@@ -1,4 +1,4 @@
-"""Which profile and state file a command means, where an older profile has left a memory."""
+"""Picks the profile and the state file, so that an upgrade continues an existing memory."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +13,8 @@ from owl_ros.storage.state import header_if_readable
 
 P = TypeVar("P", bound=ProfileSettings)
 
-_OLD, _NEW = (RECIPES[name].fingerprint for name in (OBJECTS_V1, OBJECTS_V2))
+# The fingerprints of the two built-in objects profiles
+_V1, _V2 = (RECIPES[name].fingerprint for name in (OBJECTS_V1, OBJECTS_V2))
 
 
 def resolve(values: Mapping[str, Any], namespace: str | None, warn: Warn) -> dict[str, Any]:
@@ -28,11 +29,11 @@ def resolve(values: Mapping[str, Any], namespace: str | None, warn: Warn) -> dic
     if name == OBJECTS:
         advice = ""
         if settings.state:
-            advice = _old_state(state, f"--state {state}")
+            advice = _advice_for_state(state, f"--state {state}")
         elif namespace is not None:
             option = f"--namespace {namespace or '/'}"
-            advice = _old_state(locations.state_file(namespace, _OLD), option)
-            advice = advice or _old_model(namespace, values.get("model_cache", ""))
+            advice = _advice_for_state(locations.state_file(namespace, _V1), option)
+            advice = advice or _advice_for_model(namespace, values.get("model_cache", ""))
         if advice:
             warn(advice)
         values["profile"] = name = OBJECTS_V1 if advice else OBJECTS_V2
@@ -44,15 +45,18 @@ def resolve(values: Mapping[str, Any], namespace: str | None, warn: Warn) -> dic
 
 
 def resolved(settings: P, namespace: str, warn: Warn = lambda _: None) -> P:
-    """As `resolve`, for the settings of one node."""
+    """A copy of one node's settings, with the changes that `resolve` makes."""
     values = settings.model_dump(include={"mode", "profile", "state", "model_cache"})
     changes = resolve(values, namespace, warn).items() - values.items()
     return settings.model_copy(update=dict(changes))
 
 
-def _old_state(state: Path, option: str) -> str:
-    """How to move on, if this state file still needs objects-v1."""
-    if _fingerprint_of_state(state) != _OLD or locations.migrated_state(state, _NEW).exists():
+def _advice_for_state(state: Path, option: str) -> str:
+    """The warning to give if this state file still needs objects-v1, and otherwise "".
+
+    `option` is how `owl classes migrate` is told which file is meant.
+    """
+    if _fingerprint_of_state(state) != _V1 or locations.migrated_state(state, _V2).exists():
         return ""
     return (
         f"going on with the profile {OBJECTS_V1}, with which {state} was learned. {OBJECTS_V2} "
@@ -61,12 +65,15 @@ def _old_state(state: Path, option: str) -> str:
     )
 
 
-def _old_model(namespace: str, cache: str) -> str:
-    """The same for a robot of a fleet, which has only a copy of its manager's model."""
-    old, new = (locations.state_file(namespace, fingerprint) for fingerprint in (_OLD, _NEW))
+def _advice_for_model(namespace: str, cache: str) -> str:
+    """The warning to give if the cached model still needs objects-v1, and otherwise "".
+
+    This is for a robot of a fleet, which has no state file, only a copy of its manager's model.
+    """
+    old, new = (locations.state_file(namespace, fingerprint) for fingerprint in (_V1, _V2))
     if new.exists() or locations.model_cache(new).exists():
         return ""
-    if model_cache.owner(Path(cache or locations.model_cache(old)).expanduser()) != _OLD:
+    if model_cache.owner(Path(cache or locations.model_cache(old)).expanduser()) != _V1:
         return ""
     return (
         f"going on with the profile {OBJECTS_V1}, with which this robot's last model was learned. "

@@ -1,4 +1,4 @@
-"""A video of labelled frames."""
+"""Writes labelled frames to a video file, for `owl label --video`."""
 
 import os
 from pathlib import Path
@@ -13,11 +13,15 @@ from owl_ros.sources.folder import RATE
 from owl_ros.vision.image.pictures import resize
 
 _CODECS = {".mp4": "mp4v", ".avi": "MJPG", ".webm": "VP80"}  # Those that OpenCV's wheels have
-_OPENING = 10  # Frames from which the rate is measured
+_RATE_FRAMES = 10  # The first frames, from which the frame rate is measured
 
 
 class VideoWriter:
-    """It shows the first camera, and has its first frame's size."""
+    """Writes the first camera's frames, with their labels, at the size of its first frame.
+
+    The first frames are buffered until the frame rate can be measured. `source` is the input's
+    path, which must not be overwritten.
+    """
 
     def __init__(self, path: Path, source: Path) -> None:
         self._path = path = path.expanduser().resolve()
@@ -27,39 +31,39 @@ class VideoWriter:
             raise SettingError(f"--video {path} is the source, and would overwrite it")
         if path.is_dir() or not os.access(path.parent, os.W_OK):
             raise SettingError(f"--video {path} is not a file in a folder that can be written")
-        self._waiting: list[tuple[int, Array]] = []
+        self._buffer: list[tuple[int, Array]] = []  # Time in nanoseconds, and RGB pixels
         self._writer: cv2.VideoWriter | None = None
 
     def add(self, result: LabelledFrame) -> None:
         if not result.frame.camera:
-            self._waiting.append((result.frame.time, result.drawn()))
-        if self._writer or len(self._waiting) == _OPENING:
+            self._buffer.append((result.frame.time, result.drawn()))
+        if self._writer or len(self._buffer) == _RATE_FRAMES:
             self._flush()
 
     def close(self) -> None:
-        if self._waiting:
+        if self._buffer:
             self._flush()
         if self._writer:
             self._writer.release()
 
     def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, []
+        """Writes the buffered frames. The first call opens the file."""
+        frames, self._buffer = self._buffer, []
         if not self._writer:
-            self._size = [
-                side + side % 2 for side in waiting[0][1].shape[1::-1]
-            ]  # Codecs need even.
-            seconds = (waiting[-1][0] - waiting[0][0]) / 1e9
-            rate = np.clip((len(waiting) - 1) / seconds, 1, 240) if seconds > 0 else RATE
+            # Codecs need an even width and height.
+            self._size = [side + side % 2 for side in frames[0][1].shape[1::-1]]
+            seconds = (frames[-1][0] - frames[0][0]) / 1e9
+            rate = np.clip((len(frames) - 1) / seconds, 1, 240) if seconds > 0 else RATE
             codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
             self._writer = cv2.VideoWriter(str(self._path), codec, round(rate, 2), self._size)
             if not self._writer.isOpened():
-                raise SettingError(f"OpenCV cannot write {self._path}. Try another ending.")
-        for _, pixels in waiting:
-            self._writer.write(cv2.cvtColor(_fitted(pixels, *self._size), cv2.COLOR_RGB2BGR))
+                raise SettingError(f"OpenCV cannot write {self._path}. Try another file extension.")
+        for _, pixels in frames:
+            self._writer.write(cv2.cvtColor(_letterbox(pixels, *self._size), cv2.COLOR_RGB2BGR))
 
 
-def _fitted(pixels: Array, width: int, height: int) -> Array:
-    """In the middle of a black frame of that size, and shrunk if need be."""
+def _letterbox(pixels: Array, width: int, height: int) -> Array:
+    """The picture in the middle of a black frame of that size, shrunk if it does not fit."""
     scale = min(1, width / pixels.shape[1], height / pixels.shape[0])
     rows, columns = (max(1, round(side * scale)) for side in pixels.shape[:2])
     canvas = np.zeros((height, width, 3), np.uint8)

@@ -17,34 +17,56 @@ OBJECTS, OBJECTS_V1, OBJECTS_V2 = "objects", "objects-v1", "objects-v2"
 
 
 class Weights(BaseModel):
-    model: str  # On the Hugging Face hub
+    """A pretrained model on the Hugging Face hub, pinned to one revision."""
+
+    model: str
     revision: str
 
 
 class EmbedderRecipe(Weights):
+    """The network that embeds objects' crops.
+
+    Attributes:
+        size: Its input's side in pixels.
+        colour_weight: The norm of the colour histogram that is appended to the embedding.
+        whitening: The name of an .npz file in this package, with the learners' whitening.
+    """
+
     size: int
     colour_weight: float
-    whitening: str  # A file in this package
+    whitening: str
 
 
 class Recipe(Weights):
-    """docs/benchmarks.md says how the constants are chosen."""
+    """How one built-in profile is built. docs/benchmarks.md says how its constants are chosen.
 
-    folder: str  # Its name under $ROS_HOME
-    fingerprint: str  # So that its state files can be found before it is built
+    Attributes:
+        folder: Its folder's name under $ROS_HOME.
+        fingerprint: The built profile's, so that its state files can be found before it is built.
+        size: The side of the network's input in pixels.
+        min_objectness: The raw score that a box of no known class needs by default.
+        calibration: The name of a JSON file in this package, with a detector's `Confidence`.
+        namer: The network that suggests names from pictures.
+        learners: The constants of each learner that it supports.
+    """
+
+    folder: str
+    fingerprint: str
     size: int
-    min_objectness: float = 0.0  # Of a detector
-    calibration: str = ""  # A file in this package, with a detector's `Confidence`
+    min_objectness: float = 0.0
+    calibration: str = ""
     embedder: EmbedderRecipe | None = None
     namer: Weights | None = None
     learners: dict[str, LearnerEntry]
 
     def confidence(self) -> Confidence | None:
+        """What turns the detector's raw scores into probabilities, if it is calibrated."""
         if not self.calibration:
             return None
         return Confidence.model_validate_json(_PACKAGE.joinpath(self.calibration).read_bytes())
 
     def calibrations(self) -> dict[str, Calibration]:
+        """Each learner's calibration, by name, with the embedder's whitening as its arrays."""
         arrays: Arrays = {}
         if self.embedder:
             with _PACKAGE.joinpath(self.embedder.whitening).open("rb") as file:

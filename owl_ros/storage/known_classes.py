@@ -51,12 +51,8 @@ class DetectorClasses(KnownClasses):
     """The fixed classes of a detector that was trained on them."""
 
     def check(self, settings: Settings) -> None:
-        _refuse(
-            settings,
-            BY_NAME_ONLY,
-            "the built-in objects profile. This one is a trained detector, "
-            "and `owl fit --from` adds to its classes.",
-        )
+        why = "This one is a trained detector, and `owl fit --from` adds to its classes."
+        _refuse(settings, BY_NAME_ONLY, f"the built-in objects profile. {why}")
 
     def queried(self, in_use: Sequence[str]) -> tuple[str, ...]:
         return self.scored(in_use)
@@ -77,7 +73,7 @@ class OpenVocabularyClasses(DetectorClasses):
             self._text.check(name)
 
     def choose(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Of two spellings of one name, the first counts."""
+        """The names, cleaned and checked. Of two spellings of one name, the first counts."""
         if not 0 < len(names) <= MAX_CLASSES:
             raise RequestError(
                 f"the class list has {len(names)} names. It takes 1 to {MAX_CLASSES}."
@@ -97,5 +93,6 @@ class OpenVocabularyClasses(DetectorClasses):
 
 
 def _refuse(settings: Settings, names: Sequence[str], owner: str) -> None:
+    """Raises SettingError if one of the named settings is set. `owner` is what they are for."""
     if given := [name for name in names if getattr(settings, name, None)]:
         raise SettingError(f"{given[0]} is a setting of {owner}")

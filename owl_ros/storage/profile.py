@@ -1,4 +1,4 @@
-"""A profile: a folder of ONNX graphs, known classes and calibrated constants."""
+"""Loads and saves a profile: a folder of ONNX graphs, known classes and calibrated constants."""
 
 import hashlib
 import json
@@ -28,7 +28,8 @@ from owl_ros.vision.objects.embedders.base import Embedder
 from owl_ros.vision.runtime import reference
 from owl_ros.vision.runtime.backbone import Backbone, describe_space, fingerprint
 
-FORMAT = 2  # The newest. A profile is saved as format 1 if its detector has only these fields:
+FORMAT = 2  # The newest that this version reads
+# A profile is saved as format 1 if it has no detector, or one with only these fields.
 _FORMAT_1_DETECTOR = {"text", "trained", "min_objectness"}
 MANIFEST = "profile.json"
 _EXAMPLES = "examples.npz"
@@ -48,6 +49,13 @@ class LearnerEntry(BaseModel):
 
 
 class Manifest(BaseModel):
+    """The content of profile.json. `Profile` describes the fields that the two share.
+
+    Attributes:
+        sha256: The checksum of every other file, by name.
+        classes: The names of the known classes, in the order of their ids.
+    """
+
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[1, 2]
@@ -56,13 +64,23 @@ class Manifest(BaseModel):
     backbones: list[Backbone] = Field(min_length=1)
     detector: Annotated[SerializeAsAny[DetectorSpec] | None, BeforeValidator(parse_detector)] = None
     learners: dict[str, LearnerEntry] = Field(min_length=1)
-    sha256: dict[str, str]  # Of every other file
-    head_classes: int  # How many of the classes, from the first, the graph's own head scores
+    sha256: dict[str, str]
+    head_classes: int
     classes: list[str] = Field(min_length=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
+    """The networks, known classes and calibrations that an agent runs with. It never changes.
+
+    Attributes:
+        backbones: The networks that run on the whole frame.
+        examples: The names of the known classes, and their training and validation embeddings.
+        calibrations: One for each learner that it supports, by name.
+        head_classes: How many of the classes, from the first, the graph's own head scores.
+        detector: How boxes are found, in objects mode. None in frames mode.
+    """
+
     folder: Path
     backbones: Sequence[Backbone]
     examples: Examples
@@ -76,16 +94,16 @@ class Profile:
 
     @cached_property
     def known(self) -> KnownClasses:
-        """What can be asked about, and done with, its known classes."""
+        """The rules for its known classes, which depend on the kind of detector."""
         if not self.detector:
             return KnownClasses(self.examples)
-        text = self.detector.text_encoder(self.folder)
-        return (
-            OpenVocabularyClasses(self.examples, text) if text else DetectorClasses(self.examples)
-        )
+        if text := self.detector.text_encoder(self.folder):
+            return OpenVocabularyClasses(self.examples, text)
+        return DetectorClasses(self.examples)
 
     @property
     def embedder(self) -> Embedder | None:
+        """The network that embeds objects' crops, if there is one besides the detector."""
         return self.detector.embedder if self.detector else None
 
     @property
@@ -95,7 +113,7 @@ class Profile:
 
     @property
     def embedding_networks(self) -> Sequence[Backbone]:
-        """Those that classes are learned from. They alone decide the fingerprint."""
+        """The networks whose embeddings classes are learned from. They decide the fingerprint."""
         return [self.embedder] if self.embedder else self.backbones
 
     @property
@@ -104,30 +122,32 @@ class Profile:
 
     @property
     def space(self) -> str:
+        """The embedding networks in words, for messages."""
         return describe_space(self.embedding_networks)
 
     @property
     def networks(self) -> str:
-        """Those that run on the camera's frames, in words."""
+        """All networks that run on the camera's frames, in words."""
         return describe_space([*self.backbones, *filter(None, [self.embedder])])
 
     @property
     def width(self) -> int:
+        """The number of dimensions of an embedding."""
         return sum(backbone.width for backbone in self.embedding_networks)
 
     @property
     def learners(self) -> list[str]:
-        """Those that it supports, the default first."""
+        """The names of the learners that it supports, the default first."""
         return [name for name in LEARNERS if name in self.calibrations]
 
     def learner(self, name: str = "") -> Learner:
+        """The named learner, or the default one, with this profile's calibration."""
         chosen = learner_type(name or self.learners[0])
         if chosen.name not in self.calibrations:
-            raise ProfileError(
-                f"the profile {self.folder} supports {', '.join(self.learners)}, not {name}. "
-                + f"{name} needs examples of every class, as in a profile from `owl fit`."
-                * (self.mode == "frames")
-            )
+            message = f"the profile {self.folder} supports {', '.join(self.learners)}, not {name}. "
+            if self.mode == "frames":
+                message += f"{name} needs examples of every class, as in a profile from `owl fit`."
+            raise ProfileError(message)
         return chosen.load(self.examples, self.calibrations[chosen.name])
 
     def save(self) -> None:
@@ -164,6 +184,7 @@ class Profile:
 
     @classmethod
     def load(cls, folder: Path) -> "Profile":
+        """Reads a profile and verifies its checksums. Raises ProfileError if it is damaged."""
         if not (folder / MANIFEST).is_file():
             raise ProfileError(f"{folder} is not a profile: it has no {MANIFEST}")
         try:
@@ -180,13 +201,9 @@ class Profile:
             return dict(np.load(folder / name, allow_pickle=False))
 
         learners = {name: c for name, c in manifest.learners.items() if name in LEARNERS}
-        needed = [
-            *(b.graph for b in manifest.backbones),
-            *(manifest.detector.files if manifest.detector else ()),
-            _EXAMPLES,
-            reference.FILE,
-            *(f"{n}.npz" for n in learners),
-        ]
+        needed = [backbone.graph for backbone in manifest.backbones]
+        needed += manifest.detector.files if manifest.detector else []
+        needed += [_EXAMPLES, reference.FILE, *(f"{name}.npz" for name in learners)]
         for name in needed:
             if not (folder / name).is_file():
                 raise ValueError(f"{name} is missing")
@@ -223,7 +240,7 @@ def read_fingerprint(folder: Path) -> str:
 
 
 def read_mode(folder: Path) -> str:
-    """As `read_fingerprint`, for its mode."""
+    """A profile's mode, without checking its files. Empty if it cannot be read."""
     manifest = _manifest_if_readable(folder)
     return manifest.mode if manifest else ""
 
@@ -259,7 +276,10 @@ def sha256(path: Path) -> str:
 
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
-    """An empty folder that becomes `out` if the block succeeds. Until then the old one is whole."""
+    """Yields an empty folder that replaces `out` if the block succeeds.
+
+    Until then `out` is untouched. It must be absent, empty, or a profile with no other files in it.
+    """
     out = out.resolve()
     _refuse_foreign_files(out)
     new, old = (out.with_name(f".{out.name}.{os.getpid()}.{tag}") for tag in ("new", "old"))
@@ -275,6 +295,7 @@ def replacing(out: Path) -> Iterator[Path]:
 
 
 def _refuse_foreign_files(out: Path) -> None:
+    """Raises ProfileError if replacing `out` would delete anything but a profile."""
     if not out.exists():
         return
     manifest = _manifest_if_readable(out)

@@ -1,4 +1,4 @@
-"""What an operator can ask of an agent, and how it is done on the file of a stopped one."""
+"""The interface for an operator's requests, and its implementation on a stopped agent's file."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -20,12 +20,17 @@ from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, RECIPES
 from owl_ros.storage.pause import PauseFile
 from owl_ros.storage.state import EmbeddingSpace, StateFile, list_classes
 
-_NO_CAP = 10**9  # The agent applies its own `max_classes` when it runs.
+_NO_CLASS_LIMIT = 10**9  # The agent applies its own `max_classes` when it runs.
 
 
 @dataclass(frozen=True)
 class TeachRequest:
-    """As `owl_ros/TeachClass`."""
+    """A request to teach a class from photos or from a camera, as in `owl_ros/TeachClass`.
+
+    Attributes:
+        add: Add to the class of that name, instead of creating one.
+        track_id, robot, camera: Without photos, the track to learn from. 0 is the current view.
+    """
 
     name: str
     add: bool = False
@@ -37,20 +42,32 @@ class TeachRequest:
 
 @dataclass(frozen=True)
 class AdminResult:
-    """For a change that is on disk."""
+    """The outcome of a request whose change has been saved.
+
+    Attributes:
+        message: What was done, for the operator.
+        class_ids: The classes that were taught or imported.
+        model_version: The version of the model that has the change.
+    """
 
     message: str
-    class_ids: Sequence[int] = ()  # Those that were taught or imported
+    class_ids: Sequence[int] = ()
     model_version: int = 0
 
     @classmethod
     def of(cls, events: Sequence[Event], memory: Memory) -> "AdminResult":
-        made = [e.record.class_id for e in events if e.change in (Change.TAUGHT, Change.IMPORTED)]
-        return cls("; ".join(map(str, events)), made, memory.version)
+        class_ids = [
+            e.record.class_id for e in events if e.change in (Change.TAUGHT, Change.IMPORTED)
+        ]
+        return cls("; ".join(map(str, events)), class_ids, memory.version)
 
 
 class ClassAdmin(Protocol):
-    """A refusal is an OwlError, and changes nothing."""
+    """An operator's requests, to a running agent or to a state file.
+
+    `enable` pauses or resumes all work, and `enable_learning` only the learning. A refused request
+    raises an OwlError, and changes nothing.
+    """
 
     def rename(self, class_id: int, name: str) -> AdminResult: ...
 
@@ -72,7 +89,11 @@ class ClassAdmin(Protocol):
 
 
 class FileClassAdmin:
-    """Only teaching and the COCO export need the profile."""
+    """A `ClassAdmin` that edits the state file of an agent that is not running.
+
+    `profile` is a built-in's name or a folder. It is loaded only to teach, to export COCO, and for
+    an import that creates the file or must be migrated.
+    """
 
     def __init__(self, path: Path, profile: str = "") -> None:
         self._path, self._profile = path, profile
@@ -90,7 +111,7 @@ class FileClassAdmin:
         if not self._path.exists():
             if self._profile == OBJECTS and exchange.is_from(data, RECIPES[OBJECTS_V1].fingerprint):
                 self._profile = OBJECTS_V1
-            self._session().close()
+            self._open_session().close()  # This creates the file.
         return self._edit(
             lambda editor, space: editor.import_classes(unpack_export(data, space, self._profile))
         )
@@ -98,12 +119,12 @@ class FileClassAdmin:
     def teach(self, teaching: TeachRequest) -> AdminResult:
         if not teaching.photos:
             raise RequestError("no agent is running, so there is no view to teach. Give photos.")
-        if self._path.exists():  # Before the slow part
+        if self._path.exists():  # Refuse a bad name before the networks are loaded.
             with closing(StateFile(self._path, None)) as state:
-                Editor(state.memory, _NO_CAP).check_teaching(teaching.name, teaching.add)
+                Editor(state.memory, _NO_CLASS_LIMIT).check_teaching(teaching.name, teaching.add)
         profile, settings = open_profile(self._profile), ManagerSettings.parse({})
         views = photo_views(teaching.photos, profile, settings.never_learn, teaching.robot)
-        with closing(self._session()) as session:
+        with closing(self._open_session()) as session:
             events = session.teach(teaching.name, views, teaching.add)
         self._drop_model_cache()
         return AdminResult.of(events, session.memory)
@@ -113,7 +134,7 @@ class FileClassAdmin:
             return export(state.memory, class_ids, state.header.space)
 
     def export_coco(self, class_ids: Sequence[int]) -> bytes:
-        with closing(self._session()) as session:
+        with closing(self._open_session()) as session:
             return session.export_coco(class_ids)
 
     def enable(self, on: bool) -> AdminResult:
@@ -126,11 +147,10 @@ class FileClassAdmin:
             state.save()
         return AdminResult("learning goes on" if on else "learning is paused")
 
-    def _session(self) -> LearningSession:
-        profile, records = (
-            open_profile(self._profile),
-            list_classes(self._path) if self._path.exists() else [],
-        )
+    def _open_session(self) -> LearningSession:
+        """Opens the state file with its profile, and creates the file if there is none."""
+        profile = open_profile(self._profile)
+        records = list_classes(self._path) if self._path.exists() else []
         in_use = [r.name for r in records if r.kind is Kind.KNOWN and r.status is Status.ACTIVE]
         scored = profile.known.scored(in_use)  # The known classes stay as the agent left them.
         classes = () if scored == profile.examples.names else scored
@@ -138,20 +158,21 @@ class FileClassAdmin:
         return LearningSession(profile, settings, self._path)
 
     def _edit(self, request: Callable[[Editor, EmbeddingSpace], list[Event]]) -> AdminResult:
+        """Changes the memory and saves it, without fitting a model."""
         with closing(StateFile(self._path, None)) as state:
-            events = request(Editor(state.memory, _NO_CAP), state.header.space)
+            events = request(Editor(state.memory, _NO_CLASS_LIMIT), state.header.space)
             state.memory.version += 1
             state.save()
         self._drop_model_cache()
         return AdminResult.of(events, state.memory)
 
     def _drop_model_cache(self) -> None:
-        """Or the first labels of the next start would not have the change."""
+        """Deletes the cached model, or the next start's first labels would lack the change."""
         locations.model_cache(self._path).unlink(missing_ok=True)
 
 
 def export(memory: Memory, class_ids: Sequence[int], space: EmbeddingSpace) -> bytes:
-    """Without ids, every discovered class."""
-    editor = Editor(memory, _NO_CAP)
+    """An export file's content for these classes. Without ids, it has every discovered class."""
+    editor = Editor(memory, _NO_CLASS_LIMIT)
     records = [editor.record(class_id) for class_id in dict.fromkeys(class_ids)]
     return exchange.pack(records or memory.discovered(), space)

@@ -1,4 +1,4 @@
-"""Carries classes to another profile, by embedding their stored pictures with its network."""
+"""Migrates classes to another profile, by embedding their stored pictures with its network."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -18,9 +18,8 @@ from owl_ros.learning.memory.records import (
     Status,
     unit_embeddings,
 )
-from owl_ros.pipeline.admin.teaching import subject_queries
-from owl_ros.pipeline.profiles import open_extractor, open_profile
-from owl_ros.settings import ExtractorSettings
+from owl_ros.pipeline.admin.teaching import open_photo_extractor
+from owl_ros.pipeline.profiles import open_profile
 from owl_ros.storage import exchange, locations
 from owl_ros.storage.built_in import OBJECTS_V1, OBJECTS_V2, RECIPES
 from owl_ros.storage.pause import PauseFile
@@ -31,14 +30,36 @@ from owl_ros.vision.image.boxes import window
 from owl_ros.vision.image.decoding import decode_compressed
 
 _V1_SPACE = EmbeddingSpace(RECIPES[OBJECTS_V1].fingerprint, OBJECTS_V1, 512)
-_FEWEST_PICTURES = 3
-_SMALLEST_SHARE = 0.5  # Of the network's input side, which a class's median picture should have
-_LEAST_RECOGNISED = 0.8  # The share of a class's pictures that should be nearest to its own
+
+
+@dataclass(frozen=True)
+class Constants:
+    """What a named class needs after a migration, or it should be taught again. Set by hand.
+
+    Attributes:
+        min_pictures: The number of its pictures.
+        min_size: Its median picture's longer side, as a fraction of the network's input side.
+        min_recognised: The fraction of its pictures that are nearer to another of its own than to
+            any picture of another named class.
+    """
+
+    min_pictures: int = 3
+    min_size: float = 0.5
+    min_recognised: float = 0.8
+
+
+C = Constants()
 
 
 @dataclass(frozen=True)
 class Migration:
-    """What `migrate` did. `teach_again` has the reason for each class that needs it."""
+    """What `migrate` did.
+
+    Attributes:
+        state: The new state file.
+        classes: The number of discovered classes in it.
+        teach_again: Each class that should be taught again, with the reason.
+    """
 
     state: Path
     classes: int
@@ -55,18 +76,17 @@ def migrate(path: Path, profile_name: str = "") -> Migration:
         if records and not any(record.thumbnails for record in records):
             raise RequestError(
                 f"{path} holds no pictures, as after thumbnails:=false, so its classes cannot be "
-                "carried over. Go on with its own profile, or teach them in a new state file. "
+                "migrated. Go on with its own profile, or teach them in a new state file. "
                 "The file was not changed."
             )
-        profile = _target(old.header, profile_name)
+        profile = _target_profile(old.header, profile_name)
         out = locations.migrated_state(path, profile.fingerprint)
         if out.exists():
             raise RequestError(
                 f"{out} exists already, and may have learned more since. To migrate {path} again, "
                 "move that file away. Nothing was changed."
             )
-        embedder = PictureEmbedder(profile)
-        memory = embedder.memory(old.memory)
+        memory = PictureEmbedder(profile).memory(old.memory)
         with TemporaryDirectory(prefix=".migrating-", dir=out.parent) as folder:
             partial = Path(folder) / "state"
             with closing(StateFile(partial, profile, old.header.namespace, memory.uuid)) as new:
@@ -79,29 +99,33 @@ def migrate(path: Path, profile_name: str = "") -> Migration:
 
 
 def unpack_export(data: bytes, space: EmbeddingSpace, profile: Profile | str) -> list[ClassRecord]:
-    """An export's classes in the profile's `space`. Those of objects-v1 are carried over."""
+    """An export's classes, with embeddings in `space`, which is the profile's.
+
+    An export of objects-v1 is migrated for objects-v2. Only then is the profile needed, so it may
+    be given by name.
+    """
     is_v2 = space.fingerprint == RECIPES[OBJECTS_V2].fingerprint
     if not (is_v2 and exchange.is_from(data, _V1_SPACE.fingerprint)):
         return exchange.unpack(data, space)
     records = exchange.unpack(data, _V1_SPACE)
     embedder = PictureEmbedder(open_profile(profile) if isinstance(profile, str) else profile)
     records = [replace(r, exemplars=tuple(embedder.sightings(r.exemplars))) for r in records]
-    if blank := [record.name for record in records if not record.exemplars]:
+    if empty := [record.name for record in records if not record.exemplars]:
         raise RequestError(
-            f"the classes were learned with {OBJECTS_V1}, and {blank[0]!r} has no pictures to "
-            f"carry it over by. Import them into an agent with profile:={OBJECTS_V1}."
+            f"the classes were learned with {OBJECTS_V1}, and {empty[0]!r} has no pictures to "
+            f"migrate it with. Import them into an agent with profile:={OBJECTS_V1}."
         )
     return records
 
 
 class PictureEmbedder:
-    """Embeds stored pictures on the CPU. What has no usable picture is left out."""
+    """Embeds stored pictures again, on the CPU. What has no usable picture is left out."""
 
     def __init__(self, profile: Profile) -> None:
-        self._extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
-        self._extractor.queries = subject_queries(profile)
+        self._extractor = open_photo_extractor(profile)
 
     def memory(self, old: Memory) -> Memory:
+        """A copy of the memory with new embeddings. A class with no picture left is retired."""
         new = replace(old.copy(), version=old.version + 1)
         records = [record for record in old.classes.values() if record.exemplars]
         for record in progress(records, "Embedding the classes' pictures", len(records)):
@@ -113,10 +137,12 @@ class PictureEmbedder:
         return new
 
     def sightings(self, old: Iterable[Sighting]) -> list[Sighting]:
+        """The sightings that have a usable thumbnail, each with that thumbnail's embedding."""
         pairs = ((sighting, self._embed(_decode(sighting.thumbnail))) for sighting in old)
         return [replace(s, embedding=embedding) for s, embedding in pairs if embedding is not None]
 
     def _frame(self, frame: KeptFrame) -> KeptFrame | None:
+        """The kept frame with its boxes embedded again, or None if none of them is usable."""
         if (pixels := _decode(frame.jpeg)) is None:
             return None
         boxes = frame.boxes * np.tile(pixels.shape[1::-1], 2)
@@ -132,13 +158,14 @@ class PictureEmbedder:
 
 
 def _decode(jpeg: bytes) -> Array | None:
+    """The RGB pixels of a JPEG, or None if it is empty or damaged."""
     try:
         return decode_compressed(np.frombuffer(jpeg, np.uint8)) if jpeg else None
     except ImageError:
         return None
 
 
-def _target(header: StateHeader, name: str) -> Profile:
+def _target_profile(header: StateHeader, name: str) -> Profile:
     """The profile to migrate to, which must be another of the same mode."""
     is_v1 = header.space.fingerprint == _V1_SPACE.fingerprint
     if not (name or is_v1):
@@ -157,28 +184,32 @@ def _target(header: StateHeader, name: str) -> Profile:
 def _weak_classes(
     records: Sequence[ClassRecord], memory: Memory, profile: Profile
 ) -> list[tuple[ClassRecord, str]]:
-    """The classes that were lost, and the named ones that their pictures describe badly."""
-    learner, carried = profile.learner(), memory.discovered()
-    embeddings = {r.class_id: learner.project(unit_embeddings(r.exemplars)) for r in carried}
-    named = {r.class_id: embeddings[r.class_id] for r in carried if r.protected}
+    """The classes that were lost, and the named ones that their pictures describe badly.
+
+    `records` are from before the migration, and `memory` from after it. Each comes with the reason.
+    """
+    learner, migrated = profile.learner(), memory.discovered()
+    embeddings = {r.class_id: learner.project(unit_embeddings(r.exemplars)) for r in migrated}
+    named = {r.class_id: embeddings[r.class_id] for r in migrated if r.protected}
     input_side = profile.embedding_networks[0].size
 
-    def fault(record: ClassRecord) -> str:
+    def weakness(record: ClassRecord) -> str:
         if record.class_id not in embeddings:
             return "it has no pictures, so it was retired"
         if not record.protected:
             return ""
         own, exemplars = named[record.class_id], memory.classes[record.class_id].exemplars
-        if len(own) < _FEWEST_PICTURES:
+        if len(own) < C.min_pictures:
             return f"it has only {len(own)} picture{'s' * (len(own) > 1)}"
         pictures = (_decode(exemplar.thumbnail) for exemplar in exemplars)
         side = int(np.median([max(p.shape[:2]) for p in pictures if p is not None]))
-        if side < _SMALLEST_SHARE * input_side:
+        if side < C.min_size * input_side:
             return f"its pictures have {side} pixels a side, and the network takes {input_side}"
+        # Subtracting 2 on the diagonal keeps a picture from being its own nearest neighbour.
         nearest_own = (own @ own.T - 2 * np.eye(len(own))).max(axis=1)
         for other in named.keys() - {record.class_id}:
-            if np.mean(nearest_own > (own @ named[other].T).max(axis=1)) < _LEAST_RECOGNISED:
+            if np.mean(nearest_own > (own @ named[other].T).max(axis=1)) < C.min_recognised:
                 return f'its pictures are hard to tell from "{memory.classes[other].name}"'
         return ""
 
-    return [(record, why) for record in records if (why := fault(record))]
+    return [(record, why) for record in records if (why := weakness(record))]
