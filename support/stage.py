@@ -42,7 +42,7 @@ PROPS = {  # Each one's colour, and what the network takes it for
 }
 _SIZE = 576  # Round places in frames of 640×480 and 1280×720 fall on whole pixels.
 _FILLERS = ["[PAD]", "a", "photo", "of"]
-_TOKENS = {word for name in words.EVERY for word in name.lower().split()} | {"[UNK]", "cog"}
+_TOKENS = {word for name in words.ALL_WORDS for word in name.lower().split()} | {"[UNK]", "cog"}
 _TOKENS = [*_FILLERS, *sorted(_TOKENS - set(_FILLERS))]
 
 _TEXT = """
@@ -107,7 +107,7 @@ def make_profile(folder):
     tokenizer.save(str(folder / files.tokenizer))
     _save(_TEXT, folder / files.graph, table=np.diag([t not in _FILLERS for t in _TOKENS]))
     text = TextEncoder(folder, files)
-    text.embed(words.EVERY)
+    text.embed(words.ALL_WORDS)
     text.save()
 
     colours = np.array([colour for colour, _ in PROPS.values()]) / 255

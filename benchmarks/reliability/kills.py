@@ -72,14 +72,14 @@ def main() -> None:
             stop.set()
             thread.join()
             agent.stop()
-    founded = Counter(e.class_id for e in agent.events if e.type == ClassEvent.DISCOVERED)
+    created = Counter(e.class_id for e in agent.events if e.type == ClassEvent.DISCOVERED)
     sequences = Counter(event.sequence for event in agent.events)
     figures = {
         "kills of the manager": kills,
         "of them during a save": in_a_save,
-        "classes announced": len(founded),
+        "classes announced": len(created),
         "classes lost": len(lost),
-        "ids announced twice": sum(times > 1 for times in founded.values()),
+        "ids announced twice": sum(times > 1 for times in created.values()),
         "sequence numbers used twice": sum(times > 1 for times in sequences.values()),
     }
     print(json.dumps(figures, indent=1))

@@ -28,7 +28,7 @@ from owl_ros.sources.boxed import read_scenes
 from owl_ros.sources.folder import find_pictures
 from owl_ros.storage.profile import Profile
 from owl_ros.training import export
-from owl_ros.training.eager import weights_of
+from owl_ros.training.eager import fetch_weights
 from owl_ros.vision.image.decoding import read_picture
 
 _WEIGHTS = {"per_channel": True, "reduce_range": True}  # With all 8 bits, AVX2's sums saturate.
@@ -75,7 +75,9 @@ def dynamic(skipped: str = "none"):
 
 def resized(size: int):
     def make(profile: Profile, graph: Path, _):
-        return export.export(profile.backbones[0].name, weights_of(profile)[0], size, graph, True)
+        return export.export(
+            profile.backbones[0].name, fetch_weights(profile)[0], size, graph, True
+        )
 
     return make
 

@@ -22,7 +22,7 @@ from owl_ros.nodes.launch.isolation import isolate_dds
 from owl_ros.pipeline.profiles import open_extractor, profile_for
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import note, warn
-from owl_ros.training.eager import weights_of
+from owl_ros.training.eager import fetch_weights
 from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.runtime.backbone import describe_space
 
@@ -59,7 +59,7 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
         pids = {"every_frame": stack.enter_context(processes.agent(every))}
         harnesses = {"every_frame": stack.enter_context(closing(Harness(per_pass)))}
         try:
-            weights_of(profile)  # Raises if there are none for PyTorch.
+            fetch_weights(profile)  # Raises if there are none for PyTorch.
             name, place = settings.profile_name, (session.device, session.threads)
             pids["baseline"] = stack.enter_context(processes.baseline(name, *place))
             harnesses["baseline"] = stack.enter_context(closing(Harness(per_pass, BASELINE)))

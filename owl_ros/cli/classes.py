@@ -138,7 +138,7 @@ def export(
 
     is_coco = choices("--format", [form.lower()], ("owl", "coco")) == ["coco"]
     if is_coco:
-        coco_export.check_free(file.expanduser())
+        coco_export.check_empty(file.expanduser())
     with _admin(state, namespace) as admin:
         data = (admin.export_coco if is_coco else admin.export)(class_ids or [])
     if str(file) == "-":

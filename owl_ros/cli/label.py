@@ -86,7 +86,7 @@ def _json_line(index: int, result: "LabelledFrame") -> dict[str, Any]:
                 "objectness": round(float(regions.objectness[row]), 6),
                 "track_id": int(regions.track_ids[row]),
                 "box": _whole_pixels(*regions.boxes[row].tolist()),
-                **_position([round(metres, 4) for metres in regions.places[row].tolist()]),
+                **_position([round(metres, 4) for metres in regions.positions[row].tolist()]),
             }
             for row, class_id in enumerate(verdicts.class_id.tolist())
         ],

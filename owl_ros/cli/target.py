@@ -26,7 +26,7 @@ def open_admin(state: Path | None, namespace: str, profile: str = "") -> Iterato
     """
     if not (path := _certain_file(state, namespace)):
         with connect(namespace) as remote:
-            if remote.is_there():
+            if remote.has_agent():
                 yield remote
                 return
         path = _default_file(namespace)

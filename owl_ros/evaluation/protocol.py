@@ -7,7 +7,7 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.errors import DataError
-from owl_ros.learning.known.examples import MOST_EXAMPLES, balanced_rows
+from owl_ros.learning.known.examples import MAX_EXAMPLES, balanced_rows
 from owl_ros.learning.metrics import owm
 from owl_ros.sources.dataset import read_dataset
 from owl_ros.sources.folder import Picture, Pictures
@@ -61,7 +61,7 @@ def needed_pictures(splits: Mapping[str, list[Picture]]) -> dict[str, list[Pictu
     needed = {}
     for split, pictures in splits.items():
         labels = np.array([picture.truth for picture in pictures])
-        rows = balanced_rows(labels, MOST_EXAMPLES)
+        rows = balanced_rows(labels, MAX_EXAMPLES)
         if split == "test":  # Whatever the total, a U5 class needs 500.
             firsts = [np.flatnonzero(labels == name)[: HALF // 5] for name in np.unique(labels)]
             rows = np.union1d(rows, np.concatenate(firsts))

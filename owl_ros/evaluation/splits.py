@@ -8,7 +8,7 @@ import numpy as np
 
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError, describe
-from owl_ros.learning.known.examples import MOST_EXAMPLES, Examples, Labelled, as_embeddings
+from owl_ros.learning.known.examples import MAX_EXAMPLES, Examples, Labelled, as_embeddings
 from owl_ros.sources.dataset import SPLITS
 from owl_ros.sources.frame import Warn
 
@@ -63,7 +63,7 @@ def read_splits(file: Path, warn: Warn) -> Splits:
     if leaked.any():
         warn("unknown classes that are in both val and test are left out of calibration")
     examples = Examples.prepare(rows[split == "train"], rows[(split == "val") & ~leaked], rng)
-    return Splits(examples.bounded(MOST_EXAMPLES), rows[split == "test"], paths[split == "test"])
+    return Splits(examples.bounded(MAX_EXAMPLES), rows[split == "test"], paths[split == "test"])
 
 
 def _read(file: Path) -> tuple[Labelled, Array, Array]:

@@ -104,7 +104,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._queries.publish(conversions.to_queries(self._labeller.queries))
         if self._vision_msgs:
             names = self._labeller.model.snapshot.names
-            self._vision_msgs.describe(names, self._labeller.scoring.threshold)
+            self._vision_msgs.publish_label_info(names, self._labeller.scoring.threshold)
 
     def health(self) -> Health:
         snapshot = self._labeller.model.snapshot
@@ -119,7 +119,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
                 "evidence_waiting": len(self._evidence),
                 "evidence_dropped": self._evidence.dropped,
             },
-            warning="" if self._evidence.is_heard else _NO_MANAGER,
+            warning="" if self._evidence.has_manager else _NO_MANAGER,
             error=self._models.refusal,
         )
 
@@ -140,7 +140,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             self._publish(message, *self._labeller.select(regions, verdicts))
         if evidence := self._labeller.evidence(regions, verdicts, message.robot):
             self._evidence.put(conversions.to_evidence(evidence, message))
-            withheld = self._labeller.withholds(regions, verdicts)
+            withheld = self._labeller.is_withheld(regions, verdicts)
             self._recent_views.add(regions, withheld, message.robot)
             self._last_key_frames[message.robot, message.camera] = message
 
@@ -198,6 +198,6 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         has_input = self.count_publishers(self.resolve_topic_name(topics.FEATURES)) > 0
         self.report(
             ready=has_input and time.monotonic() > self._ready_at,
-            state_uuid=snapshot.state_uuid if self._evidence.is_heard else "",
+            state_uuid=snapshot.state_uuid if self._evidence.has_manager else "",
             model_version=snapshot.version,
         )

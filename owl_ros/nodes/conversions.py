@@ -69,10 +69,10 @@ def to_features(
         queries=to_queries(regions.queries),
         track_ids=_packed("I", regions.track_ids),
         boxes=_packed("f", regions.boxes),
-        places=_packed("f", regions.places),
+        places=_packed("f", regions.positions),
         objectness=_packed("f", regions.objectness),
-        clear=_packed("B", regions.clear),
-        is_private=_packed("B", regions.private),
+        clear=_packed("B", regions.is_clear),
+        is_private=_packed("B", regions.is_private),
         embeddings=_packed("f", regions.embeddings),
         known_scores=_packed("f", [] if regions.known_scores is None else regions.known_scores),
         suggested_names=list(regions.suggested_names),
@@ -95,10 +95,10 @@ def from_features(message: msg.InternalFeatures, profile: Profile) -> Regions:
         image_size=(message.image_width, message.image_height),
         queries=from_queries(message.queries),
         boxes=rows("boxes", 4),
-        places=rows("places", 6),
+        positions=rows("places", 6),
         objectness=rows("objectness", 1)[:, 0],
-        clear=rows("clear", 1)[:, 0] > 0,
-        private=rows("is_private", 1)[:, 0] > 0,
+        is_clear=rows("clear", 1)[:, 0] > 0,
+        is_private=rows("is_private", 1)[:, 0] > 0,
         track_ids=np.asarray(message.track_ids),
         embeddings=rows("embeddings", profile.width),
         known_scores=rows("known_scores", head_classes) if head_classes else None,
@@ -136,11 +136,11 @@ def to_label_array(
             track_id=int(regions.track_ids[row]),
             computed_at=source.computed_at,
             box=msg.Box(x=x, y=y, width=width, height=height),
-            has_position=bool(np.isfinite(regions.places[row]).all()),
+            has_position=bool(np.isfinite(regions.positions[row]).all()),
         )
         if label.has_position:
             at, size = label.position, label.extent
-            at.x, at.y, at.z, size.x, size.y, size.z = regions.places[row].tolist()
+            at.x, at.y, at.z, size.x, size.y, size.z = regions.positions[row].tolist()
         labels.append(label)
     return msg.LabelArray(
         header=source.header,

@@ -102,8 +102,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
 
     def health(self) -> Health:
         warnings = [self._drop_reason, _PAUSED if self._paused else ""]
-        warnings += [camera.complaint() for camera in self._cameras]
-        warnings += [depth.complaint for depth in self._depths.values()]
+        warnings += [camera.warning() for camera in self._cameras]
+        warnings += [depth.warning for depth in self._depths.values()]
         if not self._has_queries:
             warnings.append("waiting for the classifier to name the classes")
         return Health(
@@ -127,8 +127,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def _watch_cameras(self) -> None:
         """Follows the cameras' publishers, warns of their problems, and reports readiness."""
         for camera in self._cameras:
-            camera.follow_graph()
-            if warning := camera.complaint():
+            camera.match_publisher()
+            if warning := camera.warning():
                 self.warn(warning)
         has_input = self._has_queries and all(camera.has_publisher for camera in self._cameras)
         self.report(ready=has_input and self._features.get_subscription_count() > 0)
@@ -206,7 +206,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         is only evidence, so it gets neither.
         """
         if not is_late and (depth := self._depths.get(frame.camera)):
-            regions = depth.place(regions, frame.header.frame_id)
+            regions = depth.add_positions(regions, frame.header.frame_id)
         wants_overlay = not is_late and self.count_subscribers(self._overlays[frame.camera])
         picture = jpeg(frame.pixels) if wants_overlay else b""
         features = to_features(regions, frame.header, self._robot, picture, self._profile)
@@ -214,7 +214,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self._features.publish(features)
         self._published += not is_late
         self._key_frames += not regions.is_propagated
-        self._unclear += not (regions.is_propagated or regions.clear.all())
+        self._unclear += not (regions.is_propagated or regions.is_clear.all())
         if not is_late and frame.camera == self._drop_camera:
             self._drop_reason = ""
 

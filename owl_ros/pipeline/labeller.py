@@ -93,22 +93,24 @@ class Labeller:
         labelled, self._uncounted = self._uncounted, 0
         in_video = self._smoother.is_video(regions.track_ids, regions.camera)
         chosen = self.model.learner.is_evidence(verdicts, in_video)
-        chosen &= is_learnable(regions) & ~self.withholds(regions, verdicts)
+        chosen &= is_learnable(regions) & ~self.is_withheld(regions, verdicts)
         frame = None
         # The extractor cannot blank a class that it does not know, such as a discovered one.
-        exposed = self._never_learn.bans(self.names(regions, verdicts)) & ~regions.private
+        exposed = (
+            self._never_learn.matches_name(self.names(regions, verdicts)) & ~regions.is_private
+        )
         if regions.whole_frame and chosen.any() and not exposed.any():
             fractions = regions.boxes[chosen] / np.array(regions.image_size * 2, np.float32)
             frame = KeptFrame(regions.whole_frame, fractions, regions.embeddings[chosen])
         return Evidence(labelled, to_sightings(regions, chosen, robot), frame)
 
-    def withholds(self, regions: Regions, verdicts: Verdicts) -> Array:
+    def is_withheld(self, regions: Regions, verdicts: Verdicts) -> Array:
         """Which regions `never_learn` keeps from being stored, as (n,) booleans.
 
         It is all of them if the setting has changed since the extractor searched the frame.
         """
         is_outdated = regions.queries.never_learn != self.queries.never_learn
-        banned = self._never_learn.bans(self.names(regions, verdicts))
+        banned = self._never_learn.matches_name(self.names(regions, verdicts))
         return is_outdated | banned | is_private(regions, self._never_learn)
 
     def names(self, regions: Regions, verdicts: Verdicts) -> list[str]:
@@ -197,12 +199,12 @@ class Labeller:
 
 def is_private(regions: Regions, never_learn: NeverLearn) -> Array:
     """Which regions lie in a `never_learn` region or resemble such a class, whatever the label."""
-    return regions.private | never_learn.withholds(regions.embeddings, regions.known_scores)
+    return regions.is_private | never_learn.is_withheld(regions.embeddings, regions.known_scores)
 
 
 def is_learnable(regions: Regions) -> Array:
     """Which regions are sharp and well exposed, and have a usable embedding and finite scores."""
-    learnable = regions.clear & usable(regions.embeddings)
+    learnable = regions.is_clear & usable(regions.embeddings)
     if regions.known_scores is not None:
         learnable &= np.isfinite(regions.known_scores).all(axis=1)
     return learnable

@@ -112,7 +112,7 @@ def label_frames(
         for frame in frames:
             # The extractor's part: regions from the networks or by propagation, then positions.
             regions = scheduler.step(CameraFrame(frame.pixels, frame.stamp, str(frame.camera)))
-            regions = depth.place(regions, frame)
+            regions = depth.add_positions(regions, frame)
 
             # The classifier's part. Names are looked up before learning can change the model.
             verdicts = labeller.label(regions)
@@ -134,15 +134,17 @@ class _BagDepth:
         self._projectors = [DepthProjector(*topics) for topics in settings.depth_topics()]
         self._tolerance, self._warn_once = settings.depth_tolerance, cache(warn)
 
-    def place(self, regions: Regions, frame: Frame) -> Regions:
+    def add_positions(self, regions: Regions, frame: Frame) -> Regions:
         """Takes the depth messages that came with the frame, and adds positions if it can."""
         if not self._projectors:
             return regions
         for companion, projector in product(frame.companions, self._projectors):
             if companion.topic.lstrip("/") in (topic.lstrip("/") for topic in projector.topics):
-                projector.hear(companion.message)
+                projector.add_message(companion.message)
         try:
-            return self._projectors[frame.camera].place(regions, frame.frame_id, self._tolerance)
+            return self._projectors[frame.camera].add_positions(
+                regions, frame.frame_id, self._tolerance
+            )
         except ImageError as error:
             self._warn_once(f"some labels have no position: {error}")
             return regions

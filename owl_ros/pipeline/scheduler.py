@@ -153,9 +153,7 @@ class KeyframeScheduler:
             del self._queue[camera]
             self._running.append(entry := self._newest[camera])
             entry.keyframe = keyframe = self._propagators[camera].start()
-            frames.append(
-                replace(entry.frame, motion=keyframe.since_last if self.propagates else None)
-            )
+            frames.append(replace(entry.frame, motion=keyframe.motion if self.propagates else None))
         yield Pass(frames)
 
     def _propagate(self, entry: _Entry) -> Iterator[Pass | Result]:

@@ -106,7 +106,7 @@ class LearningSession:
         self._manager.observe(sightings)
         if evidence.frame and settings.keep_frames and self._manager.may_keep(sightings):
             recognise = self._manager.recognise_embeddings
-            kept_frames.offer(self.memory, evidence.frame, settings.keep_frames, recognise)
+            kept_frames.add_if_new(self.memory, evidence.frame, settings.keep_frames, recognise)
 
         self._labelled[robot] += evidence.labelled
         if sightings:

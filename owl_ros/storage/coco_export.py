@@ -78,7 +78,7 @@ def _check_all_shown(
         )
 
 
-def check_free(folder: Path) -> None:
+def check_empty(folder: Path) -> None:
     """Raises RequestError unless the folder is missing or empty.
 
     An earlier export may have been corrected since, so nothing is ever replaced.

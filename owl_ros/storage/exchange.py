@@ -102,7 +102,7 @@ def _pack_class(record: ClassRecord) -> _Class:
     )
 
 
-def is_from(data: bytes, fingerprint: str) -> bool:
+def has_fingerprint(data: bytes, fingerprint: str) -> bool:
     """Whether an export was made with a profile of this fingerprint. `unpack` checks the rest."""
     try:
         return _Origin.model_validate_json(data.decode("utf-8-sig")).fingerprint == fingerprint

@@ -12,7 +12,7 @@ from owl_ros.training import hub
 from owl_ros.vision.objects.detectors.owlvit.detector import OwlVitSpec
 
 
-def weights_of(profile: Profile) -> list[Path]:
+def fetch_weights(profile: Profile) -> list[Path]:
     """Fetches each backbone's pretrained weights, and returns their folders.
 
     If there can be no baseline, it raises a `ProfileError` that says why, without loading a
@@ -39,7 +39,7 @@ def eager_network(profile: Profile, device: str, threads: int) -> Callable[[Arra
         owlvit.ImageTower(owlvit.load(folder))
         if profile.detector
         else export.load(folder, backbone.size, head=profile.head_classes > 0)
-        for backbone, folder in zip(profile.backbones, weights_of(profile), strict=True)
+        for backbone, folder in zip(profile.backbones, fetch_weights(profile), strict=True)
     ]
     networks = [network.eval().to(target) for network in networks]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from owl_ros.errors import DataError
 from owl_ros.learning.known import head_extension
-from owl_ros.learning.known.examples import MOST_EXAMPLES, Examples, Labelled, balanced_rows
+from owl_ros.learning.known.examples import MAX_EXAMPLES, Examples, Labelled, balanced_rows
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS, Calibration
@@ -52,7 +52,7 @@ def fit(
             val = base.examples.val + _respelled(val, base)
         first = base.examples.names if base else ()
         examples = Examples.prepare(train, val, np.random.default_rng(seed), first)
-        examples = examples.bounded(MOST_EXAMPLES)
+        examples = examples.bounded(MAX_EXAMPLES)
         calibrations = _calibrate(Fitting(examples, seed), base, variant or Variant())
         Profile(folder, networks, examples, calibrations, base.head_classes if base else 0).save()
     return Profile.load(out)
@@ -80,9 +80,9 @@ def _check_classes(dataset: Path, train: Sequence[Picture], base: Profile | None
 
 def _bounded(pictures: list[Picture], split: str) -> list[Picture]:
     """Samples the pictures down to a profile's limit, balanced between the classes."""
-    if len(pictures) <= MOST_EXAMPLES:
+    if len(pictures) <= MAX_EXAMPLES:
         return pictures
-    rows = balanced_rows(np.array([picture.truth for picture in pictures]), MOST_EXAMPLES)
+    rows = balanced_rows(np.array([picture.truth for picture in pictures]), MAX_EXAMPLES)
     note(f"Using {len(rows)} of the {len(pictures)} {split} pictures, which is a profile's limit")
     return [pictures[row] for row in rows]
 

@@ -78,7 +78,7 @@ def export(name: str, folder: Path, size: int, graph: Path) -> tuple[Backbone, T
     axes = {0: "batch", 1: "length"}
     write_graph(TextTower(model), "tokens", axes, np.array(tokens.input_ids), out / files.graph)
     text = TextEncoder(out, files)
-    width = text.embed(words.EVERY).shape[1]
+    width = text.embed(words.ALL_WORDS).shape[1]
     text.save()
     backbone = Backbone(
         name=name,

@@ -51,10 +51,10 @@ class Regions:
         image_size: The frame's width and height, in pixels.
         queries: Those that were in force when the regions were computed.
         boxes: (n, 4) x, y, width and height, in pixels.
-        places: (n, 6) position and extent in metres, in the camera's optical frame, or NaNs.
+        positions: (n, 6) position and extent in metres, in the camera's optical frame, or NaNs.
         objectness: (n,) from 0 to 1.
-        clear: (n,) False where the region is too dark, bright or blurred to learn from.
-        private: (n,) True where it lies mostly inside a `never_learn` region, or may be one.
+        is_clear: (n,) False where the region is too dark, bright or blurred to learn from.
+        is_private: (n,) True where it lies mostly inside a `never_learn` region, or may be one.
         track_ids: (n,) from 1.
         embeddings: (n, d).
         known_scores: (n, classes) from the network's own head, if it has one.
@@ -71,10 +71,10 @@ class Regions:
     image_size: tuple[int, int]
     queries: Queries
     boxes: Array
-    places: Array
+    positions: Array
     objectness: Array
-    clear: Array
-    private: Array
+    is_clear: Array
+    is_private: Array
     track_ids: Array
     embeddings: Array
     known_scores: Array | None

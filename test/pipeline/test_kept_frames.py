@@ -118,7 +118,9 @@ def test_a_full_album_favours_named_classes_and_then_rare_ones():
     for kind in [0] * 30 + [1] + [2] * 60:
         points = axes[[kind]] + 0.08 * rng.standard_normal(64)
         frame = KeptFrame(bytes([kind]), np.zeros((1, 4)), points)
-        kept_frames.offer(memory, frame, 23, lambda points: 30000 + points[:, :3].argmax(axis=1))
+        kept_frames.add_if_new(
+            memory, frame, 23, lambda points: 30000 + points[:, :3].argmax(axis=1)
+        )
         assert len(memory.frames) <= 23
 
     assert np.bincount([frame.jpeg[0] for frame in memory.frames]).tolist() == [20, 1, 2]

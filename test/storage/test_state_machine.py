@@ -93,8 +93,8 @@ class Life(RuleBasedStateMachine):
     def what_was_announced_stands(self):
         memory = self.session.memory
         assert [event.sequence for event in self.events] == list(range(1, memory.sequence + 1))
-        founded = [e.record.class_id for e in self.events if e.change is Change.DISCOVERED]
-        assert founded == sorted(set(founded))
+        created = [e.record.class_id for e in self.events if e.change is Change.DISCOVERED]
+        assert created == sorted(set(created))
         for class_id, event in {e.record.class_id: e for e in self.events}.items():
             record = memory.classes[class_id]
             assert (record.name, record.status) == (event.record.name, event.record.status)

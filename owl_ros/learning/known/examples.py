@@ -12,7 +12,7 @@ from owl_ros.errors import DataError
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 
 VALIDATION_SHARE = 0.25  # Of the training rows of a class that has no validation rows
-MOST_EXAMPLES = 30_000  # The most training rows that a profile keeps, and the most validation rows
+MAX_EXAMPLES = 30_000  # The most training rows that a profile keeps, and the most validation rows
 
 
 def as_embeddings(values: ArrayLike, what: str, width: int | None = None) -> Array:

@@ -39,11 +39,11 @@ class NeverLearn:
             if examples.names[position] in examples.train.y
         ]
 
-    def bans(self, labels: Iterable[str]) -> Array:
+    def matches_name(self, labels: Iterable[str]) -> Array:
         """A mask of the labels that name a `never_learn` class."""
         return np.array([label.casefold() in self._banned for label in labels], bool)
 
-    def withholds(self, embeddings: Array, head_scores: Array | None) -> Array:
+    def is_withheld(self, embeddings: Array, head_scores: Array | None) -> Array:
         """An (n,) mask of the regions that resemble such a class, or whose best head class it is.
 
         Args:

@@ -15,7 +15,7 @@ _SAME_VIEW_COSINE = 0.95  # From this cosine, two embeddings are the same view o
 _NAMED_QUOTA = 10  # How many times more frames a named class may have than any other
 
 
-def offer(memory: Memory, frame: KeptFrame, limit: int, recognise: Recognise) -> None:
+def add_if_new(memory: Memory, frame: KeptFrame, limit: int, recognise: Recognise) -> None:
     """Stores the frame if one of its boxes is a new view, and then trims to `limit` frames."""
     if memory.frames:
         closest = (unit(frame.embeddings) @ _embeddings(memory).T).max(axis=1)

@@ -65,7 +65,7 @@ class RemoteClassAdmin:
         for client in self._clients.values():
             self._node.destroy_client(client)
 
-    def is_there(self) -> bool:
+    def has_agent(self) -> bool:
         """Whether a manager or a robot's extractor is found within `_DISCOVERY_TIMEOUT`."""
         either = [self._clients[topics.RENAME], self._clients[topics.ENABLE]]
         return any(either[turn % 2].wait_for_service(_DISCOVERY_TIMEOUT / 16) for turn in range(16))

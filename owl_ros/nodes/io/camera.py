@@ -39,9 +39,9 @@ class Camera:
         )
         self._subscription: Any = None
         self._last_frame_at = time.monotonic()
-        self.follow_graph()
+        self.match_publisher()
 
-    def follow_graph(self) -> None:
+    def match_publisher(self) -> None:
         """Matches the subscription's type to the publisher's. Call it periodically.
 
         Until there is a publisher, the type is guessed from the topic's name. A change of type
@@ -65,7 +65,7 @@ class Camera:
             message_type, self.topic, on_message, self._qos, raw=True
         )
 
-    def complaint(self) -> str:
+    def warning(self) -> str:
         """A warning that says why no frames arrive, or "" if they do."""
         silence = time.monotonic() - self._last_frame_at
         if silence < (_FRAME_TIMEOUT if self.has_publisher else _DISCOVERY_TIMEOUT):

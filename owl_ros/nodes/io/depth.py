@@ -35,18 +35,18 @@ class DepthFeed:
         depth_qos = QoSProfile(depth=5, reliability=reliability)
         node.subscribe(Image, depth_topic, self._on_depth, depth_qos)
         info_qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # Matches any.
-        node.subscribe(CameraInfo, info_topic, projector.hear, info_qos)
+        node.subscribe(CameraInfo, info_topic, projector.add_message, info_qos)
         node.every(0.2, self._watch)
 
     @property
-    def complaint(self) -> str:
+    def warning(self) -> str:
         """A warning that says why labels have no position, or "".
 
         Depth that is merely missing is reported only after `_GRACE`.
         """
         return self._fault if time.monotonic() >= self._warn_from else ""
 
-    def place(self, regions: Regions, frame_id: str) -> Regions:
+    def add_positions(self, regions: Regions, frame_id: str) -> Regions:
         """The regions with their positions, or unchanged if there is no usable depth.
 
         While depth is arriving, it waits up to `_MAX_WAIT` for an image as new as the frame.
@@ -55,7 +55,9 @@ class DepthFeed:
             if time.monotonic() - self._last_arrival < _GRACE:
                 self._arrived.wait_for(lambda: self._projector.lag(regions.stamp) <= 0, _MAX_WAIT)
         try:
-            regions = self._projector.place(regions, frame_id, self._node.settings.depth_tolerance)
+            regions = self._projector.add_positions(
+                regions, frame_id, self._node.settings.depth_tolerance
+            )
             self._fault = ""
         except ImageError as error:
             if (fault := f"labels have no position: {error}") != self._fault:
@@ -65,15 +67,15 @@ class DepthFeed:
 
     def _on_depth(self, message: Image) -> None:
         with self._arrived:
-            self._projector.hear(message)
+            self._projector.add_message(message)
             self._last_arrival = time.monotonic()
             self._arrived.notify()
 
     def _watch(self) -> None:
         """Logs a new warning, and subscribes to latched camera info once that is offered."""
-        if (complaint := self.complaint) and complaint != self._last_warning:
-            self._node.warn(complaint)
-        self._last_warning = complaint
+        if (warning := self.warning) and warning != self._last_warning:
+            self._node.warn(warning)
+        self._last_warning = warning
         # A calibration that was latched before this node started needs a subscription to match.
         topic = self._projector.info_topic
         offers = [p.qos_profile for p in self._node.get_publishers_info_by_topic(topic)]
@@ -81,4 +83,4 @@ class DepthFeed:
         if latched and not self._has_latched_subscription:
             self._has_latched_subscription, qos = True, topics.latched()
             qos.reliability = latched[0].reliability
-            self._node.subscribe(CameraInfo, topic, self._projector.hear, qos)
+            self._node.subscribe(CameraInfo, topic, self._projector.add_message, qos)

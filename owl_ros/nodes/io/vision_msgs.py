@@ -43,7 +43,7 @@ class VisionMsgsTopics:
             if publisher.get_subscription_count():
                 publisher.publish(convert(labels))
 
-    def describe(self, names: Mapping[int, str], threshold: float) -> None:
+    def publish_label_info(self, names: Mapping[int, str], threshold: float) -> None:
         """Publishes `label_info`: the threshold, and the names of the classes whose ids fit it."""
         classes = [
             self._msg.VisionClass(class_id=class_id, class_name=name)

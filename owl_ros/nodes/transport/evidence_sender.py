@@ -51,7 +51,7 @@ class EvidenceSender:
         return len(self._frames)
 
     @property
-    def is_heard(self) -> bool:
+    def has_manager(self) -> bool:
         """Whether a manager is subscribed, and its receipts are not overdue.
 
         A subscription alone proves nothing: DDS still counts a manager that was killed or cut off.

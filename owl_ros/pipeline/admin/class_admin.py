@@ -109,7 +109,9 @@ class FileClassAdmin:
 
     def import_classes(self, data: bytes) -> AdminResult:
         if not self._path.exists():
-            if self._profile == OBJECTS and exchange.is_from(data, RECIPES[OBJECTS_V1].fingerprint):
+            if self._profile == OBJECTS and exchange.has_fingerprint(
+                data, RECIPES[OBJECTS_V1].fingerprint
+            ):
                 self._profile = OBJECTS_V1
             self._open_session().close()  # This creates the file.
         return self._edit(

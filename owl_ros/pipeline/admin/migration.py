@@ -105,7 +105,7 @@ def unpack_export(data: bytes, space: EmbeddingSpace, profile: Profile | str) ->
     be given by name.
     """
     is_v2 = space.fingerprint == RECIPES[OBJECTS_V2].fingerprint
-    if not (is_v2 and exchange.is_from(data, _V1_SPACE.fingerprint)):
+    if not (is_v2 and exchange.has_fingerprint(data, _V1_SPACE.fingerprint)):
         return exchange.unpack(data, space)
     records = exchange.unpack(data, _V1_SPACE)
     embedder = PictureEmbedder(open_profile(profile) if isinstance(profile, str) else profile)

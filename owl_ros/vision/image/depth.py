@@ -58,7 +58,7 @@ class DepthProjector:
         self._depths: deque[Any] = deque(maxlen=_BUFFER_LENGTH)
         self._info: Any = None
 
-    def hear(self, message: Any) -> None:
+    def add_message(self, message: Any) -> None:
         """Stores a depth Image or a CameraInfo."""
         if hasattr(message, "k"):
             self._info = message
@@ -69,7 +69,7 @@ class DepthProjector:
         """The seconds by which the newest depth image is older than `stamp`, or 0 without any."""
         return (stamp - stamp_of(self._depths[-1])) / 1e9 if self._depths else 0.0
 
-    def place(self, regions: Regions, frame_id: str, tolerance: float) -> Regions:
+    def add_positions(self, regions: Regions, frame_id: str, tolerance: float) -> Regions:
         """The regions with their `places` filled in.
 
         Args:
@@ -96,7 +96,7 @@ class DepthProjector:
         if abs(scale[0] / scale[1] - 1) > _ASPECT_TOLERANCE:
             raise ImageError(f"{self.depth_topic} has another shape than the image. {advice}")
         places = [_place(box, metres, np.tile(scale, 2), focal, principal) for box in regions.boxes]
-        return replace(regions, places=np.reshape(places, (-1, 6)))
+        return replace(regions, positions=np.reshape(places, (-1, 6)))
 
     def _intrinsics(self, image_size: tuple[int, int]) -> tuple[Array, Array]:
         """The focal lengths (fx, fy) and the principal point (cx, cy), in the image's pixels.

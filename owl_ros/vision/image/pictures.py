@@ -31,7 +31,7 @@ def shrink(pixels: Array, width: int, height: int) -> Array:
     return resize(halved(pixels, width, height), width, height)
 
 
-def squeeze(pixels: Array, side: int) -> Array:
+def resize_square(pixels: Array, side: int) -> Array:
     """Resizes to a square for a network, without keeping the aspect ratio.
 
     Halving has averaged the frame already, so a short last step only interpolates. Averaging by a

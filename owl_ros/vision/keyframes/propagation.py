@@ -63,7 +63,7 @@ class Keyframe:
 
     stamp: int
     cells: Array
-    since_last: Warp | None
+    motion: Warp | None
     warp: Warp | None
     unchanged_until: int
     regions: Regions | None = None
@@ -138,8 +138,8 @@ class KeyframePropagator:
         last = self._started
         is_still = last and last.warp and last.unchanged_until == self._stamp
         self._still_key_frames = self._still_key_frames + 1 if is_still else 0
-        since_last = last.warp if last else None
-        self._started = Keyframe(self._stamp, self._cells, since_last, Warp(), self._stamp)
+        motion = last.warp if last else None
+        self._started = Keyframe(self._stamp, self._cells, motion, Warp(), self._stamp)
         return self._started
 
     def set_result(self, key: Keyframe, regions: Regions) -> None:

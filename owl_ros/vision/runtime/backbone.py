@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from owl_ros.arrays import Array
-from owl_ros.vision.image.pictures import squeeze
+from owl_ros.vision.image.pictures import resize_square
 
 
 class Backbone(BaseModel):
@@ -51,7 +51,7 @@ class Backbone(BaseModel):
     def preprocess(self, pixels: Array) -> Array:
         """The (1, 3, size, size) float32 input for an 8-bit RGB picture of any size."""
         mean, std = (np.array(v, np.float32)[:, None, None] for v in (self.mean, self.std))
-        small = squeeze(pixels, self.size)
+        small = resize_square(pixels, self.size)
         planes = np.ascontiguousarray(small.transpose(2, 0, 1), np.float32)
         planes *= 1 / (255 * std)
         planes -= mean / std

@@ -19,7 +19,7 @@ def _split(text: str) -> Entry:
 
 
 # words.yaml explains each list. GROUPS has the entries of `things` by heading, THINGS has them in
-# one tuple, and EVERY has every single word.
+# one tuple, and ALL_WORDS has every single word.
 _WORDS = yaml.safe_load(files(__package__).joinpath("words.yaml").read_bytes())
 CLASSES, ANYTHING, SCENERY, PARTS, BODY = (
     _split(_WORDS[key]) for key in ("classes", "anything", "scenery", "parts", "body")
@@ -27,7 +27,7 @@ CLASSES, ANYTHING, SCENERY, PARTS, BODY = (
 GROUPS = {heading: tuple(map(_split, lines)) for heading, lines in _WORDS["things"].items()}
 THINGS = tuple(entry for entries in GROUPS.values() for entry in entries)
 [PERSON] = GROUPS["person"]
-EVERY = (*CLASSES, *ANYTHING, *SCENERY, *PARTS, *BODY, *(w for entry in THINGS for w in entry))
+ALL_WORDS = (*CLASSES, *ANYTHING, *SCENERY, *PARTS, *BODY, *(w for entry in THINGS for w in entry))
 
 
 def name_key(name: str) -> str:

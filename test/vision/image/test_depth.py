@@ -18,8 +18,8 @@ def place(stage_profile):
     def place(*messages):
         projector = DepthProjector("/depth", "/info")
         for message in messages:
-            projector.hear(message)
-        return projector.place(result.regions, "cam", 0.05).places[0]
+            projector.add_message(message)
+        return projector.add_positions(result.regions, "cam", 0.05).positions[0]
 
     return place
 

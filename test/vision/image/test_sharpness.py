@@ -17,4 +17,4 @@ def test_a_blurred_object_before_a_sharp_background_is_not_learned(stage_profile
     outputs = extractor.run(pixels)
     pixels[110:330, 190:410] = cv2.GaussianBlur(pixels, (0, 0), sigma)[110:330, 190:410]
 
-    assert extractor.regions(CameraFrame(pixels), outputs).clear.tolist() == [is_clear]
+    assert extractor.regions(CameraFrame(pixels), outputs).is_clear.tolist() == [is_clear]

@@ -79,7 +79,7 @@ def test_what_is_mostly_inside_a_person_is_private_and_has_no_picture(look, clas
     outside = regions.boxes[:, 0] < 100
 
     assert len(regions) == 3
-    assert (regions.private != outside).all()
+    assert (regions.is_private != outside).all()
     assert [bool(picture) for picture in regions.thumbnails] == outside.tolist()
     assert not look(pixels, classes, never_learn=()).private.any()
 
@@ -113,7 +113,7 @@ def test_a_person_who_is_lost_for_a_moment_still_keeps_things_private(stage_prof
     key = (300, 200, 80, 80)
     extract(extractor, scene(person=(280, 180, 120, 120), key=key), 0, "camera")
     later = [extract(extractor, scene(key=key), stamp, "camera") for stamp in (10**8, 2 * 10**9)]
-    assert [regions.private.tolist() for regions in later] == [[True], [False]]
+    assert [regions.is_private.tolist() for regions in later] == [[True], [False]]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_what_comes_in_over_the_edge_is_private_at_first(stage_profile, never_le
     extractor.queries = Queries(CLASSES, never_learn, 0.05)
     shown = frames([scene(), *[scene(gear=(200, 400, 80, 80))] * 3], seconds=0.6)
     seen = [extract(extractor, frame.pixels, frame.stamp, "camera") for frame in shown]
-    assert [regions.private.item() for regions in seen[1:]] == expected
+    assert [regions.is_private.item() for regions in seen[1:]] == expected
 
 
 def test_what_a_photo_cuts_off_may_be_stored(look):
@@ -138,4 +138,4 @@ def test_a_person_who_is_missed_on_one_slow_key_frame_keeps_things_private(stage
     key = (300, 200, 80, 80)
     extract(extractor, scene(person=(280, 180, 120, 120), key=key), 0, "camera")
     missed = extract(extractor, scene(key=key), round(seconds * 1e9), "camera")
-    assert (missed.private.tolist(), missed.thumbnails) == ([True], [b""])
+    assert (missed.is_private.tolist(), missed.thumbnails) == ([True], [b""])

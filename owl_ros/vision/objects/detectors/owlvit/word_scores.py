@@ -54,7 +54,7 @@ class WordScorer:
 
     def __init__(self, text: TextEncoder, queries: Queries, vocabulary: Sequence[Entry]) -> None:
         self._entries = entries = [*words.THINGS, *vocabulary]
-        texts = [*queries.classes, *queries.never_learn, *words.EVERY, *_flat(vocabulary)]
+        texts = [*queries.classes, *queries.never_learn, *words.ALL_WORDS, *_flat(vocabulary)]
         self._index_of = {word: index for index, word in enumerate(dict.fromkeys(texts))}
         self._embeddings = text.embed(list(self._index_of))
         self._entry_of = np.array([number for number, entry in enumerate(entries) for _ in entry])
