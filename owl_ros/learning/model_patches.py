@@ -36,12 +36,9 @@ class PatchBase:
             is_new = indices < 0
             indices[is_new] = len(old) + np.arange(is_new.sum())
             learned |= {name: rows[is_new], name + _INDICES: indices}
-        return replace(
-            new,
-            learned=learned,
-            names=_diff_names(self.snapshot.names, new.names),
-            suggested_names=_diff_names(self.snapshot.suggested_names, new.suggested_names),
-        )
+        names = _diff_names(self.snapshot.names, new.names)
+        suggested = _diff_names(self.snapshot.suggested_names, new.suggested_names)
+        return replace(new, learned=learned, names=names, suggested_names=suggested)
 
     def patched(self, patch: Snapshot) -> Snapshot:
         """Gives the full model that a patch encodes. Raises DataError if it does not fit."""
@@ -52,12 +49,9 @@ class PatchBase:
                 learned[name] = rows[learned.pop(name + _INDICES)]
         except (KeyError, IndexError, ValueError, TypeError) as error:
             raise DataError(f"the model does not fit its base: {describe(error)}") from None
-        return replace(
-            patch,
-            learned=learned,
-            names=_patch_names(self.snapshot.names, patch.names),
-            suggested_names=_patch_names(self.snapshot.suggested_names, patch.suggested_names),
-        )
+        names = _patch_names(self.snapshot.names, patch.names)
+        suggested = _patch_names(self.snapshot.suggested_names, patch.suggested_names)
+        return replace(patch, learned=learned, names=names, suggested_names=suggested)
 
     @cached_property
     def _row_index(self) -> dict[str, dict[bytes, int]]:

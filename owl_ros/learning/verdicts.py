@@ -56,11 +56,9 @@ class Verdicts:
         An unknown scores 1 − the higher of their scores.
         """
         conditions, unknown_score = [is_new, is_known], 1 - np.maximum(known_score, new_score)
-        return cls(
-            np.select(conditions, [new_id, known_id], UNKNOWN_ID),
-            np.select(conditions, [new_score, known_score], unknown_score),
-            1 - known_score,
-        )
+        class_id = np.select(conditions, [new_id, known_id], UNKNOWN_ID)
+        score = np.select(conditions, [new_score, known_score], unknown_score)
+        return cls(class_id, score, 1 - known_score)
 
     @property
     def kind(self) -> Array:

@@ -9,18 +9,12 @@ import numpy as np
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 
+from owl_ros import msg
 from owl_ros.errors import OwlError, RequestError
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.memory.records import Evidence
 from owl_ros.learning.model import Snapshot
 from owl_ros.learning.tracks import TrackIdMapper
-from owl_ros.msg import (
-    InternalEvidence,
-    InternalFeatures,
-    InternalQueries,
-    InternalWanted,
-    LabelArray,
-)
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.io.markers import Markers
@@ -67,10 +61,10 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         except OwlError as error:
             self.warn(f"starting with the known classes alone, not {self._cache_path}: {error}")
 
-        self._labels = self.publisher(LabelArray, topics.LABELS, 100)
+        self._labels = self.publisher(msg.LabelArray, topics.LABELS, 100)
         self._markers = self.publisher(MarkerArray, topics.MARKERS, 10)
-        self._queries = self.publisher(InternalQueries, topics.QUERIES, topics.latched())
-        self._views = self.publisher(InternalEvidence, settings.at_manager(topics.VIEWS), 10)
+        self._queries = self.publisher(msg.InternalQueries, topics.QUERIES, topics.latched())
+        self._views = self.publisher(msg.InternalEvidence, settings.at_manager(topics.VIEWS), 10)
         cameras = list(dict.fromkeys(map(self.resolve_topic_name, settings.image_topic)))
         self._overlays = {
             camera: self.publisher(Image, topic, 1)
@@ -85,14 +79,14 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._models = ModelReceiver(self, self._profile, self._on_model)
         self._evidence = EvidenceSender(self, self._profile.fingerprint)
         queue_size = topics.FEATURES_DEPTH * len(self._overlays)
-        self.subscribe(InternalFeatures, topics.FEATURES, self._on_features, queue_size)
+        self.subscribe(msg.InternalFeatures, topics.FEATURES, self._on_features, queue_size)
         self._recent_views = RecentViews()
         self._marker_builder = Markers()
         self._track_ids = TrackIdMapper()
         # By robot and camera
-        self._last_key_frames: dict[tuple[str, str], InternalFeatures] = {}
+        self._last_key_frames: dict[tuple[str, str], msg.InternalFeatures] = {}
         wanted = self.settings.at_manager(topics.WANTED)
-        self.subscribe(InternalWanted, wanted, self._on_wanted, 10)
+        self.subscribe(msg.InternalWanted, wanted, self._on_wanted, 10)
         self.every(0.2, self._report)
         self.apply_settings()
 
@@ -130,7 +124,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             return cached == set(self._labeller.model.known_names)
         return cached >= set(self._profile.known.scored(snapshot.known_names))
 
-    def _on_features(self, message: InternalFeatures) -> None:
+    def _on_features(self, message: msg.InternalFeatures) -> None:
         """Labels one frame. A late one has had propagated labels, and only gives evidence."""
         regions = conversions.from_features(message, self._profile)
         track_ids = self._track_ids.of(message.instance, regions.track_ids)
@@ -144,7 +138,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             self._recent_views.add(regions, withheld, message.robot)
             self._last_key_frames[message.robot, message.camera] = message
 
-    def _publish(self, message: InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
+    def _publish(self, message: msg.InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
         """Publishes the labels, and also as vision_msgs, markers and an image where wanted."""
         labels = conversions.to_label_array(message, regions, verdicts, self._labeller)
         self._labels.publish(labels)
@@ -156,7 +150,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         if message.picture:
             self._publish_overlay(message, regions, verdicts)
 
-    def _on_wanted(self, message: InternalWanted) -> None:
+    def _on_wanted(self, message: msg.InternalWanted) -> None:
         """Answers the manager's request for a track's views, from which an operator teaches."""
         if not (source := self._last_key_frames.get((message.robot, message.camera))):
             return  # The request is for another robot's camera.
@@ -169,7 +163,7 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._views.publish(answer)
 
     def _publish_overlay(
-        self, message: InternalFeatures, regions: Regions, verdicts: Verdicts
+        self, message: msg.InternalFeatures, regions: Regions, verdicts: Verdicts
     ) -> None:
         """Publishes the frame that came in the message, with the labels drawn on it."""
         # A lone camera may have been remapped in the extractor only.

@@ -17,16 +17,8 @@ from owl_ros import msg
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory.records import (
-    Change,
-    ClassRecord,
-    Event,
-    Evidence,
-    KeptFrame,
-    Memory,
-    Sighting,
-    Status,
-)
+from owl_ros.learning.memory import records
+from owl_ros.learning.memory.records import ClassRecord, Event, Evidence, Memory, Sighting
 from owl_ros.learning.model import Snapshot
 from owl_ros.nodes.topics import PROTOCOL
 from owl_ros.pipeline.labeller import Labeller
@@ -34,6 +26,9 @@ from owl_ros.storage.profile import Profile
 from owl_ros.vision.regions import Queries, Regions
 
 MAX_REGIONS = 1000  # In one message
+# The fields that a ClassRecord and a ClassInfo message have in the same form
+_CLASS_FIELDS = ["class_id", "name", "suggested_name", "merged_into", "named", "taught"]
+_CLASS_FIELDS += ["robot", "sightings"]
 
 
 def to_time(nanoseconds: int) -> Time:
@@ -180,20 +175,15 @@ def from_evidence(message: msg.InternalEvidence, profile: Profile) -> Evidence:
     """
     rows = _row_reader(message, profile)
     embeddings, stamp = rows("embeddings", profile.width), from_time(message.header.stamp)
+    jpegs = [picture.data.tobytes() for picture in message.thumbnails]
+    source = message.robot, message.camera
     sightings = [
-        Sighting(
-            embeddings[row],
-            stamp,
-            message.track_ids[row],
-            message.robot,
-            message.camera,
-            message.thumbnails[row].data.tobytes(),
-        )
+        Sighting(embeddings[row], stamp, message.track_ids[row], *source, jpegs[row])
         for row in np.flatnonzero(usable(embeddings))
     ]
     frame = None
     if message.whole_frame and 0 < len(sightings) == len(embeddings):
-        frame = KeptFrame(message.whole_frame.tobytes(), rows("boxes", 4), embeddings)
+        frame = records.KeptFrame(message.whole_frame.tobytes(), rows("boxes", 4), embeddings)
     return Evidence(message.labelled, sightings, frame)
 
 
@@ -212,12 +202,8 @@ class ClassLister:
             return old if old and old[0] is record else (record, _to_class_info(record))
 
         self._infos = {i: info(memory.classes[i]) for i in sorted(memory.classes)}
-        message = msg.ClassList(
-            header=header,
-            state_uuid=memory.uuid,
-            model_version=memory.version,
-            sequence=memory.sequence,
-        )
+        message = msg.ClassList(header=header, state_uuid=memory.uuid, model_version=memory.version)
+        message.sequence = memory.sequence
         message.classes.extend(info for _, info in self._infos.values())
         return message
 
@@ -226,17 +212,10 @@ def from_class_list(message: msg.ClassList) -> list[ClassRecord]:
     """The listed classes as records, without exemplars."""
     return [
         ClassRecord(
-            info.class_id,
-            info.name,
-            Status(info.status),
-            info.merged_into,
-            info.suggested_name,
-            info.named,
-            info.taught,
-            sightings=info.sightings,
+            **{name: getattr(info, name) for name in _CLASS_FIELDS},
+            status=records.Status(info.status),
             first_seen=from_time(info.first_seen),
             last_seen=from_time(info.last_seen),
-            robot=info.robot,
         )
         for info in message.classes
     ]
@@ -266,21 +245,14 @@ def to_class_event(event: Event, header: Header, snapshot: Snapshot) -> msg.Clas
 def from_class_event(message: msg.ClassEvent) -> Event:
     """The event, with just enough of its class's record to describe it in words."""
     record = ClassRecord(message.class_id, message.name, sightings=message.sightings)
-    return Event(message.sequence, Change(message.type), record, tuple(message.other_ids))
+    return Event(message.sequence, records.Change(message.type), record, tuple(message.other_ids))
 
 
 def _to_class_info(record: ClassRecord) -> msg.ClassInfo:
     return msg.ClassInfo(
-        class_id=record.class_id,
+        **{name: getattr(record, name) for name in _CLASS_FIELDS},
         kind=int(record.kind),
-        name=record.name,
-        suggested_name=record.suggested_name,
         status=int(record.status),
-        merged_into=record.merged_into,
-        named=record.named,
-        taught=record.taught,
-        robot=record.robot,
-        sightings=record.sightings,
         first_seen=to_time(record.first_seen),
         last_seen=to_time(record.last_seen),
         thumbnails=to_jpegs(record.thumbnails[:1]),  # A thousand classes must fit one message.

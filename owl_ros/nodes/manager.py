@@ -225,10 +225,5 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._report()
 
     def _report(self) -> None:
-        self.report(
-            ready=True,
-            state_uuid=self._snapshot.state_uuid,
-            model_version=self._snapshot.version,
-            frames=self._frames,
-            **self._last_frame,
-        )
+        model = {"state_uuid": self._snapshot.state_uuid, "model_version": self._snapshot.version}
+        self.report(ready=True, frames=self._frames, **model, **self._last_frame)

@@ -70,11 +70,8 @@ class ReplayProgress:
             self.on_status(message)
 
     def on_classes(self, message: ClassList) -> None:
-        self.known_ids = {
-            c.name: c.class_id
-            for c in message.classes
-            if c.kind == Kind.KNOWN and c.status == ClassInfo.ACTIVE
-        }
+        in_use = (info for info in message.classes if info.status == ClassInfo.ACTIVE)
+        self.known_ids = {info.name: info.class_id for info in in_use if info.kind == Kind.KNOWN}
 
     def awaits_start(self) -> str:
         """What is missing before the agent can take the first frame."""

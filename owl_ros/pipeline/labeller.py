@@ -62,16 +62,10 @@ class Labeller:
         key = regions.queries.classes, regions.queries.threshold if self._profile.min_score else 0.0
         if key != self._smoother_key:
             self._smoother, self._smoother_key = TemporalSmoother(), key
-        verdicts = self._smoother.classify(
-            self.model_for(regions),
-            regions.embeddings,
-            regions.track_ids,
-            regions.known_scores,
-            self.scoring.known_thresholds(regions.queries),
-            regions.camera,
-            regions.computed_at,
-            regions.is_propagated,
-        )
+        model, thresholds = self.model_for(regions), self.scoring.known_thresholds(regions.queries)
+        rows = regions.embeddings, regions.track_ids, regions.known_scores
+        frame = regions.camera, regions.computed_at, regions.is_propagated
+        verdicts = self._smoother.classify(model, *rows, thresholds, *frame)
         return self.scoring.rescale(verdicts, regions.objectness)
 
     def select(self, regions: Regions, verdicts: Verdicts) -> tuple[Regions, Verdicts]:
@@ -96,9 +90,8 @@ class Labeller:
         chosen &= is_learnable(regions) & ~self.is_withheld(regions, verdicts)
         frame = None
         # The extractor cannot blank a class that it does not know, such as a discovered one.
-        exposed = (
-            self._never_learn.matches_name(self.names(regions, verdicts)) & ~regions.is_private
-        )
+        is_banned = self._never_learn.matches_name(self.names(regions, verdicts))
+        exposed = is_banned & ~regions.is_private
         if regions.whole_frame and chosen.any() and not exposed.any():
             fractions = regions.boxes[chosen] / np.array(regions.image_size * 2, np.float32)
             frame = KeptFrame(regions.whole_frame, fractions, regions.embeddings[chosen])

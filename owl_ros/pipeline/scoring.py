@@ -113,9 +113,6 @@ class ProbabilityScoring(RawScoring):
         """
         kind, joint = verdicts.kind, objectness * verdicts.score
         doubtful = (kind == Kind.DISCOVERED) & (joint < self._default)
-        score = np.select(
-            [kind == Kind.KNOWN, (kind == Kind.UNKNOWN) | doubtful],
-            [np.minimum(verdicts.score, objectness), objectness],
-            joint,
-        )
+        score = np.where((kind == Kind.UNKNOWN) | doubtful, objectness, joint)
+        score = np.where(kind == Kind.KNOWN, np.minimum(verdicts.score, objectness), score)
         return Verdicts(np.where(doubtful, UNKNOWN_ID, verdicts.class_id), score, verdicts.novelty)

@@ -9,16 +9,9 @@ from tempfile import TemporaryFile
 
 from owl_ros.errors import DiskError, RequestError
 from owl_ros.learning.discovery.manager import NoveltyManager
-from owl_ros.learning.memory import kept_frames
+from owl_ros.learning.memory import kept_frames, records
 from owl_ros.learning.memory.editing import Editor
-from owl_ros.learning.memory.records import (
-    ClassRecord,
-    Event,
-    Evidence,
-    Memory,
-    Sighting,
-    without_thumbnail,
-)
+from owl_ros.learning.memory.records import ClassRecord, Event, Evidence, Memory, Sighting
 from owl_ros.learning.model import Snapshot
 from owl_ros.pipeline.profiles import check_settings
 from owl_ros.pipeline.suggestions import suggester
@@ -174,7 +167,7 @@ class LearningSession:
 
     def _storable(self, sightings: Sequence[Sighting]) -> list[Sighting]:
         """The sightings as they may be stored: without pictures if `thumbnails` is off."""
-        return [s if self.settings.thumbnails else without_thumbnail(s) for s in sightings]
+        return [s if self.settings.thumbnails else records.without_thumbnail(s) for s in sightings]
 
     # The state file
 

@@ -8,7 +8,7 @@ from owl_ros.settings import ManagerSettings, ProfileSettings
 from owl_ros.sources.frame import Warn
 from owl_ros.storage import locations, model_cache
 from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, OBJECTS_V2, RECIPES
-from owl_ros.storage.profile import read_fingerprint
+from owl_ros.storage.profile import manifest_if_readable
 from owl_ros.storage.state import header_if_readable
 
 P = TypeVar("P", bound=ProfileSettings)
@@ -84,7 +84,9 @@ def _advice_for_model(namespace: str, cache: str) -> str:
 def _fingerprint_of_profile(name: str) -> str:
     if name in RECIPES:
         return RECIPES[name].fingerprint
-    return read_fingerprint(Path(name).expanduser())
+    return (
+        manifest.fingerprint if (manifest := manifest_if_readable(Path(name).expanduser())) else ""
+    )
 
 
 def _fingerprint_of_state(path: Path) -> str:

@@ -66,12 +66,8 @@ def pack(records: Sequence[ClassRecord], space: EmbeddingSpace) -> bytes:
     """Encodes classes as an export. Raises RequestError if there are none, or it is too large."""
     if not records:
         raise RequestError("there is no discovered class to export")
-    document = _Document(
-        owl_ros_classes=1,
-        fingerprint=space.fingerprint,
-        space=space.words,
-        classes=[_pack_class(record) for record in records],
-    )
+    origin = {"fingerprint": space.fingerprint, "space": space.words}
+    document = _Document(owl_ros_classes=1, **origin, classes=list(map(_pack_class, records)))
     data = document.model_dump_json(indent=1).encode() + b"\n"
     if len(data) > MAX_BYTES:
         raise RequestError(f"the classes take over {MAX_MB} MB. Export fewer at a time.")
@@ -93,13 +89,7 @@ def _pack_class(record: ClassRecord) -> _Class:
         )
         for s in record.exemplars
     ]
-    return _Class(
-        name=record.name,
-        named=record.named,
-        taught=record.taught,
-        sightings=record.sightings,
-        exemplars=exemplars,
-    )
+    return _Class.model_validate({**vars(record), "exemplars": exemplars})
 
 
 def has_fingerprint(data: bytes, fingerprint: str) -> bool:

@@ -40,12 +40,8 @@ def migrated_state(state: Path, fingerprint: str) -> Path:
 
 def migrations_of(state: Path) -> list[Path]:
     """The files in a state file's folder that have a name which `migrated_state` would give."""
-    return [
-        other
-        for other in sorted(state.parent.glob("*"))
-        if re.search(r"\.[0-9a-f]{16}$", other.stem)
-        and other == migrated_state(state, other.stem[-16:])
-    ]
+    others = (f for f in sorted(state.parent.glob("*")) if re.search(r"\.[0-9a-f]{16}$", f.stem))
+    return [other for other in others if other == migrated_state(state, other.stem[-16:])]
 
 
 def pause_file(state: Path) -> Path:

@@ -144,9 +144,9 @@ class Profile:
         """The named learner, or the default one, with this profile's calibration."""
         chosen = learner_type(name or self.learners[0])
         if chosen.name not in self.calibrations:
-            message = f"the profile {self.folder} supports {', '.join(self.learners)}, not {name}. "
+            message = f"the profile {self.folder} supports {', '.join(self.learners)}, not {name}."
             if self.mode == "frames":
-                message += f"{name} needs examples of every class, as in a profile from `owl fit`."
+                message += f" {name} needs examples of every class, as in a profile from `owl fit`."
             raise ProfileError(message)
         return chosen.load(self.examples, self.calibrations[chosen.name])
 
@@ -223,29 +223,13 @@ class Profile:
         train, val = (Labelled(rows[f"{part}_x"], rows[f"{part}_y"]) for part in ("train", "val"))
         if manifest.classes != rows["names"].tolist():
             raise ValueError(f"the classes in {MANIFEST} are not those that it was fitted on")
-        return cls(
-            folder,
-            manifest.backbones,
-            Examples(tuple(manifest.classes), train, val),
-            {n: c.calibration(arrays(f"{n}.npz")) for n, c in learners.items()},
-            manifest.head_classes,
-            manifest.detector,
-        )
+        examples, head = Examples(tuple(manifest.classes), train, val), manifest.head_classes
+        calibrations = {n: entry.calibration(arrays(f"{n}.npz")) for n, entry in learners.items()}
+        return cls(folder, manifest.backbones, examples, calibrations, head, manifest.detector)
 
 
-def read_fingerprint(folder: Path) -> str:
-    """A profile's fingerprint, without checking its files. Empty if it cannot be read."""
-    manifest = _manifest_if_readable(folder)
-    return manifest.fingerprint if manifest else ""
-
-
-def read_mode(folder: Path) -> str:
-    """A profile's mode, without checking its files. Empty if it cannot be read."""
-    manifest = _manifest_if_readable(folder)
-    return manifest.mode if manifest else ""
-
-
-def _manifest_if_readable(folder: Path) -> Manifest | None:
+def manifest_if_readable(folder: Path) -> Manifest | None:
+    """A profile's manifest, without checking its files. None if it cannot be read."""
     try:
         return _read_manifest(folder)
     except (OSError, ValueError):
@@ -298,7 +282,7 @@ def _refuse_foreign_files(out: Path) -> None:
     """Raises ProfileError if replacing `out` would delete anything but a profile."""
     if not out.exists():
         return
-    manifest = _manifest_if_readable(out)
+    manifest = manifest_if_readable(out)
     own = {MANIFEST, *manifest.sha256} if manifest else set()
     foreign = sorted({f.name for f in out.iterdir()} - own) if out.is_dir() else [out.name]
     if foreign:

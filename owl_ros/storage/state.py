@@ -106,11 +106,8 @@ class StateFile:
     def save(self) -> None:
         """Writes what has changed in `memory`, all or nothing. Raises DiskError if it cannot."""
         memory, saved, db = self.memory, self._saved, self._db
-        changed = [
-            record
-            for class_id, record in memory.classes.items()
-            if record is not (old := saved.classes.get(class_id)) and record != old
-        ]
+        pairs = ((record, saved.classes.get(i)) for i, record in memory.classes.items())
+        changed = [record for record, old in pairs if record is not old and record != old]
         by_class = {record.class_id: record.exemplars for record in changed}
         by_class[UNKNOWN_ID] = tuple(memory.residuals)
         opened_by = (self.header.profile, self.header.namespace)

@@ -95,16 +95,9 @@ def write(recipe: EmbedderRecipe, folder: Path) -> ColourEmbedder:
     sample = export.noise(recipe.size, count=3)
     embedder = CropEmbedder(network, recipe.colour_weight)
     [embeddings] = export.write_graph(embedder, "pixels", {0: "batch"}, sample, folder / GRAPH)
-    return ColourEmbedder(
-        name=recipe.model,
-        weights_sha256=sha256(weights / hub.WEIGHTS),
-        size=recipe.size,
-        mean=network.mean,
-        std=network.std,
-        width=embeddings.shape[1],
-        graph=GRAPH,
-        colour_weight=recipe.colour_weight,
-    )
+    digest, width = sha256(weights / hub.WEIGHTS), embeddings.shape[1]
+    backbone = export.backbone_of(network, recipe.model, digest, width, folder / GRAPH)
+    return ColourEmbedder(**backbone.model_dump(), colour_weight=recipe.colour_weight)
 
 
 def _fix_positions(embeddings: Any, side: int) -> None:

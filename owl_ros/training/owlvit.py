@@ -1,6 +1,7 @@
 """Exports OWL-ViT as two ONNX graphs, for pictures and for texts, and a tokenizer."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import transformers
 from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from owl_ros.storage.profile import sha256
-from owl_ros.training.export import noise, write_graph
+from owl_ros.training.export import backbone_of, noise, write_graph
 from owl_ros.training.hub import WEIGHTS
 from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text import words
@@ -80,13 +81,5 @@ def export(name: str, folder: Path, size: int, graph: Path) -> tuple[Backbone, T
     text = TextEncoder(out, files)
     width = text.embed(words.ALL_WORDS).shape[1]
     text.save()
-    backbone = Backbone(
-        name=name,
-        weights_sha256=sha256(folder / WEIGHTS),
-        size=size,
-        mean=OPENAI_CLIP_MEAN,
-        std=OPENAI_CLIP_STD,
-        width=width,
-        graph=graph.name,
-    )
-    return backbone, files
+    inputs = SimpleNamespace(size=size, mean=OPENAI_CLIP_MEAN, std=OPENAI_CLIP_STD)
+    return backbone_of(inputs, name, sha256(folder / WEIGHTS), width, graph), files

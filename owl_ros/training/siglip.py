@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,7 @@ from tokenizers import Tokenizer
 from owl_ros.storage.built_in import Weights
 from owl_ros.storage.profile import sha256
 from owl_ros.training import hub
-from owl_ros.training.export import noise, write_graph
-from owl_ros.vision.runtime.backbone import Backbone
+from owl_ros.training.export import backbone_of, noise, write_graph
 from owl_ros.vision.text import words
 from owl_ros.vision.text.encoder import TextEncoder
 from owl_ros.vision.text.naming import NamerFiles
@@ -42,15 +42,9 @@ def write(recipe: Weights, folder: Path) -> NamerFiles:
     transformers.logging.set_verbosity_error()  # It warns of token ids that SigLIP does not use.
     model = transformers.SiglipModel.from_pretrained(weights, attn_implementation="eager").eval()
     vision = model.config.vision_config
-    image = Backbone(
-        name=recipe.model,
-        weights_sha256=sha256(weights / hub.WEIGHTS),
-        size=vision.image_size,
-        mean=(0.5, 0.5, 0.5),
-        std=(0.5, 0.5, 0.5),
-        width=vision.hidden_size,
-        graph="namer_image.onnx",
-    )
+    inputs = SimpleNamespace(size=vision.image_size, mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
+    digest, graph = sha256(weights / hub.WEIGHTS), folder / "namer_image.onnx"
+    image = backbone_of(inputs, recipe.model, digest, vision.hidden_size, graph)
     files = NamerFiles(image=image, most_tokens=model.config.text_config.max_position_embeddings)
 
     tokenizer = Tokenizer.from_file(str(weights / _TOKENIZER))

@@ -7,16 +7,9 @@ from itertools import groupby
 from owl_ros.arrays import Array
 from owl_ros.learning.discovery.policy import DiscoveryPolicy, DiscoveryState
 from owl_ros.learning.learners.base import Learner
+from owl_ros.learning.memory import records
 from owl_ros.learning.memory.editing import Editor, resemblance_test
-from owl_ros.learning.memory.records import (
-    Change,
-    ClassRecord,
-    Event,
-    Memory,
-    Sighting,
-    Status,
-    unit_embeddings,
-)
+from owl_ros.learning.memory.records import Change, ClassRecord, Event, Memory, Sighting, Status
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.settings import DiscoverySettings
@@ -100,8 +93,8 @@ class NoveltyManager:
         self._known_names, self.state.learned = names, {}
         self._exemplars: dict[int, Array] = {}  # By class id, as the learner last saw them
         in_rounds = self.learner.incremental
-        for _, records in groupby(self.memory.discovered(), key=lambda r: in_rounds and r.born):
-            self._fit(list(records))
+        for _, group in groupby(self.memory.discovered(), key=lambda r: in_rounds and r.born):
+            self._fit(list(group))
         self.model = self._next_model()
         return events
 
@@ -161,7 +154,7 @@ class NoveltyManager:
     def _fit(self, changed: Sequence[ClassRecord]) -> None:
         """Has the learner fit these classes and drop those that have ended, and suggests names."""
         classes = self.memory.classes
-        self._exemplars |= {r.class_id: unit_embeddings(r.exemplars) for r in changed}
+        self._exemplars |= {r.class_id: records.unit_embeddings(r.exemplars) for r in changed}
         self._exemplars = {
             i: e for i, e in self._exemplars.items() if classes[i].status is Status.ACTIVE
         }

@@ -154,11 +154,8 @@ class TrackBuffers:
         """
         stamps = self._stamps[track.first.robot, track.first.camera]
         is_stale = track.frames < C.min_video_frames or stamps[-1] - track.stamp > C.timeout
-        return (
-            stamps[-1] < track.stamp
-            or self._serial - track.serial > C.timeout_sightings * len(self._stamps)
-            or (is_stale and track.stamp not in stamps)
-        )
+        is_silent = self._serial - track.serial > C.timeout_sightings * len(self._stamps)
+        return stamps[-1] < track.stamp or is_silent or (is_stale and track.stamp not in stamps)
 
     def _has_continued(self, track: TrackBuffer) -> bool:
         is_new = track.serial > self._round_serial

@@ -33,11 +33,8 @@ class NeverLearn:
         self._banned = banned = {name.casefold() for name in names}
         self.unrecognised = [] if by_name else [n for n in names if n.casefold() not in known]
         self._positions = [] if marked else [i for i, name in enumerate(known) if name in banned]
-        self._prototypes = [
-            _prototype(examples, examples.names[position])
-            for position in self._positions
-            if examples.names[position] in examples.train.y
-        ]
+        own = [examples.names[position] for position in self._positions]
+        self._prototypes = [_prototype(examples, name) for name in own if name in examples.train.y]
 
     def matches_name(self, labels: Iterable[str]) -> Array:
         """A mask of the labels that name a `never_learn` class."""

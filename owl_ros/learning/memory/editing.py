@@ -8,16 +8,8 @@ from dataclasses import replace
 
 from owl_ros.arrays import Array, unit
 from owl_ros.errors import RequestError
-from owl_ros.learning.memory.records import (
-    Change,
-    ClassRecord,
-    Event,
-    Memory,
-    Sighting,
-    Status,
-    default_name,
-    unit_embeddings,
-)
+from owl_ros.learning.memory import records
+from owl_ros.learning.memory.records import Change, ClassRecord, Event, Memory, Sighting, Status
 from owl_ros.learning.verdicts import UNKNOWN_ID, UNKNOWN_NAME, Kind
 
 MAX_NAME = 100  # Characters
@@ -108,25 +100,20 @@ class Editor:
             events += self.merge([top_id], events[0].record.class_id)
         return events
 
-    def import_classes(self, records: Sequence[ClassRecord]) -> list[Event]:
+    def import_classes(self, classes: Sequence[ClassRecord]) -> list[Event]:
         """Adds another robot's classes, under new ids."""
         advice = " Rename or forget one of the two, or export the others alone."
-        names = [self._check_name(r.name, advice=advice) if r.named else "" for r in records]
+        names = [self._check_name(r.name, advice=advice) if r.named else "" for r in classes]
         counts = Counter(name.casefold() for name in names if name)
         if duplicates := [name for name in names if counts[name.casefold()] > 1]:
             raise RequestError(f'two of the classes are called "{duplicates[0]}"')
-        self._check_capacity(len(records))
-        return [
-            self._memory.create_class(
-                record.exemplars,
-                Change.IMPORTED,
-                **({"name": name} if name else {}),
-                named=record.named,
-                taught=record.taught,
-                sightings=record.sightings,
-            )
-            for record, name in zip(records, names, strict=True)
-        ]
+        self._check_capacity(len(classes))
+        events = []
+        for record, name in zip(classes, names, strict=True):
+            fields = {"named": record.named, "taught": record.taught, "sightings": record.sightings}
+            own: dict = {**fields, "name": name} if name else fields
+            events.append(self._memory.create_class(record.exemplars, Change.IMPORTED, **own))
+        return events
 
     def _class_named(self, name: str) -> ClassRecord | None:
         in_use = (r for r in self._memory.classes.values() if r.status is Status.ACTIVE)
@@ -144,7 +131,7 @@ class Editor:
             taken = f'class {existing.class_id} is called "{existing.name}" already.'
             is_known = existing.kind is Kind.KNOWN
             raise RequestError(f"the known {taken}" if is_known else taken + advice)
-        if name != default_name(own_id):
+        if name != records.default_name(own_id):
             refuse_reserved(name)
         return name
 
@@ -184,5 +171,5 @@ def resemblance_test(record: ClassRecord) -> Callable[[Array], bool]:
     It errs towards yes. It uses plain cosines and no learner, so that it also works on a state file
     without its profile.
     """
-    exemplars = unit_embeddings(record.exemplars)
+    exemplars = records.unit_embeddings(record.exemplars)
     return lambda embeddings: bool((exemplars @ unit(embeddings).T).max() >= _MIN_RESEMBLANCE)

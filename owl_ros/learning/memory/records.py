@@ -202,11 +202,8 @@ class Memory:
 
     def discovered(self) -> list[ClassRecord]:
         """The active discovered classes."""
-        return [
-            record
-            for class_id, record in self.classes.items()
-            if class_id >= FIRST_DISCOVERED_ID and record.status is Status.ACTIVE
-        ]
+        in_use = (record for record in self.classes.values() if record.status is Status.ACTIVE)
+        return [record for record in in_use if record.class_id >= FIRST_DISCOVERED_ID]
 
     def next_discovered_id(self) -> int:
         return max([FIRST_DISCOVERED_ID - 1, *self.classes]) + 1
@@ -325,13 +322,8 @@ class Memory:
 
         An id stays if it still leads to an active class, or still has exemplars.
         """
-        ended = sorted(
-            i
-            for i, record in self.classes.items()
-            if i >= FIRST_DISCOVERED_ID
-            and not record.exemplars
-            and self.resolve_id(i) == UNKNOWN_ID
-        )
+        empty = (i for i, r in self.classes.items() if i >= FIRST_DISCOVERED_ID and not r.exemplars)
+        ended = sorted(class_id for class_id in empty if self.resolve_id(class_id) == UNKNOWN_ID)
         for class_id in ended[:-MAX_ENDED]:
             del self.classes[class_id]
 

@@ -54,12 +54,9 @@ class RemoteClassAdmin:
         self.state_uuid = ""
         self._node = node
         self._manager = PurePosixPath("/", manager_namespace or node.get_namespace())
-        self._clients = {
-            name: node.create_client(
-                service, name if name == topics.ENABLE else str(self._manager / name)
-            )
-            for name, service in _SERVICES.items()
-        }
+        paths = {name: str(self._manager / name) for name in _SERVICES}
+        paths[topics.ENABLE] = topics.ENABLE  # The robot's own extractor serves it.
+        self._clients = {n: node.create_client(_SERVICES[n], path) for n, path in paths.items()}
 
     def close(self) -> None:
         for client in self._clients.values():

@@ -76,12 +76,10 @@ class Camera:
                 "is sending, try the other image_reliability or its compressed topic, or start its "
                 "driver with owl_ros's config/fastdds.xml."
             )
+        topics = self._node.get_topic_names_and_types()
+        images = [name for name, types in topics if _TYPES.keys() & set(types)]
         cameras = [
-            name
-            for name, types in self._node.get_topic_names_and_types()
-            if _TYPES.keys() & set(types)
-            and "/annotated/" not in f"{name}/"
-            and self._node.count_publishers(name)
+            n for n in images if "/annotated/" not in f"{n}/" and self._node.count_publishers(n)
         ]
         return (
             f"nothing publishes images on {self.topic}. "

@@ -69,9 +69,5 @@ def _nodes_of(section: PurePosixPath, namespace: str) -> list[str]:
     close = difflib.get_close_matches(section.name, NODES, n=1, cutoff=0.8)
     if close and section.name not in NODES:
         raise SettingError(f"there is no node called {section.name!r}. Did you mean {close[0]}?")
-    return [
-        node
-        for node in NODES
-        if str(section) in (node, f"**/{node}")
-        or fnmatchcase(f"{namespace}/{node}".strip("/"), str(section))
-    ]
+    named = [node for node in NODES if str(section) in (node, f"**/{node}")]
+    return named or [n for n in NODES if fnmatchcase(f"{namespace}/{n}".strip("/"), str(section))]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from owl_ros import settings
 from owl_ros.console.access import Access
 from owl_ros.errors import INTERRUPTED, ProfileError, SettingError
 from owl_ros.evaluation.protocol import BATCH
@@ -17,16 +18,7 @@ from owl_ros.nodes.launch.installed import installed
 from owl_ros.nodes.launch.params_file import read_params_file
 from owl_ros.pipeline.profiles import needs_building
 from owl_ros.pipeline.upgrade import resolve
-from owl_ros.settings import (
-    ARGUMENTS,
-    NODES,
-    REPLAY_TOPIC,
-    ConsoleSettings,
-    ExtractorSettings,
-    LaunchSettings,
-    ManagerSettings,
-    ReplaySettings,
-)
+from owl_ros.settings import ExtractorSettings, LaunchSettings, ManagerSettings, ReplaySettings
 from owl_ros.storage import locations
 from owl_ros.terminal import warn
 
@@ -104,7 +96,7 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     if _check_replay(values, launch):
         nodes.append("replay")
     if launch.console:
-        Access.of(ConsoleSettings.pick(values))  # Refuses a missing or weak token.
+        Access.of(settings.ConsoleSettings.pick(values))  # Refuses a missing or weak token.
         nodes.append("console")
     elif unused := [name for name in values if name.startswith("console_")]:
         raise SettingError(
@@ -115,12 +107,12 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     values = _implied_defaults(values, launch) | values
     extractor = ExtractorSettings.pick(values)
     extractor.depth_topics()  # Refuses inconsistent depth settings.
-    settings = {node: settings_type.pick(values) for node, settings_type in NODES.items()}
+    by_node = {node: settings_type.pick(values) for node, settings_type in settings.NODES.items()}
 
     def process(executable: str, members: Sequence[str]) -> Process:
         parameters: dict[str, Any] = {"use_sim_time": launch.use_sim_time}
         for member in members:
-            parameters |= settings[member].model_dump(mode="json", exclude_unset=True)
+            parameters |= by_node[member].model_dump(mode="json", exclude_unset=True)
         ros_arguments = ["--log-level", launch.log_level]
         for name, value in parameters.items():
             # JSON is YAML, and keeps "1" a string. ROS has no type for an empty list.
@@ -150,7 +142,7 @@ def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
         return dict(arguments)
     path, values = Path(launch.params_file).expanduser(), {}
     for name, value in read_params_file(path, launch.namespace).items():
-        default = ARGUMENTS[name].model_fields[name].default
+        default = settings.ARGUMENTS[name].model_fields[name].default
         if value != (list(default) if isinstance(default, tuple) else default):
             values[name] = value
     return values | dict(arguments)
@@ -175,7 +167,7 @@ def _implied_defaults(values: Mapping[str, Any], launch: LaunchSettings) -> dict
     implied: dict[str, Any] = {}
     if values.get("source"):
         # A topic of its own keeps a live camera out of the replay.
-        implied.update(image_topic=REPLAY_TOPIC, image_reliability="reliable")
+        implied.update(image_topic=settings.REPLAY_TOPIC, image_reliability="reliable")
     if values.get("protocol"):
         implied.update(lock_step=True, learn_every=BATCH, track_similarity=1.0, min_sharpness=0.0)
     if launch.role == "robot":  # With manager_namespace set, replay does not wait for a manager.

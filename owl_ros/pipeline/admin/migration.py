@@ -10,20 +10,14 @@ import numpy as np
 
 from owl_ros.arrays import Array, usable
 from owl_ros.errors import ImageError, RequestError
-from owl_ros.learning.memory.records import (
-    ClassRecord,
-    KeptFrame,
-    Memory,
-    Sighting,
-    Status,
-    unit_embeddings,
-)
+from owl_ros.learning.memory import records
+from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Memory, Sighting, Status
 from owl_ros.pipeline.admin.teaching import open_photo_extractor
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.storage import exchange, locations
 from owl_ros.storage.built_in import OBJECTS_V1, OBJECTS_V2, RECIPES
 from owl_ros.storage.pause import PauseFile
-from owl_ros.storage.profile import Profile, read_mode
+from owl_ros.storage.profile import Profile, manifest_if_readable
 from owl_ros.storage.state import EmbeddingSpace, StateFile, StateHeader
 from owl_ros.terminal import progress
 from owl_ros.vision.image.boxes import window
@@ -72,8 +66,8 @@ def migrate(path: Path, profile_name: str = "") -> Migration:
     Ids, names, counts and the state's uuid stay. A class without pictures is retired.
     """
     with closing(StateFile(path, None)) as old:  # Its lock keeps agents out until the end.
-        records = old.memory.discovered()
-        if records and not any(record.thumbnails for record in records):
+        classes = old.memory.discovered()
+        if classes and not any(record.thumbnails for record in classes):
             raise RequestError(
                 f"{path} holds no pictures, as after thumbnails:=false, so its classes cannot be "
                 "migrated. Go on with its own profile, or teach them in a new state file. "
@@ -95,7 +89,7 @@ def migrate(path: Path, profile_name: str = "") -> Migration:
             is_paused = PauseFile(locations.pause_file(path)).is_set()
             PauseFile(locations.pause_file(out)).set(is_paused)
             partial.rename(out)
-    return Migration(out, len(memory.discovered()), _weak_classes(records, memory, profile))
+    return Migration(out, len(memory.discovered()), _weak_classes(classes, memory, profile))
 
 
 def unpack_export(data: bytes, space: EmbeddingSpace, profile: Profile | str) -> list[ClassRecord]:
@@ -107,15 +101,15 @@ def unpack_export(data: bytes, space: EmbeddingSpace, profile: Profile | str) ->
     is_v2 = space.fingerprint == RECIPES[OBJECTS_V2].fingerprint
     if not (is_v2 and exchange.has_fingerprint(data, _V1_SPACE.fingerprint)):
         return exchange.unpack(data, space)
-    records = exchange.unpack(data, _V1_SPACE)
+    classes = exchange.unpack(data, _V1_SPACE)
     embedder = PictureEmbedder(open_profile(profile) if isinstance(profile, str) else profile)
-    records = [replace(r, exemplars=tuple(embedder.sightings(r.exemplars))) for r in records]
-    if empty := [record.name for record in records if not record.exemplars]:
+    classes = [replace(r, exemplars=tuple(embedder.sightings(r.exemplars))) for r in classes]
+    if empty := [record.name for record in classes if not record.exemplars]:
         raise RequestError(
             f"the classes were learned with {OBJECTS_V1}, and {empty[0]!r} has no pictures to "
             f"migrate it with. Import them into an agent with profile:={OBJECTS_V1}."
         )
-    return records
+    return classes
 
 
 class PictureEmbedder:
@@ -127,8 +121,8 @@ class PictureEmbedder:
     def memory(self, old: Memory) -> Memory:
         """A copy of the memory with new embeddings. A class with no picture left is retired."""
         new = replace(old.copy(), version=old.version + 1)
-        records = [record for record in old.classes.values() if record.exemplars]
-        for record in progress(records, "Embedding the classes' pictures", len(records)):
+        classes = [record for record in old.classes.values() if record.exemplars]
+        for record in progress(classes, "Embedding the classes' pictures", len(classes)):
             new.set_exemplars(record.class_id, self.sightings(record.exemplars))
             if record.status is Status.ACTIVE and not new.classes[record.class_id].exemplars:
                 new.retire(record.class_id)
@@ -173,7 +167,8 @@ def _target_profile(header: StateHeader, name: str) -> Profile:
     profile = open_profile(name or OBJECTS_V2)
     if profile.fingerprint == header.space.fingerprint:
         raise RequestError(f"the state was learned with {profile.space}, so it needs no migration")
-    mode = "objects" if is_v1 else read_mode(Path(header.profile))
+    old = manifest_if_readable(Path(header.profile))
+    mode = "objects" if is_v1 else old and old.mode
     if mode and mode != profile.mode:
         raise RequestError(
             f"the state is of {mode} mode, but {profile.folder} is a profile for {profile.mode}"
@@ -182,14 +177,16 @@ def _target_profile(header: StateHeader, name: str) -> Profile:
 
 
 def _weak_classes(
-    records: Sequence[ClassRecord], memory: Memory, profile: Profile
+    classes: Sequence[ClassRecord], memory: Memory, profile: Profile
 ) -> list[tuple[ClassRecord, str]]:
     """The classes that were lost, and the named ones that their pictures describe badly.
 
     `records` are from before the migration, and `memory` from after it. Each comes with the reason.
     """
     learner, migrated = profile.learner(), memory.discovered()
-    embeddings = {r.class_id: learner.project(unit_embeddings(r.exemplars)) for r in migrated}
+    embeddings = {
+        r.class_id: learner.project(records.unit_embeddings(r.exemplars)) for r in migrated
+    }
     named = {r.class_id: embeddings[r.class_id] for r in migrated if r.protected}
     input_side = profile.embedding_networks[0].size
 
@@ -212,4 +209,4 @@ def _weak_classes(
                 return f'its pictures are hard to tell from "{memory.classes[other].name}"'
         return ""
 
-    return [(record, why) for record in records if (why := weakness(record))]
+    return [(record, why) for record in classes if (why := weakness(record))]

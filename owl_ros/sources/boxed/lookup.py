@@ -11,13 +11,8 @@ from owl_ros.sources.folder import find_pictures, is_hidden, text
 
 def files(folder: Path, *suffixes: str) -> list[Path]:
     """The visible files with one of these lower-case suffixes, in a folder and below it, sorted."""
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in suffixes
-        and not any(map(is_hidden, file.relative_to(folder).parts))
-        and file.is_file()
-    )
+    found = (f for f in folder.rglob("*") if f.suffix.lower() in suffixes and f.is_file())
+    return sorted(f for f in found if not any(map(is_hidden, f.relative_to(folder).parts)))
 
 
 def split_of(path: Path) -> str:

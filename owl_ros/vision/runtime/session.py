@@ -12,16 +12,8 @@ import numpy as np
 
 from owl_ros.arrays import Array, Arrays
 from owl_ros.errors import DeviceError, describe
-from owl_ros.vision.runtime.backends import (
-    PROVIDERS,
-    Backend,
-    cache_key,
-    candidate_backends,
-    gpu_platform,
-    in_fp16,
-    providers,
-    trivial_graph,
-)
+from owl_ros.vision.runtime import backends
+from owl_ros.vision.runtime.backends import PROVIDERS, Backend, candidate_backends
 
 _MAX_THREADS = 8  # By default. One small image cannot keep more threads busy.
 
@@ -133,13 +125,15 @@ class Session:
         backend, platform = self.backend, [self._ort.__version__]
         if backend.device != "cpu":
             self._probe()
-            platform += gpu_platform() if backend.device == "tensorrt" else []
+            platform += backends.gpu_platform() if backend.device == "tensorrt" else []
         if backend.device == "tensorrt" or backend.precision == "fp16":
-            cache /= cache_key(graph, backend, (self.batch, *sample.shape[1:]), platform)
+            cache /= backends.cache_key(graph, backend, (self.batch, *sample.shape[1:]), platform)
             cache.mkdir(parents=True, exist_ok=True)
             try:
                 converts = backend.precision == "fp16" and backend.device != "tensorrt"
-                return self._open(in_fp16(graph, cache) if converts else graph, sample, cache)
+                return self._open(
+                    backends.in_fp16(graph, cache) if converts else graph, sample, cache
+                )
             except Exception:
                 shutil.rmtree(cache, ignore_errors=True)  # A power cut may have left half a file.
                 raise
@@ -155,7 +149,9 @@ class Session:
                 ort.preload_dlls()  # Finds CUDA and cuDNN from pip.
         # Without a working GPU it may return a CPU session, whatever enable_fallback says.
         with contextlib.suppress(Exception):
-            session = ort.InferenceSession(trivial_graph(), None, [provider], enable_fallback=0)
+            session = ort.InferenceSession(
+                backends.trivial_graph(), None, [provider], enable_fallback=0
+            )
             if session.get_providers()[0] == provider:
                 return
         raise _DeviceAbsent(f"{provider} did not start: no GPU, or its libraries are missing")
@@ -167,7 +163,7 @@ class Session:
         options.intra_op_num_threads = self.threads
         # Spinning between frames would take the cores from the other nodes.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        chosen = providers(self.backend, cache)
+        chosen = backends.providers(self.backend, cache)
         self._session = session = ort.InferenceSession(graph, options, chosen, enable_fallback=0)
         if session.get_providers()[0] != PROVIDERS[self.device]:
             raise DeviceError(f"{PROVIDERS[self.device]} refused its options")

@@ -7,14 +7,8 @@ import numpy as np
 
 from owl_ros.arrays import Array, evenly, middle_of_best
 from owl_ros.learning.known import linear
-from owl_ros.learning.learners.adaptive import whitening
+from owl_ros.learning.learners.adaptive import geometry, whitening
 from owl_ros.learning.learners.adaptive.constants import C
-from owl_ros.learning.learners.adaptive.geometry import (
-    bisect,
-    coherence,
-    corrected_mean,
-    leave_one_out_cosines,
-)
 from owl_ros.learning.memory.records import MAX_EXEMPLARS
 
 
@@ -54,7 +48,7 @@ class PseudoUnknowns:
 
     def discovery_thresholds(self) -> dict[str, float]:
         """`Thresholds.accept`, `margin`, `link` and `merge`, by their keys in a profile."""
-        own = np.concatenate([leave_one_out_cosines(members) for members in self.classes])
+        own = np.concatenate([geometry.leave_one_out_cosines(members) for members in self.classes])
         measurable = np.concatenate([np.full(len(m), len(m) > 1) for m in self.classes])
         best = np.maximum(own, self.known_cosines)[measurable]
         classes = [members for members in self.classes if len(members) > 1]
@@ -62,13 +56,18 @@ class PseudoUnknowns:
 
         distances = []
         for members in classes:
-            if (half := bisect(members)).sum() >= C.min_sightings / 2:
-                distances.append(1 - corrected_mean(members[half]) @ corrected_mean(members[~half]))
+            if (half := geometry.bisect(members)).sum() >= C.min_sightings / 2:
+                distances.append(
+                    1
+                    - geometry.corrected_mean(members[half])
+                    @ geometry.corrected_mean(members[~half])
+                )
         merge = 1 - C.merge_distance * float(np.median(distances)) if distances else C.default_merge
         return {
             "reach": accept,
             "clear": max(float(np.median(best)) - accept, C.min_margin),
-            "link": C.link_share * float(np.median([coherence(members) for members in classes])),
+            "link": C.link_share
+            * float(np.median([geometry.coherence(members) for members in classes])),
             "merge": min(merge, C.max_merge),
         }
 

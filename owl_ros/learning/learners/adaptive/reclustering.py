@@ -5,13 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from owl_ros.arrays import Array, unit
+from owl_ros.learning.learners.adaptive import geometry
 from owl_ros.learning.learners.adaptive.constants import C
-from owl_ros.learning.learners.adaptive.geometry import (
-    average_linkage,
-    bisect,
-    corrected_mean,
-    leave_one_out_cosines,
-)
 from owl_ros.learning.learners.adaptive.learner import Adaptive
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
 
@@ -72,17 +67,17 @@ class Reclustering:
             sums = np.stack([self._embeddings[rows].sum(axis=0) for rows in clusters.values()])
             cosines = self._embeddings @ unit(sums).T
             for column, rows in enumerate(clusters.values()):
-                cosines[rows, column] = leave_one_out_cosines(self._embeddings[rows])
+                cosines[rows, column] = geometry.leave_one_out_cosines(self._embeddings[rows])
             nearest = np.array(list(clusters))[cosines.argmax(axis=1)]
             self.labels = np.where(cosines.max(axis=1) > self._to_beat, nearest, UNKNOWN_ID)
 
     def _create(self) -> None:
         """Starts a cluster where more unassigned rows gather than hard known examples explain."""
         unassigned, hard = np.flatnonzero(self.labels == UNKNOWN_ID), self._hard
-        for cluster in average_linkage(self._embeddings[unassigned], self._limits.link):
+        for cluster in geometry.average_linkage(self._embeddings[unassigned], self._limits.link):
             if len(rows := unassigned[cluster]) < C.min_sightings:
                 continue
-            margins = leave_one_out_cosines(self._embeddings[rows]) - self._to_beat[rows]
+            margins = geometry.leave_one_out_cosines(self._embeddings[rows]) - self._to_beat[rows]
             if len(rows := rows[margins > 0]) < C.min_sightings:
                 continue
             mean = unit(self._embeddings[rows].sum(axis=0))
@@ -98,7 +93,7 @@ class Reclustering:
     def _split(self) -> None:
         apart = 1 - C.split_distance * (1 - self._limits.merge)
         for _, rows in list(self._clusters()):
-            half = bisect(self._embeddings[rows])
+            half = geometry.bisect(self._embeddings[rows])
             if (
                 half.sum() >= C.min_sightings
                 and self._mean(rows[half]) @ self._mean(rows[~half]) < apart
@@ -139,7 +134,7 @@ class Reclustering:
                     self.labels[rows] = UNKNOWN_ID
 
     def _mean(self, rows: Array) -> Array:
-        return corrected_mean(self._embeddings[rows])
+        return geometry.corrected_mean(self._embeddings[rows])
 
     def _new_cluster(self, rows: Array) -> None:
         self.labels[rows] = self._next_id

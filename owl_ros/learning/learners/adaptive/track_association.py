@@ -58,12 +58,8 @@ class TrackAssociation:
         ]
         in_use = dict.fromkeys(map(self._memory.resolve_id, [track.class_id, *close]))
         ids = [class_id for class_id in in_use if class_id >= FIRST_DISCOVERED_ID]
-        firsts = [self._mean(class_id, C.first_views) for class_id in ids]
-        return ids[:1] + [
-            i
-            for i, mean in zip(ids[1:], firsts[1:], strict=True)
-            if mean @ firsts[0] >= self._limits.link
-        ]
+        firsts = {class_id: self._mean(class_id, C.first_views) for class_id in ids}
+        return ids[:1] + [i for i in ids[1:] if firsts[i] @ firsts[ids[0]] >= self._limits.link]
 
     def _create(self, track: TrackBuffer) -> None:
         """Makes a class of a track that matches none, once it has been watched for long enough."""
