@@ -1,6 +1,6 @@
 """Films the picture that standard input names last, and prints each label as JSON.
 
-A label's picture is the one that the network saw. That of a carried label may be the one before.
+A label's picture is the one that the network saw. That of a propagated label may be the one before.
 """
 
 import json

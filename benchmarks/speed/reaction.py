@@ -45,10 +45,10 @@ def operate(page: Page, names: list[str]) -> dict[str, list[float]]:
         seconds[action].append(time.monotonic() - started)
 
     for _ in range(ROUNDS):
-        page.fill("#lesson", "other")
+        page.fill("#teach-name", "other")
         page.set_input_files("#photos", OTHER)
         page.locator(".card:has-text('other') input").check()
-        page.fill("#lesson", "taught")
+        page.fill("#teach-name", "taught")
         click("teach", "#teach-view", lambda name: name == "taught")
         page.click(".card:has-text('taught') .rename")
         page.fill("dialog input", "renamed")

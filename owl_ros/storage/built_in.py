@@ -38,7 +38,7 @@ class EmbedderRecipe(Weights):
 
 
 class Recipe(Weights):
-    """How one built-in profile is built. docs/benchmarks.md says how its constants are chosen.
+    """How one built-in profile is built. docs/benchmarks/ says how its constants are chosen.
 
     Attributes:
         folder: Its folder's name under $ROS_HOME.

@@ -92,12 +92,12 @@ def test_an_operator_renames_merges_teaches_and_forgets(console, probe, page, tm
 
     agent.show(camera, picture("idler"))
     expect(page.locator("#waiting img")).to_have_count(1)
-    page.fill("#lesson", "idler")
+    page.fill("#teach-name", "idler")
     page.click("#teach-view")
     told('Taught class 30002 "idler"')
     follows("idler", "idler")
 
-    page.fill("#lesson", "zip")
+    page.fill("#teach-name", "zip")
     with page.expect_file_chooser() as chooser:
         page.click("#teach-photos")
     files = [{"name": p.name, "mimeType": "image/png", "buffer": p.data} for p in photos("zip")]

@@ -85,7 +85,7 @@ def test_boxes_follow_the_camera_on_every_frame_and_keep_their_track(stage_profi
     assert not any(any(r.thumbnails) for r in rig.labelled if r.is_propagated)
 
 
-def test_a_box_that_has_left_the_frame_is_not_carried(stage_profile):
+def test_a_box_that_has_left_the_frame_is_not_propagated(stage_profile):
     rig = Rig(stage_profile, delay=2, key_interval=60).play([room(8 * n)[0] for n in range(50)])
 
     assert (len(rig.keys), len(rig.labelled[5]), len(rig.labelled[-1])) == (1, 1, 0)
@@ -106,7 +106,7 @@ def test_a_still_scene_rests_keeps_its_tracks_and_wakes_for_a_new_object(stage_p
     assert len(rig.labelled[-1]) == 2
 
 
-def test_nothing_is_carried_across_a_cut(stage_profile):
+def test_nothing_is_propagated_across_a_cut(stage_profile):
     rig = Rig(stage_profile, delay=5).play([room(n)[0] for n in range(12)])
 
     rig.play([stage.scene(gear=(100, 100, 150, 150))] * 15)

@@ -40,7 +40,7 @@ export function showLabels(camera) {
 async function teach(name, fields, photos) {
   const add = Boolean(learnedAs(name));
   if (add && !(await ask(`There is a class called ${name}. Add these examples to it?`, "Add"))) return;
-  if (await post("teach", { name, add, ...fields }, photos)) $("#lesson").value = "";
+  if (await post("teach", { name, add, ...fields }, photos)) $("#teach-name").value = "";
 }
 
 // The boxes are replaced with each frame, so one rarely lasts for a whole click.
@@ -51,7 +51,7 @@ $("#boxes").onpointerdown = $("#in-view").onpointerdown = ({ target, button }) =
   const fields = { ...source(), track_id: label.track_id };
   window.onpointerup = async () => {
     window.onpointerup = null;
-    const text = $("#lesson").value || label.suggested_name;
+    const text = $("#teach-name").value || label.suggested_name;
     const name = await ask("Teach this object as:", "Teach", { text });
     if (name !== null) teach(name, fields);
   };
@@ -61,15 +61,15 @@ window.onpointercancel = () => (window.onpointerup = null); // It was a swipe.
 $("#teach").onsubmit = (event) => {
   event.preventDefault();
   if (hasObjects()) tell("now click its box");
-  else teach($("#lesson").value, source());
+  else teach($("#teach-name").value, source());
 };
 $("#teach-track").onclick = () => {
   const [label] = shown.labels;
-  if (label) teach($("#lesson").value, { ...source(), track_id: label.track_id });
+  if (label) teach($("#teach-name").value, { ...source(), track_id: label.track_id });
   else tell("nothing is in view", true);
 };
-$("#teach-photos").onclick = () => ($("#lesson").value.trim() ? $("#photos").click() : tell("give the name first", true));
+$("#teach-photos").onclick = () => ($("#teach-name").value.trim() ? $("#photos").click() : tell("give the name first", true));
 $("#photos").onchange = async ({ target }) => {
-  if (target.files.length) await teach($("#lesson").value, {}, target.files);
+  if (target.files.length) await teach($("#teach-name").value, {}, target.files);
   target.value = "";
 };

@@ -12,7 +12,7 @@ from owl_ros.training.detector.data.samples import Sample
 from owl_ros.training.detector.model.geometry import corners
 from owl_ros.training.detector.model.network import embed
 
-MIN_OBJECTNESS = 0.08  # docs/benchmarks.md says how it is chosen.
+MIN_OBJECTNESS = 0.08  # A raw score, chosen on training pictures.
 # Thresholds under their keys in a profile, for a backbone whose unrelated boxes have a cosine of 0
 _COSINES = {"known_reach": 0.8, "reach": 0.52, "link": 0.45, "merge": 0.85}
 _GAPS = {"softness": 0.04, "clear": 0.12}
