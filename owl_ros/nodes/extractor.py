@@ -63,6 +63,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self._depth_topics = dict(zip(cameras, self.settings.depth_topics(), strict=False))
         # By camera, the topic on which the classifier publishes its annotated frames
         overlays = topics.annotated(list(cameras))
+        # Each camera's image topic, and the `annotated` topic that its labels are drawn on
         self._overlays = {c: self.resolve_topic_name(topic) for c, topic in overlays.items()}
         queue_size = topics.FEATURES_DEPTH * len(cameras)
         self._features = self.publisher(InternalFeatures, topics.FEATURES, queue_size)
@@ -117,7 +118,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
                 "key_frames": self._key_frames,
                 "frames_skipped": self._frame_thread.dropped + self._scheduler.skipped,
                 "frames_dropped": self._dropped,
-                "frames_unclear": self._unclear,
+                "frames_unclear": self._unclear,  # Key frames with a blurred or dark region
                 "paused": self._paused,
                 "network_ms": f"{1000 * self._rates.pass_seconds:.1f}",
             },

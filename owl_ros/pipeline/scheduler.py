@@ -15,11 +15,11 @@ class Constants:
     """Set by hand. Each pair is for frames mode and for objects mode, in seconds.
 
     Attributes:
-        lock_step_intervals: The default `key_interval` in lock step, where the network's speed
-            must not decide.
+        lock_step_intervals: The default `key_interval` in lock step. Each frame then waits for the
+            one before, and the choice of key frames must not depend on the network's speed.
         still_intervals: The default `still_interval`.
-        max_passes: The age, in passes of the network, up to which a result is propagated in a
-            changing scene. Each other camera that must have its turn adds one.
+        max_passes: While a pass runs in a changing scene, a result is propagated for this many
+            pass times, plus `key_interval`. Each further batch of cameras adds one.
     """
 
     lock_step_intervals: tuple[float, float] = (0.1, 0.5)
@@ -66,7 +66,7 @@ class KeyframeScheduler:
     camera's results come in the order of its frames. Only `step` runs the extractor.
 
     Attributes:
-        skipped: The frames that got no result before the camera's next frame came.
+        skipped: How many frames a newer one replaced before they were published or run.
     """
 
     def __init__(self, extractor: Extractor, lock_step: bool) -> None:
@@ -114,9 +114,9 @@ class KeyframeScheduler:
         yield from self._propagate(entry)
 
     def finish(self, results: Iterable[Regions]) -> Iterator[Pass | Result]:
-        """Takes the regions of the running pass's frames, or none if it failed."""
+        """Takes the regions of the running pass's frames. They are empty if the pass failed."""
         entries, self._running = self._running, []
-        # If every waiting frame has had labels, the next to arrive is the fresher key frame.
+        # Start a pass only if a queued frame still has no labels. Else wait for a fresher frame.
         if any(not self._newest[camera].is_published for camera in self._queue):
             yield from self._start_pass()
         try:
@@ -159,27 +159,20 @@ class KeyframeScheduler:
     def _propagate(self, entry: _Entry) -> Iterator[Pass | Result]:
         """Gives the frame an earlier result, unless it should wait for its own or a fresher one."""
         camera, propagator = entry.frame.camera, self._propagators[entry.frame.camera]
-        earlier = [e for e in self._running if e.frame.camera == camera and e is not entry]
-        waits = (entry.keyframe or camera in self._queue) and (
-            self._lock_step or not entry.is_urgent
-        )
-        if (
-            entry.is_published
-            or waits
-            or not self.propagates
-            or not all(e.is_published for e in earlier)
-        ):
+        before = [e for e in self._running if e.frame.camera == camera and e is not entry]
+        is_key = entry.keyframe is not None or camera in self._queue  # Running, or about to
+        waits_for_own = is_key and (self._lock_step or not entry.is_urgent)
+        is_in_order = all(e.is_published for e in before)  # No older frame still needs labels.
+        if entry.is_published or waits_for_own or not (self.propagates and is_in_order):
             return
         passes = C.max_passes + math.ceil(len(self._propagators) / self._batch) - 1
-        if (
-            self._running
-            and propagator.staleness() > passes * entry.pass_seconds + self._intervals()[0]
-        ):
+        max_age = passes * entry.pass_seconds + self._intervals()[0]
+        if self._running and propagator.staleness() > max_age:
             return  # The network is overdue. Its result, or the next frame, is about to come.
         if (regions := propagator.propagate()) is not None:
             entry.is_published = True
             yield Result(entry.frame, regions, False)
-        elif not entry.keyframe and not earlier:  # The result that it relied on has been reset.
+        elif not entry.keyframe and not before:  # The result that it relied on has been reset.
             self._queue[camera] = None
             yield from self._start_pass()
 

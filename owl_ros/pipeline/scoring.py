@@ -50,17 +50,22 @@ class MinScores:
 
 
 class RawScoring:
-    """Publishes the scores as the learner gives them. `calibrated` is the learner's threshold.
+    """Publishes the scores as the learner gives them.
+
+    Args:
+        calibrated: The learner's own threshold for a known verdict.
+        default: The profile's default for the `min_score` setting. It is 0 for raw scores.
 
     Attributes:
-        threshold: The score that a known verdict needs, on the scale of the published labels.
+        threshold: The lowest score of a published known label, or 0 if that is not known. It is
+            reported on `label_info`. What is known is decided by `known_thresholds`.
     """
 
     def __init__(
-        self, settings: ClassifierSettings, calibrated: float, min_score: float = 0.0
+        self, settings: ClassifierSettings, calibrated: float, default: float = 0.0
     ) -> None:
-        self.min_scores = MinScores(settings.min_score, min_score)
-        self._known_threshold, self._default = settings.known_threshold, min_score
+        self.min_scores = MinScores(settings.min_score, default)
+        self._known_threshold, self._default = settings.known_threshold, default
         self.threshold = settings.known_threshold or calibrated
 
     def queries(self, classes: tuple[str, ...], never_learn: tuple[str, ...]) -> Queries:
@@ -68,7 +73,7 @@ class RawScoring:
         return Queries(classes, never_learn, self.threshold)
 
     def known_thresholds(self, queries: Queries) -> Threshold:
-        """The score that makes a region known, for regions that answer these queries."""
+        """The score that makes a region known. 0 means the learner's own threshold."""
         return self._known_threshold
 
     def rescale(self, verdicts: Verdicts, objectness: Array) -> Verdicts:
@@ -77,18 +82,19 @@ class RawScoring:
 
 
 class ProbabilityScoring(RawScoring):
-    """Scoring for a calibrated detector: each score is the probability that its label is right.
+    """For a calibrated detector: each score is the probability that its label is right."""
 
-    `min_score` is the profile's default for that setting.
-    """
-
-    def __init__(self, settings: ClassifierSettings, min_score: float) -> None:
-        super().__init__(settings, 0.0, min_score)
+    def __init__(self, settings: ClassifierSettings, default: float) -> None:
+        super().__init__(settings, 0.0, default)
         self.threshold = 0.0 if settings.known_threshold else self.min_scores.lowest
 
     def queries(self, classes: tuple[str, ...], never_learn: tuple[str, ...]) -> Queries:
+        """Asks for weaker boxes only if the user's `min_score` is below the default.
+
+        Otherwise the queries' `min_score` is 0, for the default. A higher one only hides labels.
+        """
         lowest = max(self.min_scores.lowest, _ANY_SCORE)
-        lowest = lowest if lowest < self._default else 0.0  # A higher one only hides labels.
+        lowest = lowest if lowest < self._default else 0.0
         return Queries(classes, never_learn, self._known_threshold, lowest)
 
     def known_thresholds(self, queries: Queries) -> Threshold:

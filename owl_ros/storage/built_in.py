@@ -59,6 +59,11 @@ class Recipe(Weights):
     namer: Weights | None = None
     learners: dict[str, LearnerEntry]
 
+    @property
+    def is_detector(self) -> bool:
+        """Whether its network is OWL-ViT, for objects mode, and not a classifier of frames."""
+        return self.min_objectness > 0
+
     def confidence(self) -> Confidence | None:
         """What turns the detector's raw scores into probabilities, if it is calibrated."""
         if not self.calibration:

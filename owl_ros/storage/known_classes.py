@@ -35,7 +35,10 @@ class KnownClasses:
         )
 
     def scored(self, in_use: Sequence[str]) -> tuple[str, ...]:
-        """The classes that are scored, in order, while a memory has these known classes in use."""
+        """The class of each column of known scores. `in_use` is the memory's list of known classes.
+
+        A fixed profile ignores that list, and scores its own classes.
+        """
         return self._examples.names
 
     def queried(self, in_use: Sequence[str]) -> tuple[str, ...]:
@@ -58,7 +61,7 @@ class DetectorClasses(KnownClasses):
         return self.scored(in_use)
 
     def never_learn(self, names: Sequence[str]) -> NeverLearn:
-        return NeverLearn(names, self._examples, True)
+        return NeverLearn(names, self._examples, marked=True)
 
 
 class OpenVocabularyClasses(DetectorClasses):
@@ -89,7 +92,7 @@ class OpenVocabularyClasses(DetectorClasses):
         return tuple(in_use)
 
     def never_learn(self, names: Sequence[str]) -> NeverLearn:
-        return NeverLearn(names, self._examples, True, True)
+        return NeverLearn(names, self._examples, marked=True, by_name=True)
 
 
 def _refuse(settings: Settings, names: Sequence[str], owner: str) -> None:

@@ -24,7 +24,7 @@ def build(name: str, out: Path) -> None:
     models = ", ".join(part.model for part in parts)
     note(f"Building the {name} profile from {models}. This is needed only once.")
     try:
-        extras = hub.CLIP_TOKENIZER if recipe.min_objectness else ()
+        extras = hub.CLIP_TOKENIZER if recipe.is_detector else ()
         weights = hub.fetch(recipe.model, recipe.revision, extras)
         for part in parts[1:]:  # So that a failed download comes before the slow exports
             hub.fetch(part.model, part.revision)
@@ -37,7 +37,7 @@ def build(name: str, out: Path) -> None:
 
     with replacing(out) as folder:
         graph = folder / "backbone.onnx"
-        if recipe.min_objectness:
+        if recipe.is_detector:
             from owl_ros.training import embedder, owlvit, siglip
 
             backbone, text = owlvit.export(recipe.model, weights, recipe.size, graph)

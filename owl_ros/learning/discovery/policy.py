@@ -16,8 +16,10 @@ from owl_ros.settings import PAPER_ONLY, DiscoverySettings
 class DiscoveryState:
     """What the manager shares with its policy.
 
+    The memory's residuals are the sightings that are kept for the next round of learning.
+
     Attributes:
-        recognise: The learner's method of that name.
+        recognise: Gives the discovered class of each of (n, d) unit embeddings, or −1.
         learned: The learner's model of the memory's classes, as of the last round or edit.
         has_new_residuals: Whether a residual has been added since the last round.
     """
@@ -70,7 +72,11 @@ class DiscoveryPolicy(ABC):
                 )
 
     def observe(self, state: DiscoveryState, sightings: Sequence[Sighting]) -> None:
-        """Takes one frame's sightings. By default, each new view of no class becomes a residual."""
+        """Takes one frame's sightings.
+
+        By default, each becomes a residual, unless it repeats a view of its track (`tracks.add`
+        then gives None) or belongs to a discovered class.
+        """
         state.add_residuals(state.count(list(filter(None, map(state.tracks.add, sightings)))))
 
     @abstractmethod

@@ -24,7 +24,7 @@ class NeverLearn:
         """Fits a mean and a threshold to each of the classes that has training examples.
 
         Args:
-            marked: Whether a detector marks such regions itself. `withholds` then finds none.
+            marked: Whether a detector marks such regions itself. `is_withheld` then finds none.
             by_name: Whether the detector can find any class by its name, so that none is
                 unrecognised.
         """

@@ -45,7 +45,7 @@ class EvidenceSender:
         at_manager = node.settings.at_manager
         self._parcels = node.publisher(InternalParcel, at_manager(topics.EVIDENCE), 1)
         node.subscribe(InternalReceipts, at_manager(topics.RECEIPTS), self._on_receipts, 1)
-        node.every(0.2, lambda: self.send(again=time.monotonic() > self._sent_at + _RESEND_AFTER))
+        node.every(0.2, lambda: self.send(force=time.monotonic() > self._sent_at + _RESEND_AFTER))
 
     def __len__(self) -> int:
         return len(self._frames)
@@ -84,16 +84,18 @@ class EvidenceSender:
         self._size -= len(self._frames.popleft())
         self._first += 1
 
-    def send(self, again: bool = False) -> None:
+    def send(self, force: bool = False) -> None:
         """Publishes the oldest frames as a parcel, if there are any and no parcel is in flight.
 
-        With `again`, it publishes in any case, even an empty parcel. Nothing is sent without a
+        With `force`, it publishes in any case, even an empty parcel. Nothing is sent without a
         subscriber.
         """
-        is_due = again or (self._frames and not self._last_in_flight)
+        is_due = force or (self._frames and not self._last_in_flight)
         if not (is_due and self._parcels.get_subscription_count()):
             return
-        fitting = takewhile(_PARCEL_BYTES.__ge__, accumulate(map(len, self._frames)))
+        fitting = takewhile(
+            lambda total: total <= _PARCEL_BYTES, accumulate(map(len, self._frames))
+        )
         frames = list(islice(self._frames, max(len(list(fitting)), 1)))
         self._last_in_flight = self._first + len(frames) - 1 if frames else 0
         self._sent_at = time.monotonic()

@@ -15,7 +15,7 @@ from owl_ros.vision.regions import Queries
 
 @dataclass(frozen=True)
 class Constants:
-    """The values were chosen on the tuning patrols, the two walks and COCO's train pictures.
+    """The values were chosen on the recordings in docs/benchmarks/rooms.md, and on COCO train.
 
     A track's scores:
         decay: The weight of a key frame in a track's running means, relative to the next one.
@@ -25,7 +25,7 @@ class Constants:
         photo_objectness: The objectness that is enough for an unknown box after a cut. The frame
             may be a photo, which no later frame will confirm.
         hold_weight: The total weight of key frames above which a track can establish a known class.
-            It takes three key frames.
+            A new track reaches it at its third key frame.
         hold_fraction: Times `min_score`: a track keeps that class down to this mean score.
     Whole objects, in fractions of the frame's side:
         min_side: The side of the smallest square that is an unknown object. The detector's patches
@@ -64,9 +64,11 @@ def confirm(
     is new and higher ones once it has lasted.
 
     Args:
-        found: n detections with calibrated scores.
+        found: n detections with calibrated scores. Those that are `certain` have passed a raw
+            threshold that the user set, and skip the tests of objectness and shape.
         tracks: The track of each.
         is_cut: Whether this frame is the first of its scene.
+        queries: What was searched for. A change restarts the tracks' mean known scores.
         min_score: The probability that a box needs.
 
     Returns:
@@ -75,13 +77,13 @@ def confirm(
     """
     for track, probability in zip(tracks, found.objectness.tolist(), strict=True):
         initial = 0.0 if is_cut else C.new_log_odds
-        track.log_odds = (track.log_odds + C.lasting_log_odds) / 2 if track.weight else initial
+        track.odds_shift = (track.odds_shift + C.lasting_log_odds) / 2 if track.weight else initial
         track.weight = C.decay * track.weight + 1
         track.objectness += (probability - track.objectness) / track.weight
-    objectness = np.array([expit(logit(track.objectness) + track.log_odds) for track in tracks])
+    objectness = np.array([expit(logit(track.objectness) + track.odds_shift) for track in tracks])
 
-    seems_new = found.objectness > found.known_scores.max(axis=1)  # Not a weak known object
-    thresholds = np.where(is_cut & seems_new, min(min_score, C.photo_objectness), min_score)
+    seems_unknown = found.objectness > found.known_scores.max(axis=1)  # Not a weak known object
+    thresholds = np.where(is_cut & seems_unknown, min(min_score, C.photo_objectness), min_score)
     pairs = zip(tracks, found.known_scores, strict=True)
     scores = [_hold_known_class(*pair, queries, min_score) for pair in pairs]
     found = replace(found, known_scores=np.reshape(scores, found.known_scores.shape))

@@ -76,7 +76,7 @@ class Track:
         key_frame: The number of the camera's key frame that showed it last.
         objectness: The running mean of its boxes' objectness.
         weight: The total weight of the samples in its running means.
-        log_odds: Added to the log-odds of `objectness`.
+        odds_shift: Added to the log-odds of `objectness`.
         known_scores: For the newest queries only: the running mean of its known scores, and the
             scores that are held.
     """
@@ -92,7 +92,7 @@ class Track:
     key_frame: int = 0
     objectness: float = 0.0
     weight: float = 0.0
-    log_odds: float = 0.0
+    odds_shift: float = 0.0
     known_scores: dict[Queries, tuple[Array, Array]] = field(default_factory=dict)
 
     def extend(self, stamp: int, box: Array, embedding: Array, patch: Array) -> None:

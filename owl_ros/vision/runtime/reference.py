@@ -15,7 +15,8 @@ from owl_ros.vision.runtime.session import Session
 
 FILE = "reference.npz"
 _SIDE = 224  # Of the photo, in pixels
-_MIN_COSINE = 0.995  # Well above the 0.95 from which two views count as one
+# A backend's error must be small beside the 0.95 below which two views of an object differ.
+_MIN_COSINE = 0.995
 
 
 @dataclass(frozen=True, eq=False)

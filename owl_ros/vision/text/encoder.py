@@ -23,8 +23,8 @@ class TextFiles(BaseModel):
         tokenizer: The file for the `tokenizers` library.
         words: The file with the precomputed embeddings of the built-in words.
         most_tokens: The length of the longest text that the graph takes.
-        prompts: The templates whose embeddings are averaged. The mean of these two works better
-            than either alone.
+        prompts: The templates whose embeddings are averaged. They are fixed in the code, with the
+            longest last. The mean of these two works better than either alone.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

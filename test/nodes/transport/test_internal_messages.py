@@ -165,7 +165,7 @@ def test_each_frame_is_learned_from_once_and_in_order_whatever_the_network_does(
         if step == "put":
             outbox.put(InternalEvidence(labelled=(count := count + 1)))
         elif step == "wait":
-            outbox.send(again=True)
+            outbox.send(force=True)
         elif step == "parcel":
             for parcel in wire.sent[topics.EVIDENCE][::-1][age : age + 1]:
                 inbox.admit(parcel)
@@ -184,7 +184,7 @@ def test_a_full_outbox_drops_its_oldest_frames(profile):
 
     for number in range(25):
         outbox.put(InternalEvidence(labelled=number))
-    outbox.send(again=True)
+    outbox.send(force=True)
 
     inbox, parcel = EvidenceReceiver(wire, profile), wire.sent[topics.EVIDENCE][-1]
     inbox.admit(parcel)

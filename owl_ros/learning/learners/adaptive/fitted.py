@@ -44,6 +44,10 @@ class FittedAdaptive(Adaptive):
 
     @classmethod
     def calibrate(cls, fitting: Fitting, variant: Variant) -> Calibration:
+        """Fits the whitening and the known means, and chooses the thresholds.
+
+        The constants' keys are a profile's: `Thresholds` has their names in the code and meanings.
+        """
         examples = fitting.examples
         classes = _by_class(examples.names, examples.train, examples.val)  # Training rows first
         counts = np.bincount(examples.index(examples.train.y))
@@ -55,14 +59,15 @@ class FittedAdaptive(Adaptive):
 
         others = sorted(set(examples.val.y.tolist()) - set(examples.names))
         unknowns = PseudoUnknowns.held_out(classes, _by_class(others, examples.val), fitting.rng())
-        known, typical = unknowns.threshold(val_cosines), float(np.median(val_cosines))
+        boundary, typical = unknowns.threshold(val_cosines), float(np.median(val_cosines))
         confident = min(typical, float(np.quantile(unknowns.known_cosines, 0.9)))
-        temperature = max(typical - known, C.min_margin) / 3
+        # A score is 0.5 at the boundary, and 0.95 (log-odds of 3) for a typical known example.
+        temperature = max(typical - boundary, C.min_margin) / 3
         constants = {
             "threshold": 0.5,
-            "sure": float(expit((confident - known) / temperature)),
-            "known_reach": known,
-            **unknowns.discovery_thresholds(),
+            "sure": float(expit((confident - boundary) / temperature)),
+            "known_reach": boundary,
+            **unknowns.discovery_thresholds(),  # "reach", "clear", "link" and "merge"
             "softness": temperature,
         }
 
@@ -93,6 +98,7 @@ class FittedAdaptive(Adaptive):
         return Verdicts.choose(known_id, score, is_known, new.class_id, new_score, is_new)
 
     def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
+        """Everything but confident known verdicts is learned from. A track must score higher."""
         confident = np.maximum(self.thresholds.evidence_score, C.video_evidence_score * in_video)
         return (verdicts.kind != Kind.KNOWN) | (verdicts.score < confident)
 

@@ -19,15 +19,22 @@ from owl_ros.learning.verdicts import UNKNOWN_ID
 
 
 class AdaptivePolicy(DiscoveryPolicy):
-    """Reclusters the independent sightings, and then associates each track with a class."""
+    """Reclusters the independent sightings, and then associates each track with a class.
+
+    A sighting is independent if it is not part of a video track, as a photo is. Those are kept as
+    residuals until a round has clustered them.
+    """
 
     def __init__(self, learner: Adaptive) -> None:
         self._learner = learner
 
     def observe(self, state: DiscoveryState, sightings: Sequence[Sighting]) -> None:
-        """A tracked sighting waits in its buffer. Only the round shows whether it is of a video."""
+        """Buffers the tracked sightings, and makes residuals of the others.
+
+        The next round treats a track that still has only one frame as a photo.
+        """
         for sighting in sightings:
-            state.tracks.add(sighting)
+            state.tracks.add(sighting)  # It ignores one that has no track.
         _add_independent(state, [sighting for sighting in sightings if not sighting.track_id])
 
     def learn(self, state: DiscoveryState, tracks: TrackUpdates) -> list[Event]:
@@ -54,7 +61,8 @@ class AdaptivePolicy(DiscoveryPolicy):
         """Reclusters the residuals with the exemplars of the classes that they were recognised as.
 
         Only those classes are reopened, so a round's cost follows the evidence and not the memory.
-        A class from a track or an operator is never reopened, and takes no exemplars here.
+        A class from a track or an operator is closed: its exemplars are known to be one object,
+        however much they differ. Its residuals have been counted already, and are dropped.
         """
         learner, memory = self._learner, state.memory
         claims = state.classes_of(memory.residuals)
@@ -90,13 +98,17 @@ class AdaptivePolicy(DiscoveryPolicy):
         """By id, the mean of each known class, and of each discovered one that is not reopened."""
         fixed, learned = dict(enumerate(self._learner.known_means)), state.learned
         for row, class_id in enumerate(learned["class_id"].tolist() if learned else ()):
-            if class_id not in reopened:  # A class's first row is its mean.
+            # A class has a row for each centroid. The first is its mean, stored at unit length.
+            if class_id not in reopened:
                 fixed.setdefault(class_id, learned["mean"][row] * learned["length"][row])
         return fixed
 
 
 def _add_independent(state: DiscoveryState, sightings: Sequence[Sighting]) -> None:
-    """Those of a discovered class become residuals too, since they may refine or split it."""
+    """Counts each sighting for its class, if it has one, and makes residuals of them all.
+
+    Even a recognised sighting is reclustered, since it may refine or split its class.
+    """
     state.count(sightings)
     state.add_residuals(sightings)
 
@@ -107,7 +119,14 @@ def _apply(
     groups: dict[int, list[Sighting]],
     merged: dict[int, int],
 ) -> None:
-    """Makes the memory match a reclustering's `groups`. Only the clusters that last get an id."""
+    """Changes the memory's classes to match the result of a reclustering.
+
+    Args:
+        reopened: The classes whose exemplars were reclustered.
+        groups: Each cluster's sightings, by label. A label that the memory lacks is a new cluster.
+            It becomes a class, which is split from the former owner of most of its sightings.
+        merged: For each class that was absorbed, the one that absorbed it.
+    """
     memory = lifecycle.memory
     owners = {s: class_id for class_id in reopened for s in memory.classes[class_id].exemplars}
     new = sorted(groups.keys() - memory.classes.keys(), key=lambda i: (-len(groups[i]), i))

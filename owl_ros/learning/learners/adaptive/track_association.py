@@ -18,6 +18,10 @@ class TrackAssociation:
 
     A track can slide from one object to the next without a cut. So a track links two views, or two
     classes, only if they are also about as similar as the members of one cluster.
+
+    The limits are cosines between whitened embeddings, from the learner's `Thresholds`. At `link`,
+    two embeddings may be of one class. At `accept`, a class claims a view. At `match`, a window of
+    views shows a class. At `merge`, the highest, two embeddings surely show one object.
     """
 
     def __init__(self, learner: Adaptive, learned: Arrays, lifecycle: ClassLifecycle) -> None:
@@ -28,7 +32,11 @@ class TrackAssociation:
         self._ids = learned["class_id"].tolist() if learned else []
 
     def associate(self, track: TrackBuffer) -> None:
-        """Learns from the track's new frames. The classes that it shows are one, and are merged."""
+        """Adds the track's new views to its class, or creates a class of them.
+
+        If the track matches several classes, they show one object and are merged. A class that
+        turns out to be a known object is retired.
+        """
         if not (matches := self._matching_classes(track)):
             self._create(track)
             return
@@ -44,10 +52,11 @@ class TrackAssociation:
             track.close()  # The class began as an unusual side of a known object.
 
     def _matching_classes(self, track: TrackBuffer) -> list[int]:
-        """The track's own class, and then those that it matches, best first.
+        """The track's class if it has one, and then the classes that it matches, best first.
 
         A class matches if the mean of some window of consecutive views is close to one of its
-        centroids, and if its first views are similar to those of the first class in the list.
+        centroids. Each class after the first is listed only if the two classes' oldest exemplars
+        are similar.
         """
         views = self._learner.project(track.views.embeddings)
         starts = range(max(len(views) - C.window, 0), -1, -2)
@@ -64,8 +73,9 @@ class TrackAssociation:
     def _create(self, track: TrackBuffer) -> None:
         """Makes a class of a track that matches none, once it has been watched for long enough."""
         seconds = (track.stamp - track.first.stamp) / 1e9
-        watched = max(track.frames / C.frames_per_view, seconds / C.seconds_per_view)
-        is_long = len(track.views) + watched >= C.min_sightings
+        # A still object gives few distinct views, so the time in sight counts as views too.
+        extra_views = max(track.frames / C.frames_per_view, seconds / C.seconds_per_view)
+        is_long = len(track.views) + extra_views >= C.min_sightings
         if not is_long or self._learner.is_known(track.views.embeddings, C.known_track):
             return
         counts: dict = {"sightings": track.frames, "last_seen": track.stamp}
@@ -77,9 +87,10 @@ class TrackAssociation:
         self._centroids = np.vstack([self._centroids, self._mean(class_id)])
 
     def _join(self, track: TrackBuffer, class_id: int) -> None:
-        """Gives the class the track's views that are similar to it, and fit no other class better.
+        """Gives the class the track's views that are similar to it.
 
-        If none of the last views is similar, the track starts again from them.
+        A view is left out if another class accepts it, and fits it at least as well. If none of the
+        last views is similar, the track starts again from them.
         """
         sightings, limits = track.views.sightings, self._limits
         views = self._learner.project(track.views.embeddings)
@@ -103,7 +114,10 @@ class TrackAssociation:
         return bool(cosines.max() < C.drift * self._limits.link)
 
     def _withdraw(self, track: TrackBuffer, class_id: int) -> None:
-        """Removes the track's views from the class, since some may show the next object too."""
+        """Restarts a track that has left its object, and takes back the views that it added.
+
+        Some of them may show the next object too. They stay if the class has no others.
+        """
         exemplars = self._memory.classes[class_id].exemplars
         if rest := [view for view in exemplars if view not in track.contributed]:
             self._memory.set_exemplars(class_id, rest)

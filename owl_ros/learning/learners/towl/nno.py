@@ -52,10 +52,14 @@ class NearestNonOutlier(TwoStage):
         return {"class_id": np.array(list(classes)), "metric": metric, "mean": means @ metric}
 
     def best(self, learned: Arrays, embeddings: Array) -> tuple[Array, Array]:
+        """Each embedding's nearest class and its probability q, which is 0 at a distance of τ.
+
+        Within τ, q is raised to `MIN_Q`, so that a low q alone rejects nothing (Eq. 18).
+        """
         squares = squared_distances(embeddings @ learned["metric"], learned["mean"])
         class_id, q = most_probable(learned["class_id"], -squares / 2)
         inside = squares.min(axis=1) < self.calibration.constants["tau"]
-        return class_id, inside * np.maximum(q, MIN_Q)  # Eq. 18 takes any q above 0.
+        return class_id, inside * np.maximum(q, MIN_Q)
 
 
 def _learn_metric(embeddings: Array, labels: Array, means: Array) -> Array:
