@@ -45,7 +45,7 @@
     batch: 0  # 0 to 64
     # Run the network on key frames only, and propagate its labels to the frames in between. auto: true, except in lock step.
     key_frames: "auto"  # auto, true, false
-    # Minimum seconds between key frames. 0: none, or in lock step 0.1 (objects mode 0.5).
+    # Minimum seconds between key frames. 0: no minimum, but in lock step 0.1 for frames mode and 0.5 for objects mode.
     key_interval: 0.0  # 0.0 to 60.0
     # Seconds between key frames while the scene is still. 0: 1.5 (objects mode 10).
     still_interval: 0.0  # 0.0 to 3600.0
@@ -57,13 +57,13 @@
     image_durability: "volatile"  # volatile, transient_local
     # Similarity to the last frame above which a track continues. 1: no tracking.
     track_similarity: 0.83  # 0.0 to 1.0
-    # Blurrier regions, and black or overexposed ones, are not learned from. 0: all are.
+    # Blurrier regions, and black or overexposed ones, are not learned from. 0: no limit.
     min_sharpness: 0.38  # 0.0 to 1.0
-    # Objects mode: minimum raw score of a box of no known class. 0: min_score decides.
+    # Objects mode: minimum raw detector score of an unknown box, which is not the label's objectness. 0: the profile's choice.
     min_objectness: 0.0  # 0.0 to 1.0
     # Maximum seconds between the stamps of a colour image and its depth image.
     depth_tolerance: 0.05  # 0.0 to 10.0
-    # The file that makes `pause --all` survive a restart. Default: next to the state file.
+    # The file that makes `pause --all` survive a restart. Default: next to the state file, or with role:=robot under $ROS_HOME/owl_ros/states/.
     pause_file: ""
 
     # ---- Classifier ----
@@ -71,7 +71,7 @@
     known_threshold: 0.0  # 0.0 to 1.0
     # Objects mode: minimum label score, such as 0.5 or 0.5,person=0.3. Default: the profile's.
     min_score: ""
-    # Caches the last model, for a start with no manager. Default: next to the state file.
+    # Caches the last model, for a start with no manager. Default: next to the state file, or with role:=robot under $ROS_HOME/owl_ros/states/.
     model_cache: ""
 
     # ---- Manager ----

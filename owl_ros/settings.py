@@ -286,7 +286,8 @@ class ExtractorSettings(_ClassDetails, _LockStep, _Robot, DepthSettings, Profile
         live=True,
     )
     key_interval: float = setting(
-        0.0, "Minimum seconds between key frames. 0: none, or in lock step 0.1 (objects mode 0.5).",
+        0.0, "Minimum seconds between key frames. 0: no minimum, but in lock step 0.1 for frames "
+        "mode and 0.5 for objects mode.",
         live=True, ge=0.0, le=60.0,
     )  # fmt: skip
     still_interval: float = setting(
@@ -307,11 +308,12 @@ class ExtractorSettings(_ClassDetails, _LockStep, _Robot, DepthSettings, Profile
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     min_sharpness: float = setting(
-        0.38, "Blurrier regions, and black or overexposed ones, are not learned from. 0: all are.",
+        0.38, "Blurrier regions, and black or overexposed ones, are not learned from. 0: no limit.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     min_objectness: float = setting(
-        0.0, "Objects mode: minimum raw score of a box of no known class. 0: min_score decides.",
+        0.0, "Objects mode: minimum raw detector score of an unknown box, which is not the label's "
+        "objectness. 0: the profile's choice.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
     depth_tolerance: float = setting(
@@ -319,7 +321,9 @@ class ExtractorSettings(_ClassDetails, _LockStep, _Robot, DepthSettings, Profile
         live=True, ge=0.0, le=10.0,
     )  # fmt: skip
     pause_file: str = setting(
-        "", "The file that makes `pause --all` survive a restart. Default: next to the state file."
+        "",
+        "The file that makes `pause --all` survive a restart. Default: next to the state file, "
+        "or with role:=robot under $ROS_HOME/owl_ros/states/.",
     )
 
 
@@ -336,7 +340,9 @@ class ClassifierSettings(_Robot, _ManagerNamespace, _Classes, _Cameras, ProfileS
         live=True,
     )
     model_cache: str = setting(
-        "", "Caches the last model, for a start with no manager. Default: next to the state file."
+        "",
+        "Caches the last model, for a start with no manager. Default: next to the state file, "
+        "or with role:=robot under $ROS_HOME/owl_ros/states/.",
     )
 
 
