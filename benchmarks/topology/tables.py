@@ -22,7 +22,7 @@ VOC = (
     "person,potted plant,sheep,sofa,train,tvmonitor"
 )
 LATER = (  # ORE's tasks 2 and 3. The fourth has the rest.
-    "truck,traffic light,fire hydrant,stop sign,parking meter,runner,elephant,bear,zebra,giraffe,"
+    "truck,traffic light,fire hydrant,stop sign,parking meter,bench,elephant,bear,zebra,giraffe,"
     "backpack,umbrella,handbag,tie,suitcase,microwave,oven,toaster,sink,refrigerator",
     "frisbee,skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,surfboard,"
     "tennis racket,banana,apple,sandwich,orange,broccoli,carrot,hot dog,pizza,donut,cake",

@@ -23,7 +23,8 @@ class Constants:
             that happen to look alike.
         latest_frames: The last frames that are kept, to notice a track that leaves its object.
         missed_frames, timeout: A track ends when its camera has sent this many frames without it,
-            and this many nanoseconds have passed.
+            and this many nanoseconds have passed. One with fewer than `min_video_frames` does not
+            wait for `timeout`.
         timeout_sightings: It also ends after this many sightings of other tracks, for each
             camera. That covers input without stamps, and a camera that has stopped.
     """

@@ -41,7 +41,7 @@ class Recipe(Weights):
     """How one built-in profile is built. docs/benchmarks/ says how its constants are chosen.
 
     Attributes:
-        folder: Its folder's name under $ROS_HOME.
+        folder: Its folder's name under $ROS_HOME/owl_ros/profiles.
         fingerprint: The built profile's, so that its state files can be found before it is built.
         size: The side of the network's input in pixels.
         min_objectness: The raw score that a box of no known class needs by default.

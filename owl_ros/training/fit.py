@@ -32,6 +32,9 @@ def fit(
 ) -> Profile:
     """Embeds the pictures, calibrates every learner on them, and writes the profile to `out`.
 
+    If `base` has a network's own head, its learners' constants stay, and only the added classes
+    are fitted.
+
     Args:
         backbones, size: The models to export, and the side of their input in pixels.
         base: A profile to add the classes to. Its classes keep their ids, and its backbones and so

@@ -92,8 +92,8 @@ def _autostart(nodes: list[Any]) -> bool:
 def _executor(at_camera_rate: bool) -> Any:
     """A single-threaded executor: the events executor for nodes at camera rate, if rclpy has it.
 
-    That one takes a third of the time for each message, but runs no coroutine, as the manager's
-    services need.
+    That one takes a third of the time for each message, but cannot run
+    coroutines, which the manager's services are.
     """
     from rclpy.executors import SingleThreadedExecutor
 

@@ -181,7 +181,7 @@ def _weak_classes(
 ) -> list[tuple[ClassRecord, str]]:
     """The classes that were lost, and the named ones that their pictures describe badly.
 
-    `records` are from before the migration, and `memory` from after it. Each comes with the reason.
+    `classes` are from before the migration, and `memory` from after it. Each comes with the reason.
     """
     learner, migrated = profile.learner(), memory.discovered()
     embeddings = {

@@ -81,7 +81,7 @@ def test_what_is_mostly_inside_a_person_is_private_and_has_no_picture(look, clas
     assert len(regions) == 3
     assert (regions.is_private != outside).all()
     assert [bool(picture) for picture in regions.thumbnails] == outside.tolist()
-    assert not look(pixels, classes, never_learn=()).private.any()
+    assert not look(pixels, classes, never_learn=()).is_private.any()
 
 
 def test_a_person_in_front_of_a_thing_is_blanked_in_its_picture(look):
@@ -128,7 +128,7 @@ def test_what_comes_in_over_the_edge_is_private_at_first(stage_profile, never_le
 
 
 def test_what_a_photo_cuts_off_may_be_stored(look):
-    assert not look(scene(gear=(200, 400, 80, 80))).private.item()
+    assert not look(scene(gear=(200, 400, 80, 80))).is_private.item()
 
 
 @pytest.mark.parametrize("seconds", [1.05, 10])
