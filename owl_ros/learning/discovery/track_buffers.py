@@ -71,7 +71,8 @@ class TrackUpdates(NamedTuple):
     Attributes:
         continued: The tracks that have new frames, and are long enough to be surely video.
         ended: The tracks that have ended with views that no class has taken.
-        singles: The sightings of the new tracks that have just one frame, as photos do.
+        singles: The sightings of tracks that have just one frame, as photos do. While a camera has
+            longer tracks, such a track may yet go on, so its sighting waits until it has ended.
     """
 
     continued: list[TrackBuffer]
@@ -122,7 +123,12 @@ class TrackBuffers:
 
     def take_updates(self) -> TrackUpdates:
         """Starts a round. A track that both continued and ended is given as ended in the next."""
-        singles = self.singles()
+        in_video = {(t.first.robot, t.first.camera) for t in self._open.values() if t.frames > 1}
+        singles = []
+        for track in self.singles():
+            if (track.first.robot, track.first.camera) not in in_video or self._has_ended(track):
+                singles.append(track.first)
+                track.pending = []
         ended = self._ended + [track for track in self._open.values() if self._has_ended(track)]
         self._open = {key: t for key, t in self._open.items() if not self._has_ended(t)}
         self._ended = list(filter(self._has_continued, ended))
@@ -131,10 +137,9 @@ class TrackBuffers:
         self._round_serial = self._serial
         return updates
 
-    def singles(self) -> list[Sighting]:
-        """The sighting of each track that began since the last round, and has only one frame."""
-        new = (track for track in self if track.serial > self._round_serial)
-        return [track.first for track in new if track.frames == 1 and not track.is_closed]
+    def singles(self) -> list[TrackBuffer]:
+        """The tracks of one frame whose sighting no round has taken yet."""
+        return [track for track in self if track.frames == 1 and track.pending]
 
     def close(self, shows_it: Callable[[Array], bool]) -> None:
         """Closes each track that has a view whose embedding passes this test."""

@@ -148,3 +148,26 @@ def test_glimpses_too_short_for_a_class_add_up_to_one(robot):
     robot.manager.learn()
 
     assert robot.ids() == [30000]
+
+
+def test_in_a_video_a_first_frame_becomes_a_residual_only_if_its_track_ends_there(robot):
+    def show(frame, **tracks):
+        seen = [Sighting(embedding(name), frame * 10**8, track) for name, track in tracks.items()]
+        robot.manager.observe(seen)
+
+    show(0, gear=1)
+    show(1, gear=1, hinge=2, idler=3)
+    robot.manager.learn()
+    assert not robot.memory.residuals
+
+    for frame in range(2, 5):
+        show(frame, gear=1, hinge=2)
+    robot.manager.learn()
+    [residual] = robot.memory.residuals
+    assert np.array_equal(residual.embedding, embedding("idler"))
+
+
+def test_a_photo_that_no_round_has_seen_is_kept_at_shutdown(robot):
+    robot.manager.observe([Sighting(embedding("gear"), track_id=1)])
+    robot.manager.flush()
+    assert len(robot.memory.residuals) == 1

@@ -31,7 +31,7 @@ class AdaptivePolicy(DiscoveryPolicy):
     def observe(self, state: DiscoveryState, sightings: Sequence[Sighting]) -> None:
         """Buffers the tracked sightings, and makes residuals of the others.
 
-        The next round treats a track that still has only one frame as a photo.
+        A later round treats a track that has had only one frame as a photo.
         """
         for sighting in sightings:
             state.tracks.add(sighting)  # It ignores one that has no track.
@@ -52,10 +52,10 @@ class AdaptivePolicy(DiscoveryPolicy):
 
     def buffered(self, state: DiscoveryState) -> list[Sighting]:
         views = [view for track in state.tracks if track.is_unassigned for view in track.pending]
-        return state.tracks.singles() + views
+        return [track.first for track in state.tracks.singles()] + views
 
     def flush(self, state: DiscoveryState) -> None:
-        _add_independent(state, state.tracks.take_updates().singles)
+        _add_independent(state, [track.first for track in state.tracks.singles()])
 
     def _recluster(self, state: DiscoveryState, lifecycle: ClassLifecycle) -> None:
         """Reclusters the residuals with the exemplars of the classes that they were recognised as.
