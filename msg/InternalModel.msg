@@ -1,5 +1,4 @@
-# Private: manager to classifiers. The learned part of a model: a whole one (a base),
-# or its difference from the last base (a patch).
+# Private: manager to classifiers. The learned part of a model: a base, or a patch to one.
 # These fields never change, so that a manager of any other version can be refused by name.
 uint16 protocol
 string fingerprint

@@ -1,4 +1,4 @@
-# Private: classifier to manager. A batch of unacknowledged evidence. An empty one is a heartbeat.
+# Private: classifier to manager. Evidence that has not been acknowledged, or none, as a heartbeat.
 # These fields never change, so that a robot of any other version can be refused by name.
 uint16 protocol
 string fingerprint
@@ -6,5 +6,5 @@ string robot
 
 uint64 sender    # Drawn at random when the classifier starts
 uint64 first     # The number of the first frame. A sender counts from 1
-uint32[] sizes   # Of each frame's evidence, in bytes
+uint32[] sizes   # Of each frame
 uint8[] frames   # Serialised InternalEvidence messages, end to end
