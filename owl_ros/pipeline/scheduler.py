@@ -114,7 +114,7 @@ class KeyframeScheduler:
         yield from self._propagate(entry)
 
     def finish(self, results: Iterable[Regions]) -> Iterator[Pass | Result]:
-        """Takes the regions of the running pass's frames. They are empty if the pass failed."""
+        """Takes one `Regions` for each frame of the running pass, or no items if it failed."""
         entries, self._running = self._running, []
         # Start a pass only if a queued frame still has no labels. Else wait for a fresher frame.
         if any(not self._newest[camera].is_published for camera in self._queue):

@@ -56,7 +56,7 @@ class Pictures:
 
     @classmethod
     def under(cls, path: Path, warn: Warn) -> "Pictures":
-        """A folder's pictures, or a single one. A picture's subfolder is taken as its class."""
+        """A folder's pictures, or a single one. A picture's top subfolder is its class."""
         if not path.is_dir():
             return cls(path.parent, [Picture(path)], warn)
         pictures = [

@@ -53,7 +53,7 @@ class Sighting:
         embedding: (d,), of any length.
         stamp: The image's, in nanoseconds.
         track_id: 0 for an independent sighting, which belongs to no track.
-        thumbnail: A JPEG, or empty. This package never decodes it.
+        thumbnail: A JPEG, or empty. Learning never decodes it.
     """
 
     embedding: Array
@@ -69,7 +69,7 @@ class KeptFrame:
     """A whole picture, with its n ≥ 1 objects that are of no known class.
 
     Attributes:
-        jpeg: The picture. This package never decodes it.
+        jpeg: The picture. Learning never decodes it.
         boxes: (n, 4) x, y, width and height, in fractions of the frame.
         embeddings: (n, d), of any length.
     """

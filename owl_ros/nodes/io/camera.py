@@ -23,7 +23,7 @@ class Camera:
     Everything here runs on the executor's thread.
 
     Attributes:
-        has_publisher: Whether the topic had an image publisher at the last `follow_graph`.
+        has_publisher: Whether the topic had an image publisher at the last `match_publisher`.
     """
 
     def __init__(

@@ -1,6 +1,6 @@
 """Lets the manager ask a classifier for a camera's recent views, to teach a class from.
 
-It has to ask, because a classifier does not send what looks known as evidence.
+It has to ask, because a classifier's evidence leaves out regions that are confidently known.
 """
 
 import threading

@@ -55,7 +55,7 @@ class Keyframe:
     Attributes:
         stamp: In nanoseconds.
         cells: The frame, reduced to `C.cells`.
-        since_last: The motion from the previous key frame to this one, if that is known.
+        motion: The motion from the previous key frame to this one, if that is known.
         warp: The motion from this frame to the newest. It is None after a cut or a reset.
         unchanged_until: The stamp of the last frame that did not differ from this one.
         regions: The network's result, once it has arrived.

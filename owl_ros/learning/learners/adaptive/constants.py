@@ -19,7 +19,7 @@ class Thresholds:
         known: The cosine to a known class's mean at which its score is 0.5. With a network's own
             head, the cosine above which a named or taught class overrides the head.
         temperature: The change in cosine that changes a score's log-odds by 1.
-        accept: The cosine to a discovered class's mean that an embedding needs to be of that class.
+        accept: The cosine to a discovered class's nearest centroid that its members must exceed.
         margin: By how much a typical member of a class exceeds `accept`.
         link: The mean cosine between embeddings that a cluster needs.
         merge: The cosine between two groups' means from which they are one class.
