@@ -26,6 +26,7 @@ endforeach()
 install(PROGRAMS scripts/owl DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/owl DESTINATION bin)
 install(PROGRAMS examples/greeter.py DESTINATION lib/${PROJECT_NAME} RENAME greeter)
+install(PROGRAMS examples/go_to.py DESTINATION lib/${PROJECT_NAME} RENAME go_to)
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
 ament_export_dependencies(rosidl_default_runtime)

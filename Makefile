@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # What the install builds or copies. The Python modules run from the sources.
 BUILT := pyproject.toml setup.py CMakeLists.txt package.xml \
-	$(wildcard requirements*.txt cmake/* msg/* srv/* launch/*.py config/* scripts/* examples/*.py)
+	$(shell find cmake -type f) \
+	$(wildcard requirements*.txt msg/* srv/* launch/*.py config/* scripts/* examples/*.py)
 
 # A sourced /opt/ros would mix its libraries with the ROS that pip installs here.
 unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE

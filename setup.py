@@ -35,10 +35,10 @@ def requirements() -> list[str]:
 
 
 class BuildInterfaces(build_ext):
-    """Generates owl_ros.msg and owl_ros.srv, and lays out the rest as an ament prefix."""
+    """Generates owl_ros.msg, owl_ros.srv and tf2_msgs, and lays out the rest as an ament prefix."""
 
     def run(self) -> None:
-        installed = self._cmake_install()
+        installed = self._cmake_install(ROOT, "owl_ros")
         generated = installed / "python" / "owl_ros"
         package = (ROOT if self.editable_mode else Path(self.build_lib)) / "owl_ros"
         for folder in ("msg", "srv"):
@@ -53,14 +53,24 @@ class BuildInterfaces(build_ext):
             for file in sorted((installed / folder).rglob("*"))
             if file.is_file()
         ]
+        self._add_tf2_msgs()
         if self.editable_mode:  # An editable wheel carries no data files.
             self.run_command("install_data")
 
-    def _cmake_install(self) -> Path:
+    def _add_tf2_msgs(self) -> None:
+        """Adds the module and its libraries. CMake must not find this part of a package."""
+        installed = self._cmake_install(ROOT / "cmake" / "tf2_msgs", "tf2_msgs")
+        install = self.get_finalized_command("install")
+        wheel = Path(install.install_lib if self.editable_mode else self.build_lib)
+        shutil.copytree(installed / "python" / "tf2_msgs", wheel / "tf2_msgs", dirs_exist_ok=True)
+        libraries = sorted(map(str, installed.glob("lib/*.so")))
+        self.distribution.data_files.append(("lib", libraries))
+
+    def _cmake_install(self, source: Path, name: str) -> Path:
         import ament_package
 
         ros_prefix = str(Path(ament_package.__file__).parents[4])
-        build = Path(self.build_temp).resolve()
+        build = Path(self.build_temp).resolve() / name
         shutil.rmtree(build, ignore_errors=True)  # Its cache names an earlier build environment.
         options = {
             "BUILD_TESTING": "OFF",
@@ -71,7 +81,7 @@ class BuildInterfaces(build_ext):
         }
         configure = [
             "-S",
-            ROOT,
+            source,
             "-B",
             build,
             "-GNinja",

@@ -9,16 +9,18 @@ import numpy as np
 from typer.testing import CliRunner
 
 from owl_ros.cli import app
+from owl_ros.storage.built_in import OBJECTS_V2, RECIPES
 from owl_ros.vision.extractor import CameraFrame, Extractor
 from owl_ros.vision.objects.track_embeddings import TrackEmbeddings
 from owl_ros.vision.regions import Regions
+from owl_ros.vision.runtime.backbone import fingerprint
 
 
 def cache_in(folder: Path, crops: bool = True) -> None:
     """Patches the detector, and the embedder if `crops` is set, to cache outputs in `folder`.
 
-    Files are keyed by pixels alone, so a folder serves one detector and one embedder. A frame takes
-    1.2 MB. The rest of the pipeline runs unchanged.
+    A frame's file is keyed by its pixels alone, so a folder serves one detector. It takes 1.2 MB.
+    The rest of the pipeline runs unchanged.
     """
     run, embed = Extractor.run, TrackEmbeddings.embed
     folder.mkdir(parents=True, exist_ok=True)
@@ -39,7 +41,9 @@ def cache_in(folder: Path, crops: bool = True) -> None:
         return [extractor.regions(frame, extractor.run(frame.pixels)) for frame in frames]
 
     def cached_embed(embedder: TrackEmbeddings, crops: list[np.ndarray]) -> np.ndarray:
-        files = [file_for(crop).with_suffix(".crop.npz") for crop in crops]
+        space = fingerprint([embedder._embedder])
+        suffix = ".crop.npz" if space == RECIPES[OBJECTS_V2].fingerprint else f".{space}.crop.npz"
+        files = [file_for(crop).with_suffix(suffix) for crop in crops]
         if new := [row for row, file in enumerate(files) if not file.exists()]:
             for row, embedding in zip(new, embed(embedder, [crops[r] for r in new]), strict=True):
                 keep(files[row], embedding=embedding)

@@ -27,11 +27,15 @@
     keep_frames: 0  # 0 to 500
     # Objects mode: a text file of class names to suggest, one per line. Default: built in.
     vocabulary: ""
-    # Objects mode: the known classes to start with, in English. Default: the profile's.
+    # Objects mode: keep a map of the objects in this TF frame. It needs depth_topic.
+    map_frame: ""
+    # The map that map_frame belongs to. Another id starts another map.
+    map_id: ""
+    # Objects mode: the known classes to start with, in English. Default: the profile's. For a name with a comma, write ["nuts, salted", cup].
     classes: []
     # The learning algorithm: adaptive (default), fevm, lc-evm, ncm, nno, gmm, cbcl, scail.
     learner: ""
-    # Never store sightings of these classes, or that resemble them.
+    # Never store sightings of these classes, or that resemble them. For a name with a comma, write [person, "card, credit"].
     never_learn: ["person"]
     # The manager's namespace. Default: this agent's.
     manager_namespace: ""
@@ -63,13 +67,17 @@
     min_objectness: 0.0  # 0.0 to 1.0
     # Maximum seconds between the stamps of a colour image and its depth image.
     depth_tolerance: 0.05  # 0.0 to 10.0
+    # Objects mode: publish instance masks, and with depth each object's points.
+    masks: false
+    # Where masks come from. auto: depth if there is a depth_topic, else the network, which is more exact and much slower.
+    mask_source: "auto"  # auto, depth, network
     # The file that makes `pause --all` survive a restart. Default: next to the state file, or with role:=robot under $ROS_HOME/owl_ros/states/.
     pause_file: ""
 
     # ---- Classifier ----
     # Minimum raw network score for a known label. 0: the profile's calibrated value.
     known_threshold: 0.0  # 0.0 to 1.0
-    # Objects mode: minimum label score, such as 0.5 or 0.5,person=0.3. Default: the profile's.
+    # Objects mode: minimum label score, such as 0.5 or 0.5,person=0.3. Default: the profile's. For a name with a comma, write 0.5,"nuts, salted"=0.3.
     min_score: ""
     # Caches the last model, for a start with no manager. Default: next to the state file, or with role:=robot under $ROS_HOME/owl_ros/states/.
     model_cache: ""
@@ -93,6 +101,8 @@
     learning: true
     # The state file, which holds the memory. Default: under $ROS_HOME/owl_ros/states/.
     state: ""
+    # Maximum objects in all maps. Gone ones are dropped first, then the longest unseen.
+    max_objects: 20000  # 1 to 100000
 
     # ---- Replay ----
     # A bag, video or picture folder to replay in place of a camera.

@@ -13,6 +13,8 @@ uint32[] track_ids
 float32[] embeddings  # (n, d), row-major
 sensor_msgs/CompressedImage[] thumbnails
 
+InternalObservations[<=1] observations  # Only with a map
+
 # Only with keep_frames
 uint8[] whole_frame  # A JPEG
 float32[] boxes  # (n, 4): x, y, width and height, as fractions of the frame's sides
@@ -20,3 +22,4 @@ float32[] boxes  # (n, 4): x, y, width and height, as fractions of the frame's s
 # Only in the answer to an InternalWanted
 uint32 request  # That message's number
 string refusal  # Why there are no views
+int32[] nearby_class_ids  # The last rows are views of other tracks, which have these classes

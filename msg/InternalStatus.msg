@@ -4,6 +4,8 @@ uint16 protocol
 string node
 uint64 instance  # Drawn at random when its process starts
 bool ready  # Active, and connected to the nodes before and after it
+bool paused  # The extractor has been told to stop all work
+string[] silent_cameras  # Its image topics on which frames have stopped coming
 
 # The model that the manager has committed, or that the classifier applies.
 string state_uuid
@@ -13,3 +15,7 @@ uint64 model_version
 string camera
 builtin_interfaces/Time stamp
 uint64 frames  # How many it has learned from since it was configured
+
+# The number of the local map with which the manager answered that frame, or of the last one that
+# the classifier has applied. 0 for none.
+uint64 local_map

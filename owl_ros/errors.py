@@ -17,11 +17,15 @@ class SettingError(OwlError, ValueError):
 
 
 class DataError(OwlError, ValueError):
-    """Embeddings, labels or a data set cannot be used."""
+    """Embeddings, labels, a data set or the argument of a Python call cannot be used."""
 
 
 class ImageError(OwlError):
     """One frame cannot be decoded. The next one may be fine."""
+
+
+class TransformError(OwlError):
+    """TF does not give a frame's pose. It may give the next one's."""
 
 
 class SourceError(OwlError):

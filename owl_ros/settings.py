@@ -5,134 +5,26 @@ here. Each node has one class. A setting that several nodes have is declared in 
 they share, so that its name means the same in all of them.
 """
 
-import difflib
-import re
-from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
-
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from typing import Literal
 
 from owl_ros.errors import SettingError
-
-S = TypeVar("S", bound="Settings")
+from owl_ros.settings_base import AutoSwitch, MinScore, Names, Namespace, Settings, Topics, setting
 
 REPLAY_TOPIC = ("replay/image",)  # The default image_topic when a source is replayed
-
-
-def _split(value: Any) -> Any:
-    """Splits `a,b` or `[a, b]` into distinct names. Anything but a string is returned as it is."""
-    if isinstance(value, str):
-        names = (name.strip(" '\"") for name in value.strip("[]").split(","))
-        return list(dict.fromkeys(filter(None, names)))
-    return value
-
-
-def _switch_text(value: Any) -> Any:
-    """Turns a bool or a string into lower-case text, for a switch that also takes `auto`."""
-    return str(value).lower() if isinstance(value, (bool, str)) else value
-
-
-def _ros_name(name: str) -> str:
-    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
-        raise ValueError("a ROS name has letters, digits and _ between slashes, and no digit first")
-    return name
-
-
-def parse_min_score(text: str) -> dict[str, float]:
-    """Parses `0.5,person=0.3` into a score by class name. The general score has the key ""."""
-    scores = {}
-    for entry in _split(text):
-        name, _, number = entry.replace(":", "=").rpartition("=")
-        try:
-            scores[name.strip(" =")] = score = float(number)
-        except ValueError:
-            score = -1
-        if not 0 <= score <= 1:
-            raise ValueError("it should be a score from 0 to 1, or a list like 0.5,person=0.3")
-    return scores
-
-
-def _min_score(value: Any) -> str:
-    """Validates `min_score`, and gives it as one string even if it came as a number or a list."""
-    text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
-    parse_min_score(text)
-    return text
-
-
-Namespace = Annotated[str, AfterValidator(lambda n: n if n in ("", "/") else _ros_name(n))]
-Names = Annotated[tuple[str, ...], BeforeValidator(_split)]  # A list, or a string with commas
-AutoSwitch = Annotated[Literal["auto", "true", "false"], BeforeValidator(_switch_text)]
-Topics = Annotated[tuple[Annotated[str, AfterValidator(_ros_name)], ...], BeforeValidator(_split)]
-
-
-def setting(default: Any, description: str, *, live: bool = False, **limits: Any) -> Any:
-    """Declares a setting. A `live` one can change while the node runs. `limits` go to pydantic."""
-    return Field(default, description=description, json_schema_extra={"live": live}, **limits)
-
-
-class Settings(BaseModel):
-    """An immutable, validated group of settings."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
-
-    @classmethod
-    def parse(cls: type[S], values: Mapping[str, Any]) -> S:
-        """Validates these values, and raises a `SettingError` that names the first wrong one."""
-        refuse_unknown(values, cls.model_fields)
-        try:
-            return cls.model_validate(dict(values))
-        except ValidationError as error:
-            first = error.errors()[0]
-            why = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            raise SettingError(f"{first['loc'][0]} cannot be {first['input']!r}: {why}") from None
-
-    @classmethod
-    def pick(cls: type[S], values: Mapping[str, Any]) -> S:
-        """Like `parse`, but ignores the names that belong to other nodes or to the launch."""
-        refuse_unknown(values, ARGUMENTS)
-        return cls.parse({name: values[name] for name in cls.model_fields if name in values})
-
-    @classmethod
-    def is_live(cls, name: str) -> bool:
-        return cls.model_fields[name].json_schema_extra == {"live": True}
-
-    @classmethod
-    def default_text(cls, name: str) -> str:
-        """The default as it would be typed after `name:=`."""
-        default = cls.model_fields[name].default
-        if isinstance(default, tuple):
-            return ",".join(default)
-        return str(default).lower() if isinstance(default, bool) else str(default)
-
-    @classmethod
-    def allowed(cls, name: str) -> str:
-        """The values that a setting takes, in words."""
-        field = cls.model_fields[name]
-        if get_origin(field.annotation) is Literal:
-            return ", ".join(filter(None, get_args(field.annotation)))
-        limits = {k: getattr(m, k) for m in field.metadata for k in ("ge", "le") if hasattr(m, k)}
-        if limits:
-            return f"{limits['ge']} to {limits['le']}"
-        return {bool: "true, false", str: "text"}.get(type(field.default), "names")
-
-
-def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
-    """Raises a `SettingError` for a name that is not declared, and suggests the closest one."""
-    declared = list(declared)
-    for name in names:
-        if name not in declared:
-            close = difflib.get_close_matches(name, declared, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(declared)}."
-            raise SettingError(f"there is no setting called {name!r}. {hint}")
-
 
 # Settings that are refused where they would have no effect. They need, in this order: a profile
 # that finds classes by name, objects mode, and one of the paper's learners.
 BY_NAME_ONLY = ("classes", "vocabulary")
-OBJECTS_ONLY = (*BY_NAME_ONLY, "min_objectness", "min_score", "keep_frames")
+OBJECTS_ONLY = (
+    *BY_NAME_ONLY,
+    "min_objectness",
+    "min_score",
+    "keep_frames",
+    "masks",
+    "map_frame",
+    "map_id",
+)
 PAPER_ONLY = ("cluster_at", "min_clusters", "min_cluster_size", "quality_gate")
 
 
@@ -219,17 +111,37 @@ class DepthSettings(_Cameras):
         return list(zip(self.depth_topic, infos, strict=False))
 
 
+class _MapFrame(Settings):
+    map_frame: str = setting(
+        "", "Objects mode: keep a map of the objects in this TF frame. It needs depth_topic."
+    )
+
+
+class MapSettings(_MapFrame):
+    """Which object map is kept."""
+
+    map_id: str = setting(
+        "", "The map that map_frame belongs to. Another id starts another map.",
+        live=True, max_length=100,
+    )  # fmt: skip
+
+
 class _Classes(Settings):
     """What the classifier and the manager must agree on about classes."""
 
     classes: Names = setting(
-        (), "Objects mode: the known classes to start with, in English. Default: the profile's."
+        (),
+        "Objects mode: the known classes to start with, in English. Default: the profile's. "
+        'For a name with a comma, write ["nuts, salted", cup].',
     )
     learner: str = setting(
         "", "The learning algorithm: adaptive (default), fevm, lc-evm, ncm, nno, gmm, cbcl, scail."
     )
     never_learn: Names = setting(
-        ("person",), "Never store sightings of these classes, or that resemble them.", live=True
+        ("person",),
+        "Never store sightings of these classes, or that resemble them. "
+        'For a name with a comma, write [person, "card, credit"].',
+        live=True,
     )
 
 
@@ -267,7 +179,9 @@ class _LockStep(Settings):
     )
 
 
-class ExtractorSettings(_ClassDetails, _LockStep, _Robot, DepthSettings, ProfileSettings):
+class ExtractorSettings(
+    MapSettings, _ClassDetails, _LockStep, _Robot, DepthSettings, ProfileSettings
+):
     """The extractor node's parameters."""
 
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
@@ -320,6 +234,13 @@ class ExtractorSettings(_ClassDetails, _LockStep, _Robot, DepthSettings, Profile
         0.05, "Maximum seconds between the stamps of a colour image and its depth image.",
         live=True, ge=0.0, le=10.0,
     )  # fmt: skip
+    masks: bool = setting(
+        False, "Objects mode: publish instance masks, and with depth each object's points."
+    )
+    mask_source: Literal["auto", "depth", "network"] = setting(
+        "auto", "Where masks come from. auto: depth if there is a depth_topic, else the network, "
+        "which is more exact and much slower.",
+    )  # fmt: skip
     pause_file: str = setting(
         "",
         "The file that makes `pause --all` survive a restart. Default: next to the state file, "
@@ -334,9 +255,10 @@ class ClassifierSettings(_Robot, _ManagerNamespace, _Classes, _Cameras, ProfileS
         0.0, "Minimum raw network score for a known label. 0: the profile's calibrated value.",
         live=True, ge=0.0, le=1.0,
     )  # fmt: skip
-    min_score: Annotated[str, BeforeValidator(_min_score)] = setting(
+    min_score: MinScore = setting(
         "",
-        "Objects mode: minimum label score, such as 0.5 or 0.5,person=0.3. Default: the profile's.",
+        "Objects mode: minimum label score, such as 0.5 or 0.5,person=0.3. Default: the profile's. "
+        'For a name with a comma, write 0.5,"nuts, salted"=0.3.',
         live=True,
     )
     model_cache: str = setting(
@@ -346,15 +268,21 @@ class ClassifierSettings(_Robot, _ManagerNamespace, _Classes, _Cameras, ProfileS
     )
 
 
-class ManagerSettings(DiscoverySettings, _LockStep, _ClassDetails, _Classes, ProfileSettings):
+class ManagerSettings(
+    DiscoverySettings, MapSettings, _LockStep, _ClassDetails, _Classes, ProfileSettings
+):
     """The manager node's parameters."""
 
     state: str = setting(
         "", "The state file, which holds the memory. Default: under $ROS_HOME/owl_ros/states/."
     )
+    max_objects: int = setting(
+        20000, "Maximum objects in all maps. Gone ones are dropped first, then the longest unseen.",
+        ge=1, le=100000,
+    )  # fmt: skip
 
 
-class ReplaySettings(_LockStep, _ManagerNamespace, DepthSettings, NodeSettings):
+class ReplaySettings(_MapFrame, _LockStep, _ManagerNamespace, DepthSettings, NodeSettings):
     """The replay node's parameters."""
 
     source: str = setting("", "A bag, video or picture folder to replay in place of a camera.")
@@ -409,3 +337,4 @@ ARGUMENTS: dict[str, type[Settings]] = {
     **dict.fromkeys(LaunchSettings.model_fields, LaunchSettings),
     **PARAMETERS,
 }
+Settings.declared.extend(ARGUMENTS)

@@ -8,17 +8,45 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 KINDS = ("db3", "mcap", "ros1")
+TF_TYPE = "tf2_msgs/msg/TFMessage"
 
 
-def write_bag(path, kind, frames, stranger=False, k=None):
+def link(parent, child, seconds=0, xyz=(0, 0, 0), xyzw=(0, 0, 0, 1)):
+    """One transform, for `tf_message` and `write_bag`."""
+    return parent, child, round(seconds * 10**9), xyz, xyzw
+
+
+def tf_message(*links, store=None, msgtype=TF_TYPE):
+    """A TFMessage as rosbags has it. The default store is ROS 2's."""
+    types = (store or get_typestore(Stores.ROS2_HUMBLE)).types
+    header = types["std_msgs/msg/Header"]
+    seq = [0] * ("seq" in header.__dataclass_fields__)
+    transforms = [
+        types["geometry_msgs/msg/TransformStamped"](
+            header(*seq, types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9)), parent),
+            child,
+            types["geometry_msgs/msg/Transform"](
+                types["geometry_msgs/msg/Vector3"](*map(float, xyz)),
+                types["geometry_msgs/msg/Quaternion"](*map(float, xyzw)),
+            ),
+        )
+        for parent, child, stamp, xyz, xyzw in links
+    ]
+    return types[msgtype](transforms)
+
+
+def write_bag(path, kind, frames, stranger=False, k=None, tf=(), tf_type=TF_TYPE):
     """`frames` are (topic, stamp, pixels or millimetres).
 
-    `stranger` adds a topic of a type that nobody has, and `k` one /camera_info.
+    `stranger` adds a topic of a type that nobody has, and `k` one /camera_info. `tf` are
+    (topic, link), each recorded at its stamp.
     """
     ros1 = kind == "ros1"
     store = get_typestore(Stores.EMPTY)
     store.register(get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE).fielddefs)
     store.register(get_types_from_msg("int32 ticks", "acme_msgs/msg/Wheel"))
+    if tf_type not in store.types:
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", tf_type))
     types, serialise = store.types, store.serialize_ros1 if ros1 else store.serialize_cdr
     if ros1:
         path = path.with_suffix(".bag")
@@ -44,6 +72,10 @@ def write_bag(path, kind, frames, stranger=False, k=None):
             )
             messages.append(("/camera_info", 1, info))
         messages.append((topic.lstrip("/") if ros1 else topic, stamp + 5, image))
+    for topic, one in tf:
+        messages.append((topic, one[2], tf_message(one, store=store, msgtype=tf_type)))
+    if tf:
+        messages.sort(key=lambda recorded: recorded[1])
     with writer:
         connections = {}
         for topic, time, message in messages:

@@ -24,6 +24,7 @@ def features(names, profile):
         image_size=(64, 48),
         boxes=np.arange(4.0 * count).reshape(count, 4),
         queries=Queries(),
+        is_weak=np.zeros(count, bool),
         positions=np.full((count, 6), np.nan),
         is_private=np.zeros(count, bool),
         suggested_names=[""] * count,

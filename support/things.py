@@ -11,7 +11,7 @@ from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS
-from owl_ros.pipeline.admin.teaching import Photo
+from owl_ros.pipeline.admin.requests import Photo
 from owl_ros.storage.profile import Profile
 from owl_ros.vision.runtime.backbone import Backbone
 

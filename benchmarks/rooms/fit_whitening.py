@@ -1,6 +1,6 @@
-"""Fits the whitening of the built-in embedder on real crops, and writes it into the package.
+"""Fits the whitening of a built-in embedder on real crops, and writes it into the package.
 
-    python -m benchmarks.rooms.fit_whitening DATA
+    python -m benchmarks.rooms.fit_whitening DATA [--profile objects]
 
 Whitening shrinks the directions in which views of one object differ. The views are of COCO's train
 objects, and of COIL's objects from all sides on pieces of COCO's pictures, each as a moving camera
@@ -19,7 +19,7 @@ from owl_ros import storage
 from owl_ros.arrays import unit
 from owl_ros.learning.learners.adaptive import whitening
 from owl_ros.sources.boxed import Scene, read_scenes
-from owl_ros.storage.built_in import OBJECTS, RECIPES
+from owl_ros.storage.built_in import OBJECTS, OBJECTS_SIGLIP, RECIPES
 from owl_ros.training import embedder
 from owl_ros.vision.image.boxes import window
 from owl_ros.vision.image.decoding import read_picture
@@ -84,7 +84,9 @@ def objects(data: Path, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    options, recipe = parser.parse_args(), RECIPES[OBJECTS].embedder
+    parser.add_argument("--profile", choices=(OBJECTS, OBJECTS_SIGLIP), default=OBJECTS)
+    options = parser.parse_args()
+    recipe = RECIPES[options.profile].embedder
     with TemporaryDirectory() as folder:
         network = embedder.write(recipe, Path(folder))
         session = Session(

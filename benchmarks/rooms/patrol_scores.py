@@ -26,6 +26,7 @@ class Sighting:
     kind: str  # Empty for a label that shows no object, and "furniture" for a table or shelf
     counts: bool  # The object is whole, and large enough.
     label: dict | None
+    object_id: int = 0
 
 
 def match(truth: dict, lines: Sequence[dict]) -> Iterator[Sighting]:
@@ -42,7 +43,7 @@ def match(truth: dict, lines: Sequence[dict]) -> Iterator[Sighting]:
             counts = thing["whole"] and np.prod(thing["box"][2:]) >= LEAST_SIDE**2
             kind = kinds.get(thing["object_id"], "furniture")
             label = labels[pairs[row]] if row in pairs else None
-            yield Sighting(index, frame["lap"], kind, bool(counts), label)
+            yield Sighting(index, frame["lap"], kind, bool(counts), label, thing["object_id"])
         for column in set(range(len(labels))) - set(pairs.values()):
             kind = "furniture" * bool((overlaps[is_furniture, column] >= IOU).any())
             yield Sighting(index, frame["lap"], kind, False, labels[column])

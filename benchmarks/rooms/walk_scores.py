@@ -30,12 +30,12 @@ def score(
         to_camera = Rotation.from_quat(frame.orientation).inv()
         places = {name: to_camera.apply(place - frame.position) for name, place in things.items()}
         for label in line["labels"]:
-            near = {_kind(name) for name, place in places.items() if _is_at(label, place)}
+            near = {_kind(name) for name, place in places.items() if is_at(label, place)}
             members[label["class_id"]].append(near)
         for name, place in places.items():
             offset = np.abs(FOCAL * place[:2] / place[2]) / [WIDTH / 2, HEIGHT / 2]
             if place[2] > 0 and offset.max() <= IN_VIEW:
-                ids = [label["class_id"] for label in line["labels"] if _is_at(label, place)]
+                ids = [label["class_id"] for label in line["labels"] if is_at(label, place)]
                 classed = [class_id for class_id in ids if class_id != UNKNOWN_ID]
                 classes[name].update(classed)
                 counts[name].update(in_view=1, one_label=len(ids) == 1, with_class=bool(classed))
@@ -55,7 +55,7 @@ def _kind(name: str) -> str:
     return name.split()[-1].removesuffix("s")
 
 
-def _is_at(label: dict, place: np.ndarray) -> bool:
+def is_at(label: dict, place: np.ndarray) -> bool:
     """Returns whether a label is near `place`, in the camera's frame, and small enough."""
     if "position" not in label:
         return False

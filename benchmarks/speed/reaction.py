@@ -44,22 +44,38 @@ def operate(page: Page, names: list[str]) -> dict[str, list[float]]:
             page.wait_for_timeout(5)
         seconds[action].append(time.monotonic() - started)
 
+    def name_it(name):
+        page.fill("dialog [aria-label=Name]", name)
+        page.wait_for_selector("dialog .preview :is(p, h3)")
+
+    def on_card(name, control):
+        page.mouse.move(0, 0)  # The list holds still under the pointer.
+        page.click(f".card:not(.ended):has(.name:text-is('{name}')) {control}")
+
+    def confirm(action, shows):
+        click(action, "dialog footer .primary", shows)
+        page.wait_for_selector("dialog", state="detached")
+
     for _ in range(ROUNDS):
-        page.fill("#teach-name", "other")
-        page.set_input_files("#photos", OTHER)
-        page.locator(".card:has-text('other') input").check()
-        page.fill("#teach-name", "taught")
-        click("teach", "#teach-view", lambda name: name == "taught")
-        page.click(".card:has-text('taught') .rename")
+        with page.expect_file_chooser() as chooser:
+            page.click("#teach-photos")
+        chooser.value.set_files(OTHER)
+        name_it("other")
+        page.click("dialog footer .primary")
+        page.wait_for_selector("dialog", state="detached")
+        page.click("#teach-view")
+        name_it("taught")
+        confirm("teach", lambda name: name == "taught")
+        on_card("taught", ".rename")
         page.fill("dialog input", "renamed")
-        click("rename", "dialog .primary", lambda name: name == "renamed")
-        page.locator(".card:has-text('renamed') input").check()
+        confirm("rename", lambda name: name == "renamed")
+        on_card("renamed", "input")
+        on_card("other", "input")
         page.click("#merge")
-        page.select_option("dialog select", label="other")
-        click("merge", "dialog .primary", lambda name: name == "other")
-        page.click(".card:has-text('other') .forget")
-        click("forget", "dialog .primary", lambda name: name != "other")
-        page.wait_for_selector(".card", state="detached")
+        page.check("dialog label:has-text('other') input")
+        confirm("merge", lambda name: name == "other")
+        on_card("other", ".forget")
+        confirm("forget", lambda name: name != "other")
     return seconds
 
 
@@ -81,7 +97,7 @@ def main() -> None:
                 time.sleep(0.1)
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(f"http://127.0.0.1:{PORT}")
-            page.wait_for_selector("#view")
+            page.wait_for_selector("#screen:not(.stale)")
             seconds = operate(page, names)
         finally:
             stop.set()

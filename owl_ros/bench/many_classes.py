@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from owl_ros.arrays import unit
 from owl_ros.learning.discovery.manager import NoveltyManager
-from owl_ros.learning.memory.records import Memory, Sighting
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import Sighting
 from owl_ros.settings import DiscoverySettings
 from owl_ros.storage.profile import Profile
 

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from owl_ros.cli import agent, bench, classes, doctor, evaluate, fit, label, profiles
+from owl_ros.cli import (
+    agent,
+    bench,
+    classes,
+    console,
+    doctor,
+    evaluate,
+    fit,
+    label,
+    objects,
+    profiles,
+)
 from owl_ros.errors import REFUSED, OwlError
 from owl_ros.terminal import fail
 
@@ -18,6 +29,7 @@ app = typer.Typer(
 )
 app.command()(agent.demo)
 app.command(epilog=agent.ARGUMENT_HELP)(agent.run)
+app.command()(console.console)
 app.command()(label.label)
 app.command()(fit.fit)
 app.command()(profiles.embed)
@@ -26,6 +38,7 @@ app.command()(doctor.doctor)
 app.command()(bench.bench)
 app.add_typer(profiles.app, name="profile")
 app.add_typer(classes.app, name="classes")
+app.add_typer(objects.app, name="objects")
 
 
 def main() -> None:

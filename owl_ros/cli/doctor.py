@@ -68,9 +68,13 @@ def _inference(settings: ExtractorSettings) -> Iterator[Finding]:
     """Loads the profile's network, reports any fallback, and times it on a random frame."""
     import numpy as np
 
-    from owl_ros.pipeline.profiles import needs_building, open_extractor, open_profile
+    from owl_ros.pipeline.profiles import missing_builds, open_extractor, open_profile
+    from owl_ros.storage.built_in import MASKS
 
-    if needs_building(name := settings.profile_name):
+    missing = missing_builds(name := settings.profile_name, with_segmenter=True)
+    if MASKS in missing:
+        yield "note", "masks", f"without depth, masks:=true needs `owl profile build {MASKS}`"
+    if name in missing:
         yield "note", "profile", f"nothing is timed before `owl profile build {name}`"
         return
     try:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from owl_ros.cli.fit_report import report
 from owl_ros.cli.options import Backbones, Device, Mode, Size
-from owl_ros.cli.profiles import describe
+from owl_ros.cli.profiles import Innermost, describe
 from owl_ros.cli.validation import choices
 from owl_ros.errors import SettingError
 from owl_ros.settings import ExtractorSettings
@@ -28,6 +29,7 @@ def fit(
     backbones: Backbones = None,
     size: Size = None,
     base: Annotated[str, Option("--from", help="Add the classes to those of this profile.")] = "",
+    innermost: Innermost = False,
     device: Device = "auto",
     seed: Annotated[int, Option(min=0, max=2**31, help="The random seed.")] = 0,
     anchors: Annotated[
@@ -48,17 +50,20 @@ def fit(
 ) -> None:
     """Make a profile that knows your own classes.
 
+    In frames mode it lists the classes first. At the end it prints the accuracy on held-out
+    pictures, and the pairs of classes that get confused.
+
     For the paper's learners, --classifier picks the known-class classifier, and --detector the
     novelty detector.
     """
-    from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, OBJECTS_V2
+    from owl_ros.storage.built_in import RECIPES
 
     ExtractorSettings.parse({"mode": mode or "frames", "device": device})
     if base:
         given: dict[str, object] = {"backbone": backbones, "size": size, "anchors": anchors}
         why = "--from keeps that profile's network"
         _refuse(why, **given, embedder=embedder, train_backbone=train_backbone)
-    if base in (OBJECTS, OBJECTS_V1, OBJECTS_V2):
+    if base in RECIPES and RECIPES[base].is_detector:
         raise SettingError(
             "the built-in objects profile finds classes by name: give them with classes:=. "
             "To train a detector instead, use --mode objects without --from."
@@ -75,17 +80,20 @@ def fit(
         owner = f"{base} keeps" if base else "a detector has"
         raise SettingError(f"{owner} its own head: drop --detector, --classifier and --gate")
     if "objects" in (mode, start and start.mode):
+        _refuse("this trains a detector on boxes", innermost=innermost)
         chosen = {"anchors": anchors, "epochs": epochs, "seed": seed}
         profile = _fit_detector(
             dataset, out, backbones or [], size, start, device, train_backbone, embedder, chosen
         )
+        describe(profile)
     else:
         given = {"anchors": anchors, "epochs": epochs, "embedder": embedder}
         _refuse("this fits frames mode", **given, train_backbone=train_backbone)
-        from owl_ros.training.fit import fit
+        from owl_ros.training.fit import assess, fit
 
-        profile = fit(dataset, out, backbones or (), size, start, device, seed, variant)
-    describe(profile)
+        profile = fit(dataset, out, backbones or (), size, start, device, seed, variant, innermost)
+        describe(profile)
+        report(profile, assess(profile, dataset, device, seed, innermost))
     note(f"Use it with profile:={out}")
 
 

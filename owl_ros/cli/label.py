@@ -1,7 +1,6 @@
 """`owl label`: runs the agent on a recording in one process, and prints the labels."""
 
 import json
-import math
 from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -67,38 +66,11 @@ def label(
 
 
 def _json_line(index: int, result: "LabelledFrame") -> dict[str, Any]:
-    """One frame as `--json` prints it. Times are in seconds, and boxes in pixels."""
-    from owl_ros.learning import Kind
-
-    regions, verdicts = result.regions, result.verdicts
+    """One frame as `--json` prints it. Times are in seconds."""
     return {
         "index": index,
         "source": result.frame.name,
         "stamp": result.frame.stamp / 1e9,
-        "computed_at": regions.computed_at / 1e9,
-        "labels": [
-            {
-                "kind": Kind.of(class_id).name.lower(),
-                "class_id": class_id,
-                "name": result.names[row],
-                "suggested_name": result.suggested_names[row],
-                "score": round(float(verdicts.score[row]), 6),
-                "objectness": round(float(regions.objectness[row]), 6),
-                "track_id": int(regions.track_ids[row]),
-                "box": _whole_pixels(*regions.boxes[row].tolist()),
-                **_position([round(metres, 4) for metres in regions.positions[row].tolist()]),
-            }
-            for row, class_id in enumerate(verdicts.class_id.tolist())
-        ],
+        "computed_at": result.regions.computed_at / 1e9,
+        "labels": result.json_labels(),
     }
-
-
-def _whole_pixels(x: float, y: float, width: float, height: float) -> list[int]:
-    """Rounds a box by its edges and not by its size, so that it stays inside the frame."""
-    left, top = round(x), round(y)
-    return [left, top, round(x + width) - left, round(y + height) - top]
-
-
-def _position(place: list[float]) -> dict[str, list[float]]:
-    """The JSON keys for a 3D position and extent in metres, or none if there is no depth."""
-    return {} if math.isnan(place[0]) else {"position": place[:3], "extent": place[3:]}

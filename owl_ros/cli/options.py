@@ -1,5 +1,6 @@
 """Declares the options and arguments that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -17,6 +18,8 @@ ProfileName = Annotated[
     str, Option("--profile", help="A profile's folder or built-in name. [default: the mode's]")
 ]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+State = Annotated[Path | None, Option(help="The state file. [default: the namespace's]")]
+Namespace = Annotated[str, Option(help="The agent's namespace, or in a fleet the manager's.")]
 Backbones = Annotated[
     list[str] | None,
     Option(

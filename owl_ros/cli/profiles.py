@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 app = Typer(help="Build or describe a profile.", no_args_is_help=True, rich_markup_mode=None)
 
 _DATASET_HELP = "A folder of class folders, or of train, val and test folders of them."
+_BUILT_IN_HELP = "frames, objects, objects-siglip, objects-v1, or masks for the masks' network."
 _SHOWN = 8  # Class names that a description lists
+
+Innermost = Annotated[
+    bool,
+    Option("--innermost", help="Take the innermost folders as the classes, not the top ones."),
+]
 
 
 def embed(
@@ -27,6 +33,7 @@ def embed(
     backbones: Backbones = None,
     size: Size = None,
     profile: Annotated[str, Option(help="Use this profile's network, which needs no torch.")] = "",
+    innermost: Innermost = False,
     device: Device = "auto",
 ) -> None:
     """Compute the embeddings of a data set's pictures, and save them."""
@@ -36,7 +43,7 @@ def embed(
     from owl_ros.sources.dataset import read_dataset
     from owl_ros.training.datasets import embed_dataset
 
-    splits = read_dataset(dataset, warn)
+    splits = read_dataset(dataset, warn, innermost)
     rows, width = embed_dataset(dataset, splits, out, backbones or (), size, base, device)
     note(f"Wrote {rows} embeddings of {width} numbers to {out}")
 
@@ -56,7 +63,7 @@ def embedding_profile(name: str, backbones: Sequence[str], size: int | None) -> 
 
 @app.command()
 def build(
-    name: Annotated[str, Argument(help="A built-in profile: frames, objects or objects-v1.")],
+    name: Annotated[str, Argument(help=_BUILT_IN_HELP)],
     out: Annotated[
         Path | None, Option(help="Write it here, to copy to a robot. [default: in $ROS_HOME]")
     ] = None,

@@ -1,4 +1,4 @@
-"""Finds what `owl classes` acts on: a running agent, or a stopped agent's state file."""
+"""Finds what `owl classes` and `owl objects` act on: a running agent, or a state file."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,8 @@ from pathlib import Path
 from owl_ros.errors import StateError
 from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.nodes.clients.class_admin import connect
-from owl_ros.pipeline.admin.class_admin import ClassAdmin, FileClassAdmin
+from owl_ros.pipeline.admin.file_admin import FileClassAdmin
+from owl_ros.pipeline.admin.requests import ClassAdmin
 from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import LaunchSettings
 from owl_ros.storage import locations
@@ -41,6 +42,11 @@ def open_admin(state: Path | None, namespace: str, profile: str = "") -> Iterato
     else:
         chosen = resolve({"profile": profile, "state": str(path)}, None, lambda _: None)
         yield FileClassAdmin(Path(chosen["state"]), chosen["profile"] or header.profile)
+
+
+def state_file(state: Path | None, namespace: str) -> Path:
+    """The given state file, or else the namespace's default one."""
+    return _certain_file(state, namespace) or _default_file(namespace)
 
 
 def file_to_migrate(state: Path | None, namespace: str) -> Path:

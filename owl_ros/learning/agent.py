@@ -1,9 +1,9 @@
-"""The Python interface: the whole open-world loop on plain embeddings, without ROS."""
+"""`Agent`: the whole open-world loop on plain embeddings, without ROS."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from owl_ros.arrays import usable
+from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.known.examples import Examples, Labelled, as_embeddings
@@ -12,7 +12,7 @@ from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import learner_type
 from owl_ros.learning.memory.records import Sighting
 from owl_ros.learning.smoothing import TemporalSmoother
-from owl_ros.learning.verdicts import Verdicts
+from owl_ros.learning.verdicts import UNKNOWN_ID, UNKNOWN_NAME, Verdicts
 
 
 class Agent:
@@ -53,6 +53,18 @@ class Agent:
         calibration = learner_class.calibrate(Fitting(examples, seed), Variant())
         return cls(NoveltyManager.blank(learner_class.load(examples, calibration)))
 
+    @property
+    def class_names(self) -> dict[int, str]:
+        """The name of each class in use by its id, and `unknown` for −1.
+
+        A step may merge or retire a class, so read the names before the step that they are for.
+        """
+        return {UNKNOWN_ID: UNKNOWN_NAME, **self._manager.model.snapshot.names}
+
+    def predict(self, batch: ArrayLike) -> Verdicts:
+        """Labels each of (n, d) embeddings by itself. It learns nothing, and changes no track."""
+        return self._manager.model.classify(self._rows(batch))
+
     def step(self, batch: ArrayLike, tracks: ArrayLike | None = None) -> Verdicts:
         """Labels a batch, and then learns from it.
 
@@ -62,8 +74,7 @@ class Agent:
                 this batch and the next. Without `tracks`, or with a negative number, a row is an
                 independent sighting.
         """
-        learner = self._manager.learner
-        rows = as_embeddings(batch, "the batch", learner.examples.train.x.shape[1])
+        learner, rows = self._manager.learner, self._rows(batch)
         track_ids = np.full(len(rows), -1) if tracks is None else np.asarray(tracks)
         if track_ids.shape != (len(rows),) or (len(rows) and track_ids.dtype.kind not in "iu"):
             raise DataError(f"tracks must hold one integer for each of the {len(rows)} rows")
@@ -76,3 +87,6 @@ class Agent:
         self._manager.observe(sightings)
         self._manager.learn()
         return verdicts
+
+    def _rows(self, batch: ArrayLike) -> Array:
+        return as_embeddings(batch, "the batch", self._manager.learner.examples.train.x.shape[1])

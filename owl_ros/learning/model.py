@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field, TypeAdapter
@@ -15,9 +15,22 @@ from owl_ros.learning.learners import Learner
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, UNKNOWN_NAME, Verdicts
 
 Threshold = float | tuple[float, ...]  # One score for all known classes, or one for each
-_Names = list[tuple[Annotated[int, Field(ge=0, lt=2**31)], str]]
-# A serialised snapshot's learner, names, state_uuid, version and suggested_names
-_HEADER = TypeAdapter(tuple[str, _Names, str, Annotated[int, Field(ge=0, lt=2**63)], _Names])
+_ClassId = Annotated[int, Field(ge=0, lt=2**31)]
+_Names = list[tuple[_ClassId, str]]
+
+
+class _Header(NamedTuple):
+    """A serialised snapshot's fields, but for its arrays."""
+
+    learner: str
+    names: _Names
+    state_uuid: str
+    version: Annotated[int, Field(ge=0, lt=2**63)]
+    suggested_names: _Names
+    ignored: tuple[_ClassId, ...] = ()
+
+
+_HEADER = TypeAdapter(_Header)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +44,7 @@ class Snapshot:
         state_uuid: The memory that it was fitted to. Empty for a profile's known classes alone.
         version: It rises with each new model of that memory.
         suggested_names: By id, for the discovered classes that have one.
+        ignored: The ids of the classes whose regions are neither published nor learned from.
     """
 
     learner: str
@@ -39,6 +53,7 @@ class Snapshot:
     state_uuid: str = ""
     version: int = 0
     suggested_names: Mapping[int, str] = field(default_factory=dict)
+    ignored: tuple[int, ...] = ()
 
     @property
     def known_names(self) -> tuple[str, ...]:
@@ -48,7 +63,9 @@ class Snapshot:
     def to_bytes(self) -> bytes:
         """A NumPy .npz archive of `learned`, with the other fields as JSON in `header`."""
         names, suggested = list(self.names.items()), list(self.suggested_names.items())
-        header = json.dumps([self.learner, names, self.state_uuid, self.version, suggested])
+        header = json.dumps(
+            _Header(self.learner, names, self.state_uuid, self.version, suggested, self.ignored)
+        )
         arrays: dict = {"header": np.array(header.encode()), **self.learned}
         archive = io.BytesIO()
         np.savez(archive, **arrays)
@@ -60,8 +77,8 @@ class Snapshot:
         try:
             learned = dict(np.load(io.BytesIO(data), allow_pickle=False))
             header = learned.pop("header").item()
-            learner, names, uuid, version, suggested = _HEADER.validate_json(header)
-            return cls(learner, dict(names), learned, uuid, version, dict(suggested))
+            learner, names, uuid, version, suggested, ignored = _HEADER.validate_json(header)
+            return cls(learner, dict(names), learned, uuid, version, dict(suggested), ignored)
         except Exception as error:  # NumPy, zipfile and json each have several of their own.
             raise DataError(f"the model is damaged: {describe(error)}") from None
 
@@ -82,8 +99,8 @@ class Model:
                 "Give the manager the same profile as this robot."
             )
         self.snapshot = snapshot
-        self.learner, self.known_names = learner, tuple(known_names)
-        self._known_ids = np.array([ids[name] for name in known_names])
+        self.known_names = tuple(known_names)
+        self.learner = learner.bound(np.array([ids[name] for name in known_names], np.int64))
 
     def name(self, class_id: int) -> str:
         return UNKNOWN_NAME if class_id == UNKNOWN_ID else self.snapshot.names[class_id]
@@ -115,7 +132,7 @@ class Model:
             )
             class_id = result.class_id.copy()  # The learner gives a known class's position.
             known = (class_id >= 0) & (class_id < FIRST_DISCOVERED_ID)
-            class_id[known] = self._known_ids[class_id[known]]
+            class_id[known] = self.learner.known_ids[class_id[known]]
             verdicts.class_id[valid] = class_id
             verdicts.score[valid] = result.score
             verdicts.novelty[valid] = result.novelty

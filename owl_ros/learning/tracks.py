@@ -77,6 +77,10 @@ class LruCache(Generic[T]):
         """The key's value, if it has one. This does not count as a use."""
         return self._values.get(key)
 
+    def values(self) -> list[T]:
+        """The least recently used first."""
+        return list(self._values.values())
+
     def use(self, key: Hashable) -> T:
         """The key's value, which is created if need be, and is now the last to be dropped."""
         if key not in self._values:

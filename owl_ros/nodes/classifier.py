@@ -4,24 +4,28 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from owl_ros import msg
-from owl_ros.errors import OwlError, RequestError
+from owl_ros.errors import OwlError
 from owl_ros.learning import Kind, Verdicts
-from owl_ros.learning.memory.records import Evidence
 from owl_ros.learning.model import Snapshot
 from owl_ros.learning.tracks import TrackIdMapper
+from owl_ros.mapping.local_map import LocalMap
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.io.markers import Markers
 from owl_ros.nodes.io.vision_msgs import open_vision_msgs_topics
+from owl_ros.nodes.map.conversions import to_mask_image, to_point_cloud
+from owl_ros.nodes.map.internal import read_geometry, to_observations
+from owl_ros.nodes.map.local_maps import LocalMapReceiver
 from owl_ros.nodes.transport.evidence_sender import EvidenceSender
 from owl_ros.nodes.transport.models import ModelReceiver
-from owl_ros.pipeline.admin.teaching import RecentViews
+from owl_ros.nodes.transport.view_server import ViewServer
 from owl_ros.pipeline.drawing import draw
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.profiles import check_settings, profile_for
@@ -29,6 +33,7 @@ from owl_ros.pipeline.upgrade import resolved
 from owl_ros.settings import ClassifierSettings
 from owl_ros.storage import locations, model_cache
 from owl_ros.vision.image.decoding import decode_compressed
+from owl_ros.vision.masks.instances import index_image
 from owl_ros.vision.regions import Regions
 
 # Seconds before the node reports that it is ready. Fast DDS programs announce themselves every 3 s,
@@ -64,12 +69,15 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self._labels = self.publisher(msg.LabelArray, topics.LABELS, 100)
         self._markers = self.publisher(MarkerArray, topics.MARKERS, 10)
         self._queries = self.publisher(msg.InternalQueries, topics.QUERIES, topics.latched())
-        self._views = self.publisher(msg.InternalEvidence, settings.at_manager(topics.VIEWS), 10)
         cameras = list(dict.fromkeys(map(self.resolve_topic_name, settings.image_topic)))
-        self._overlays = {
-            camera: self.publisher(Image, topic, 1)
-            for camera, topic in topics.annotated(cameras).items()
-        }
+        self._overlays, self._masks, self._clouds = (
+            {c: self.publisher(kind, t, depth) for c, t in topics.by_camera(name, cameras).items()}
+            for name, kind, depth in [
+                (topics.ANNOTATED, Image, 1),
+                (topics.MASKS, Image, 5),
+                (topics.POINTS, PointCloud2, 5),
+            ]
+        )
         self._vision_msgs = open_vision_msgs_topics(self)
 
     def activate(self) -> None:
@@ -78,15 +86,12 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
         self.resources.callback(self._disk_thread.drain)
         self._models = ModelReceiver(self, self._profile, self._on_model)
         self._evidence = EvidenceSender(self, self._profile.fingerprint)
+        self._local_maps = LocalMapReceiver(self, self._profile, self._on_local_map)
         queue_size = topics.FEATURES_DEPTH * len(self._overlays)
         self.subscribe(msg.InternalFeatures, topics.FEATURES, self._on_features, queue_size)
-        self._recent_views = RecentViews()
+        self._view_server = ViewServer(self)
         self._marker_builder = Markers()
         self._track_ids = TrackIdMapper()
-        # By robot and camera
-        self._last_key_frames: dict[tuple[str, str], msg.InternalFeatures] = {}
-        wanted = self.settings.at_manager(topics.WANTED)
-        self.subscribe(msg.InternalWanted, wanted, self._on_wanted, 10)
         self.every(0.2, self._report)
         self.apply_settings()
 
@@ -126,20 +131,24 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
 
     def _on_features(self, message: msg.InternalFeatures) -> None:
         """Labels one frame. A late one has had propagated labels, and only gives evidence."""
-        regions = conversions.from_features(message, self._profile)
+        regions = read_geometry(message, conversions.from_features(message, self._profile))
         track_ids = self._track_ids.of(message.instance, regions.track_ids)
-        regions = replace(regions, track_ids=track_ids)
+        regions = self._labeller.locate(replace(regions, track_ids=track_ids))
         verdicts = self._labeller.label(regions)
         if not message.late:
+            self._view_server.note_frame(message.camera)
             self._publish(message, *self._labeller.select(regions, verdicts))
         if evidence := self._labeller.evidence(regions, verdicts, message.robot):
-            self._evidence.put(conversions.to_evidence(evidence, message))
+            outgoing = conversions.to_evidence(evidence, message)
+            if seen := self._labeller.observations(regions, verdicts):
+                self._local_maps.listen(message.robot)
+                outgoing.observations = [to_observations(seen)]
+            self._evidence.put(outgoing)
             withheld = self._labeller.is_withheld(regions, verdicts)
-            self._recent_views.add(regions, withheld, message.robot)
-            self._last_key_frames[message.robot, message.camera] = message
+            self._view_server.add(message, regions, verdicts, withheld)
 
     def _publish(self, message: msg.InternalFeatures, regions: Regions, verdicts: Verdicts) -> None:
-        """Publishes the labels, and also as vision_msgs, markers and an image where wanted."""
+        """Publishes the labels, and where wanted their vision_msgs, markers, images and points."""
         labels = conversions.to_label_array(message, regions, verdicts, self._labeller)
         self._labels.publish(labels)
         self._counts.update(verdicts.kind.tolist())
@@ -147,32 +156,39 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             self._vision_msgs.publish(labels)
         if self._markers.get_subscription_count():
             self._markers.publish(self._marker_builder.update(labels))
+        if regions.masks is not None:
+            self._publish_masks(message, regions, verdicts)
         if message.picture:
             self._publish_overlay(message, regions, verdicts)
 
-    def _on_wanted(self, message: msg.InternalWanted) -> None:
-        """Answers the manager's request for a track's views, from which an operator teaches."""
-        if not (source := self._last_key_frames.get((message.robot, message.camera))):
-            return  # The request is for another robot's camera.
-        try:
-            views, refusal = self._recent_views.views(message.camera, message.track_id), ""
-        except RequestError as error:
-            views, refusal = [], str(error)
-        answer = conversions.to_evidence(Evidence(0, views), source)
-        answer.request, answer.refusal = message.request, refusal
-        self._views.publish(answer)
+    def _publish_masks(
+        self, message: msg.InternalFeatures, regions: Regions, verdicts: Verdicts
+    ) -> None:
+        """Publishes the frame's mask image if it is wanted, and its points if they have come."""
+        if (masks := _for_camera(self._masks, message.camera)).get_subscription_count():
+            indices = index_image(regions.masks or (), regions.boxes, regions.image_size)
+            masks.publish(to_mask_image(indices, message.header))
+        if regions.cloud is not None:
+            cloud = to_point_cloud(
+                regions.cloud, regions.track_ids, verdicts.class_id, message.header
+            )
+            _for_camera(self._clouds, message.camera).publish(cloud)
+
+    def _on_local_map(self, camera: str, local_map: LocalMap) -> None:
+        self._labeller.places.set_local_map(camera, local_map)
+        self._report()
 
     def _publish_overlay(
         self, message: msg.InternalFeatures, regions: Regions, verdicts: Verdicts
     ) -> None:
         """Publishes the frame that came in the message, with the labels drawn on it."""
-        # A lone camera may have been remapped in the extractor only.
-        overlay = self._overlays.get(message.camera) or next(iter(self._overlays.values()))
         pixels = decode_compressed(np.asarray(message.picture))
         names = self._labeller.names(regions, verdicts)
         suggested = self._labeller.suggested_names(regions, verdicts)
-        drawn = draw(pixels, regions.boxes, verdicts, names, suggested)
-        overlay.publish(conversions.to_image(drawn, message.header))
+        drawn = draw(pixels, regions.boxes, verdicts, names, suggested, regions.masks)
+        _for_camera(self._overlays, message.camera).publish(
+            conversions.to_image(drawn, message.header)
+        )
 
     def _on_model(self, snapshot: Snapshot) -> None:
         self._labeller.apply_checked(snapshot)
@@ -194,4 +210,10 @@ class ClassifierNode(AgentNode[ClassifierSettings]):
             ready=has_input and time.monotonic() > self._ready_at,
             state_uuid=snapshot.state_uuid if self._evidence.has_manager else "",
             model_version=snapshot.version,
+            local_map=self._local_maps.number,
         )
+
+
+def _for_camera(publishers: dict[str, Any], camera: str) -> Any:
+    """This camera's publisher. A lone camera may have been remapped in the extractor only."""
+    return publishers.get(camera) or next(iter(publishers.values()))

@@ -18,7 +18,8 @@ from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.memory import records
-from owl_ros.learning.memory.records import ClassRecord, Event, Evidence, Memory, Sighting
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import ClassRecord, Event, Evidence, Sighting
 from owl_ros.learning.model import Snapshot
 from owl_ros.nodes.topics import PROTOCOL
 from owl_ros.pipeline.labeller import Labeller
@@ -42,7 +43,7 @@ def from_time(time: Time) -> int:
 def to_image(pixels: Array, header: Header) -> Image:
     """An rgb8 image message of (height, width, 3) pixels."""
     height, width = pixels.shape[:2]
-    data = _packed("B", pixels)
+    data = packed("B", pixels)
     return Image(
         header=header, height=height, width=width, encoding="rgb8", step=3 * width, data=data
     )
@@ -62,14 +63,15 @@ def to_features(
         image_width=regions.image_size[0],
         image_height=regions.image_size[1],
         queries=to_queries(regions.queries),
-        track_ids=_packed("I", regions.track_ids),
-        boxes=_packed("f", regions.boxes),
-        places=_packed("f", regions.positions),
-        objectness=_packed("f", regions.objectness),
-        clear=_packed("B", regions.is_clear),
-        is_private=_packed("B", regions.is_private),
-        embeddings=_packed("f", regions.embeddings),
-        known_scores=_packed("f", [] if regions.known_scores is None else regions.known_scores),
+        track_ids=packed("I", regions.track_ids),
+        boxes=packed("f", regions.boxes),
+        places=packed("f", regions.positions),
+        objectness=packed("f", regions.objectness),
+        clear=packed("B", regions.is_clear),
+        is_private=packed("B", regions.is_private),
+        is_weak=packed("B", regions.is_weak),
+        embeddings=packed("f", regions.embeddings),
+        known_scores=packed("f", [] if regions.known_scores is None else regions.known_scores),
         suggested_names=list(regions.suggested_names),
         thumbnails=to_jpegs(regions.thumbnails),
         whole_frame=array.array("B", regions.whole_frame),
@@ -79,7 +81,8 @@ def to_features(
 
 def from_features(message: msg.InternalFeatures, profile: Profile) -> Regions:
     """The regions in an extractor's message, once its sender and its sizes are checked."""
-    rows = _row_reader(message, profile)
+    check_sender(message, profile)
+    rows = row_reader(message)
     head_classes = len(message.queries.classes) or profile.head_classes
     if len(message.suggested_names) != len(message.track_ids):
         raise DataError("it does not have one suggested name for each region")
@@ -94,6 +97,7 @@ def from_features(message: msg.InternalFeatures, profile: Profile) -> Regions:
         objectness=rows("objectness", 1)[:, 0],
         is_clear=rows("clear", 1)[:, 0] > 0,
         is_private=rows("is_private", 1)[:, 0] > 0,
+        is_weak=rows("is_weak", 1)[:, 0] > 0,
         track_ids=np.asarray(message.track_ids),
         embeddings=rows("embeddings", profile.width),
         known_scores=rows("known_scores", head_classes) if head_classes else None,
@@ -160,11 +164,11 @@ def to_evidence(evidence: Evidence, source: msg.InternalFeatures) -> msg.Interna
         robot=source.robot,
         camera=source.camera,
         labelled=evidence.labelled,
-        track_ids=_packed("I", [sighting.track_id for sighting in sightings]),
-        embeddings=_packed("f", [sighting.embedding for sighting in sightings]),
+        track_ids=packed("I", [sighting.track_id for sighting in sightings]),
+        embeddings=packed("f", [sighting.embedding for sighting in sightings]),
         thumbnails=to_jpegs([sighting.thumbnail for sighting in sightings]),
         whole_frame=array.array("B", frame.jpeg if frame else b""),
-        boxes=_packed("f", frame.boxes if frame else []),
+        boxes=packed("f", frame.boxes if frame else []),
     )
 
 
@@ -173,7 +177,8 @@ def from_evidence(message: msg.InternalEvidence, profile: Profile) -> Evidence:
 
     A sighting with an unusable embedding is dropped, and the kept frame with it.
     """
-    rows = _row_reader(message, profile)
+    check_sender(message, profile)
+    rows = row_reader(message)
     embeddings, stamp = rows("embeddings", profile.width), from_time(message.header.stamp)
     jpegs = [picture.data.tobytes() for picture in message.thumbnails]
     source = message.robot, message.camera
@@ -263,7 +268,7 @@ def to_jpegs(pictures: Sequence[bytes]) -> list[CompressedImage]:
     return [CompressedImage(format="jpeg", data=array.array("B", data)) for data in pictures]
 
 
-def _packed(code: str, values: Any) -> array.array:
+def packed(code: str, values: Any) -> array.array:
     """The values as a flat array.array of this type code.
 
     rclpy takes an array.array as it is. Anything else it checks element by element.
@@ -286,12 +291,11 @@ def check_sender(message: Any, profile: Profile) -> None:
         )
 
 
-def _row_reader(message: Any, profile: Profile) -> Callable[[str, int], Array]:
-    """Checks a message's sender and region count, and returns a reader of its flat arrays.
+def row_reader(message: Any) -> Callable[[str, int], Array]:
+    """Checks a message's region count, and returns a reader of its flat arrays.
 
     The reader takes a field's name and width, and gives (regions, width) or raises DataError.
     """
-    check_sender(message, profile)
     if (count := len(message.track_ids)) > MAX_REGIONS:
         raise DataError(f"it has {count} regions, and the limit is {MAX_REGIONS}")
     if len(message.thumbnails) != count:

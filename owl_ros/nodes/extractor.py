@@ -9,17 +9,22 @@ from pathlib import Path
 
 import cv2
 from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import SetBool
 
+from owl_ros.arrays import Array
 from owl_ros.errors import ImageError, StateError, describe
 from owl_ros.msg import InternalFeatures, InternalQueries
 from owl_ros.nodes import topics
 from owl_ros.nodes.base import AgentNode, Health
-from owl_ros.nodes.conversions import from_queries, to_features
+from owl_ros.nodes.conversions import from_queries, to_features, to_jpegs
 from owl_ros.nodes.io.camera import Camera
 from owl_ros.nodes.io.depth import DepthFeed
+from owl_ros.nodes.io.tf import TfFeed
+from owl_ros.nodes.map.internal import write_geometry
 from owl_ros.nodes.rate_monitor import RateMonitor
 from owl_ros.nodes.worker import Job
+from owl_ros.pipeline.map.geometry import NO_DEPTH, add_geometry
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
 from owl_ros.pipeline.scheduler import KeyframeScheduler, Pass, Result
 from owl_ros.pipeline.upgrade import resolved
@@ -28,10 +33,12 @@ from owl_ros.storage import locations
 from owl_ros.storage.pause import PauseFile
 from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.image.decoding import MAX_MESSAGE_BYTES, decode_message, stamp_of
-from owl_ros.vision.image.pictures import jpeg
+from owl_ros.vision.image.pictures import jpeg, resize
+from owl_ros.vision.masks.points import point_cloud
 from owl_ros.vision.regions import Queries, Regions
 
 _MAX_FAILURES = 10  # Failed passes in a row after which the node exits
+_CONSOLE_WIDTH = 1280  # The most pixels across a frame for the console
 _PAUSED = "all work is paused. `owl classes resume --all` lets it go on."
 
 
@@ -44,7 +51,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     2. The frame thread decodes it and gives it to the scheduler, which only this thread touches.
     3. For a key frame, the network thread runs the extractor, and hands the result back.
 
-    The frame thread then adds the depth and publishes, so the network waits for none of that.
+    The frame thread then adds depth and pose, and publishes, so the network waits for none of that.
     """
 
     name = "extractor"
@@ -61,12 +68,20 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             self.get_logger().warning(_PAUSED)
         cameras = dict.fromkeys(map(self.resolve_topic_name, self.settings.image_topic))
         self._depth_topics = dict(zip(cameras, self.settings.depth_topics(), strict=False))
-        # By camera, the topic on which the classifier publishes its annotated frames
-        overlays = topics.annotated(list(cameras))
-        # Each camera's image topic, and the `annotated` topic that its labels are drawn on
-        self._overlays = {c: self.resolve_topic_name(topic) for c, topic in overlays.items()}
+        # By camera, the classifier's topics for which data is sent only while they are subscribed
+        self._overlays, self._clouds = (
+            {
+                c: self.resolve_topic_name(t)
+                for c, t in topics.by_camera(name, list(cameras)).items()
+            }
+            for name in (topics.ANNOTATED, topics.POINTS)
+        )
         queue_size = topics.FEATURES_DEPTH * len(cameras)
         self._features = self.publisher(InternalFeatures, topics.FEATURES, queue_size)
+        self._console_frames = {
+            camera: self.publisher(CompressedImage, topic, 2)
+            for camera, topic in topics.by_camera(topics.FRAMES, list(cameras)).items()
+        }
 
         session = self._extractor.sessions[0]
         reasons = "".join(f". Not {device}: {why}" for device, why in session.absent.items())
@@ -76,6 +91,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         )
         for fallback in self._extractor.fallback_warnings():
             self.get_logger().warning(fallback)
+        if self.settings.map_frame and not self._depth_topics:
+            self.get_logger().warning(NO_DEPTH)
 
     def activate(self) -> None:
         self._published = self._key_frames = self._dropped = self._unclear = self._failures = 0
@@ -86,10 +103,11 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self._extractor.settings = self.settings
         self._network_thread = self.worker(capacity=1)
         self._frame_thread = self.worker(capacity=len(self._overlays))
-        self._scheduler = KeyframeScheduler(self._extractor, self.settings.lock_step)
+        self._scheduler = KeyframeScheduler(self._extractor, self.settings.lock_step, self._measure)
         cameras = (Camera(self, topic, self.settings, self._on_frame) for topic in self._overlays)
         self._cameras = [self.resources.enter_context(closing(camera)) for camera in cameras]
         self._depths = {c: DepthFeed(self, *pair) for c, pair in self._depth_topics.items()}
+        self._tf = TfFeed(self) if self.settings.map_frame else None
         self.subscribe(InternalQueries, topics.QUERIES, self._on_queries, topics.latched())
         self.serve(SetBool, topics.ENABLE, self._on_enable)
         self.every(0.2, self._watch_cameras)
@@ -105,6 +123,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         warnings = [self._drop_reason, _PAUSED if self._paused else ""]
         warnings += [camera.warning() for camera in self._cameras]
         warnings += [depth.warning for depth in self._depths.values()]
+        warnings.append(self._map_warning)
         if not self._has_queries:
             warnings.append("waiting for the classifier to name the classes")
         return Health(
@@ -125,14 +144,22 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             warning=" ".join(filter(None, warnings)),
         )
 
+    @property
+    def _map_warning(self) -> str:
+        """Why no frame reaches the map, or ""."""
+        return "" if not self._tf else self._tf.warning if self._depths else NO_DEPTH
+
     def _watch_cameras(self) -> None:
         """Follows the cameras' publishers, warns of their problems, and reports readiness."""
+        silent = []
         for camera in self._cameras:
             camera.match_publisher()
             if warning := camera.warning():
                 self.warn(warning)
+                silent.append(camera.topic)
         has_input = self._has_queries and all(camera.has_publisher for camera in self._cameras)
-        self.report(ready=has_input and self._features.get_subscription_count() > 0)
+        is_ready = has_input and self._features.get_subscription_count() > 0
+        self.report(ready=is_ready, paused=self._paused, silent_cameras=silent)
 
     def _on_frame(self, camera: str, message_type: type, data: bytes) -> None:
         """Takes a camera's image message, still serialised. It replaces any that is held."""
@@ -159,6 +186,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         except StateError as error:
             return SetBool.Response(success=False, message=str(error))
         self._paused = not request.data
+        self._watch_cameras()  # Its report tells the classifier that its views are now old.
         self._submit_held()
         message = "all work is paused" if self._paused else "work goes on"
         self.get_logger().info(message)
@@ -200,24 +228,51 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             else:
                 self._publish(*action)
 
+    def _measure(self, frame: CameraFrame, regions: Regions) -> Regions:
+        """The regions with as much geometry as there is, and a point cloud if it is wanted."""
+        settings, frame_id = self._extractor.settings, frame.header.frame_id
+        feed = self._depths.get(frame.camera)
+        if not (depth := feed and feed.depth_of(frame.stamp, regions.image_size, frame_id)):
+            return regions
+
+        def find_pose() -> Array | None:
+            return self._tf.pose(settings.map_frame, frame_id, frame.stamp) if self._tf else None
+
+        regions = add_geometry(regions, depth, settings, find_pose)
+        if settings.masks and self.count_subscribers(self._clouds[frame.camera]):
+            return replace(regions, cloud=point_cloud(regions, depth, frame.pixels))
+        return regions
+
     def _publish(self, frame: CameraFrame, regions: Regions, is_late: bool) -> None:
-        """Sends a frame's regions to the classifier, with 3D positions if there is depth.
+        """Sends a frame's regions to the classifier.
 
         The frame itself goes along only while its annotated topic has a subscriber. A late result
-        is only evidence, so it gets neither.
+        is only evidence, so it has neither that nor masks.
         """
-        if not is_late and (depth := self._depths.get(frame.camera)):
-            regions = depth.add_positions(regions, frame.header.frame_id)
+        if is_late or not self.settings.masks:
+            regions = replace(regions, masks=None, cloud=None)
+        if not is_late and self._console_frames[frame.camera].get_subscription_count():
+            self._publish_for_console(frame)
         wants_overlay = not is_late and self.count_subscribers(self._overlays[frame.camera])
         picture = jpeg(frame.pixels) if wants_overlay else b""
         features = to_features(regions, frame.header, self._robot, picture, self._profile)
+        write_geometry(features, regions)
         features.late, features.instance = is_late, self.instance
         self._features.publish(features)
         self._published += not is_late
         self._key_frames += not regions.is_propagated
-        self._unclear += not (regions.is_propagated or regions.is_clear.all())
+        self._unclear += not (regions.is_propagated or (regions.is_clear | regions.is_weak).all())
         if not is_late and frame.camera == self._drop_camera:
             self._drop_reason = ""
+
+    def _publish_for_console(self, frame: CameraFrame) -> None:
+        """Publishes the plain frame, on which the page draws the labels itself."""
+        pixels, (height, width) = frame.pixels, frame.pixels.shape[:2]
+        if width > _CONSOLE_WIDTH:
+            pixels = resize(pixels, _CONSOLE_WIDTH, max(1, height * _CONSOLE_WIDTH // width))
+        [message] = to_jpegs([jpeg(pixels, 80)])
+        message.header = frame.header
+        self._console_frames[frame.camera].publish(message)
 
     # On the network thread
 

@@ -1,4 +1,4 @@
-"""The manager node: evidence in; models, classes and events out. It also serves the operator."""
+"""The manager node: evidence in; models, classes and objects out. It serves the operator too."""
 
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -9,16 +9,21 @@ from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 
 from owl_ros.errors import DataError, DiskError, OwlError
+from owl_ros.learning.memory.objects import ObjectEvent
 from owl_ros.learning.memory.records import Event
 from owl_ros.msg import ClassEvent, ClassList, InternalEvidence, InternalParcel
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.conversions import ClassLister
+from owl_ros.nodes.map.describer import Describer
+from owl_ros.nodes.map.internal import from_observations
+from owl_ros.nodes.map.publisher import LIST_PERIOD, MapPublisher
 from owl_ros.nodes.services import Services
 from owl_ros.nodes.transport.evidence_receiver import MAX_SENDERS, EvidenceReceiver, read_frame
 from owl_ros.nodes.transport.models import ModelSender
 from owl_ros.nodes.transport.view_requests import ViewRequester
 from owl_ros.nodes.worker import Job
+from owl_ros.pipeline.admin.session_admin import SessionAdmin
 from owl_ros.pipeline.profiles import profile_for
 from owl_ros.pipeline.session import LearningSession
 from owl_ros.pipeline.upgrade import resolved
@@ -52,11 +57,12 @@ class ManagerNode(AgentNode[ManagerSettings]):
             self.get_logger().warning(_PAUSED)
         self._frames = 0
         self._last_frame: dict[str, object] = {}
-        self._logged_fault = ""
+        self._logged_fault = self._capacity_warning = ""
         self._model_sender = ModelSender(self, self._profile)
         self._class_lister = ClassLister()
         self._classes = self.publisher(ClassList, topics.CLASSES, topics.latched())
         self._events = self.publisher(ClassEvent, topics.CLASS_EVENTS, 100)
+        self._map = MapPublisher(self, self._profile, session)
         self.get_logger().info(
             f"{session.snapshot.learner} with {len(session.snapshot.known_names)} known and "
             f"{len(session.memory.discovered())} discovered classes, kept in {self._state_path}"
@@ -64,12 +70,15 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
     def activate(self) -> None:
         self._evidence = EvidenceReceiver(self, self._profile)
-        self._worker = self.worker(MAX_SENDERS + 2)  # A parcel each, plus "refresh" and "model"
+        self._worker = self.worker(MAX_SENDERS + 3)  # A parcel each, "refresh", "model" and "map"
+        self._describer = Describer(self, self._session, self._worker)
         self._view_requester = ViewRequester(self, self._profile)
-        Services(self, self._profile, self._session, self._view_requester, self._submit_request)
+        self._admin = SessionAdmin(self._session, self._profile, self._view_requester.views)
+        Services(self, self._session, self._admin, self._map, self._submit_request)
         self.subscribe(InternalParcel, topics.EVIDENCE, self._on_parcel, MAX_SENDERS)
         self.every(_REFRESH_PERIOD, lambda: self._worker.submit(self._refresh, key="refresh"))
         self.every(0.2, self._send_pending)
+        self.every(LIST_PERIOD / 4, lambda: self._worker.submit(self._refresh_map, key="map"))
         self._survive_disk_error(self._session.save)
         self._publish_model()
         self._report()
@@ -78,10 +87,18 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._session.check(settings)
 
     def apply_settings(self) -> None:
-        self._session.settings = self.settings
+        old, self._session.settings = self._session.settings, self.settings
+        jobs = [self._session.use_configured_map] * (old.map_id != self.settings.map_id)
+        jobs += [self._session.apply_never_learn] * (old.never_learn != self.settings.never_learn)
+        for job in jobs:
+            if self.is_active:
+                self._worker.submit_urgent(partial(self._survive_disk_error, job))
+            else:
+                self._survive_disk_error(job)
 
     def health(self) -> Health:
         residuals = len(self._session.memory.residuals)
+        warnings = [*self._evidence.warnings(), self._map.warning, self._capacity_warning]
         return Health(
             f"{self._discovered} discovered classes; {residuals} residuals wait"
             + ("" if self.settings.learning else "; learning is off"),
@@ -91,6 +108,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
                 "model_version": self._snapshot.version,
                 "discovered_classes": self._discovered,
                 "residuals": residuals,
+                "objects": self._map.present,
                 "learning": self.settings.learning,
                 "frames": self._frames,
                 "robots": ", ".join(self._evidence.robots()),
@@ -98,7 +116,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
                 "evidence_bytes": self._evidence.bytes_received,
                 "model_bytes": self._model_sender.bytes_sent,
             },
-            warning=" ".join(self._evidence.warnings()),
+            warning=" ".join(filter(None, warnings)),
             error=self._fault,
         )
 
@@ -116,6 +134,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
     def _learn_parcel(self, parcel: InternalParcel) -> None:
         """Learns from each new frame in a parcel, and reports the progress. On the worker."""
         last_stamps = {}
+        self._local_maps: dict[str, int] = {}  # By camera, the number of the one that it is sent
         for data in self._evidence.unpack(parcel):
             try:
                 frame = read_frame(data)
@@ -127,17 +146,24 @@ class ManagerNode(AgentNode[ManagerSettings]):
         if self.settings.lock_step:
             self._evidence.acknowledge()
         for camera, stamp in last_stamps.items():
-            self._last_frame = {"camera": camera, "stamp": stamp}
+            local_map = self._local_maps.get(camera, 0)
+            self._last_frame = {"camera": camera, "stamp": stamp, "local_map": local_map}
             self._report()
 
     def _learn_frame(self, frame: InternalEvidence) -> None:
         evidence = conversions.from_evidence(frame, self._profile)
         self._view_requester.note_camera(frame)
         self._resume_if_enabled()
-        if events := self._session.learn_from(evidence, frame.robot):
-            self._publish_change(events, frame.header)
+        seen = from_observations(frame, self._profile.width)
+        events = self._session.learn_from(evidence, frame.robot, seen)
+        if class_events := [event for event in events if isinstance(event, Event)]:
+            self._publish_change(class_events, frame.header)
         elif self.settings.lock_step:
             self._publish_refinement()
+        if seen:
+            changes = [event for event in events if isinstance(event, ObjectEvent)]
+            number = self._map.on_frame(seen.camera, frame.header.stamp, changes)
+            self._local_maps[frame.camera] = number
 
     def _resume_if_enabled(self) -> None:
         """Ends a saved pause once the `learning` parameter has been set to true.
@@ -163,6 +189,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
                 before = self._session.snapshot
                 if (events := request()) or self._session.snapshot is not before:
                     self._publish_change(events, Header(stamp=self.get_clock().now().to_msg()))
+                    self._map.resend_local_maps()
                     self._report()
                 done("")
             except OwlError as error:
@@ -188,12 +215,16 @@ class ManagerNode(AgentNode[ManagerSettings]):
         """Publishes the model and class list, then the events, so an event's class is listed."""
         self._publish_model()
         for event in events:
-            self._events.publish(conversions.to_class_event(event, header, self._snapshot))
+            if event.change.is_published:
+                self._events.publish(conversions.to_class_event(event, header, self._snapshot))
             self.get_logger().info(str(event))
 
     def _publish_model(self) -> None:
         self._snapshot = self._session.snapshot
         self._discovered = len(self._session.memory.discovered())
+        if (warning := self._session.warning) and warning != self._capacity_warning:
+            self.get_logger().warning(warning)
+        self._capacity_warning = warning
         self._model_sender.publish(self._snapshot)
         self._publish_classes()
 
@@ -214,8 +245,13 @@ class ManagerNode(AgentNode[ManagerSettings]):
             self._session.save()
             self._publish_model()
 
+    def _refresh_map(self) -> None:
+        self._map.publish_list()
+        self._describer.poll()
+
     def _refresh(self) -> None:
         """Retries a failed disk, and publishes changes that made no event. On the worker."""
+        self._admin.photos.release()
         if self._fault:
             self._session.recover()
         self._survive_disk_error(self._resume_if_enabled)

@@ -1,5 +1,6 @@
 """The replay node, which publishes a bag, a video or a folder of pictures as a camera would."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -7,9 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rclpy.serialization import deserialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
 
 from owl_ros.errors import SettingError
 from owl_ros.evaluation.protocol import protocol_source, score_stream, stream_pictures
@@ -17,10 +22,12 @@ from owl_ros.msg import ClassList, InternalStatus, LabelArray
 from owl_ros.nodes import topics
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.conversions import to_image, to_time
+from owl_ros.nodes.launch.process import OUTLAST_REPLAY
 from owl_ros.nodes.replay_progress import ReplayProgress
 from owl_ros.settings import REPLAY_TOPIC, ReplaySettings
 from owl_ros.sources import Frame, Source, open_source
 from owl_ros.sources.folder import RATE
+from owl_ros.sources.frame import TF, TF_QUEUE, TF_STATIC
 from owl_ros.sources.pacing import Pacer
 
 _WARN_AFTER = 15.0  # Seconds of waiting before a warning names what is awaited
@@ -38,6 +45,9 @@ class ReplayNode(AgentNode[ReplaySettings]):
     The worker's thread decodes, paces and publishes the frames. The executor's thread records the
     agent's labels and statuses in a ReplayProgress, and wakes the worker. Deactivating the node
     pauses the replay.
+
+    In an agent with a console, the process goes on after the source has ended, so that the results
+    can be reviewed.
     """
 
     name = "replay"
@@ -49,19 +59,23 @@ class ReplayNode(AgentNode[ReplaySettings]):
         needs_manager = self._lock_step or not settings.manager_namespace
         self._progress = progress = ReplayProgress(needs_manager)
         self._changed = threading.Condition()  # Guards `_progress`, `_playing` and `_closed`.
-        self._playing = self._closed = False
+        self._playing = self._closed = self._has_ended = False
         self._awaited = ""  # For the diagnostics
         self._last_sent: Frame | None = None
         self._handled_restarts = 0
 
         self._cameras = [self.publisher(Image, topic, 1) for topic in settings.image_topic]
-        self._companions = {  # Depth and camera info publishers, by their topics in the bag
+        self._companions = {  # Depth, camera info and TF publishers, by their topics in the bag
             "/" + topic.lstrip("/"): self.publisher(message_type, topic, qos)
             for pair in settings.depth_topics()
             for topic, message_type, qos in zip(
                 pair, (Image, CameraInfo), (10, topics.latched()), strict=True
             )
         }
+        self._static_links: dict[str, Any] = {}  # By child frame
+        if settings.map_frame:  # Otherwise the bag's TF could only disturb a live robot's.
+            self._companions[TF] = self.publisher(TFMessage, TF, TF_QUEUE)
+            self._companions[TF_STATIC] = self.publisher(TFMessage, TF_STATIC, topics.latched())
         use_sim_time = self.get_parameter("use_sim_time").value
         self._sim_clock = self.publisher(Clock, "/clock", 10) if use_sim_time else None
         self._monitor(LabelArray, topics.LABELS, progress.on_labels, 100)
@@ -72,6 +86,9 @@ class ReplayNode(AgentNode[ReplaySettings]):
         if self.resolve_topic_name(status) != self.resolve_topic_name(topics.STATUS):
             self._monitor(InternalStatus, status, progress.on_manager_status, status_qos)
 
+        self._extractor = self.create_client(ChangeState, "extractor/change_state")
+        self.resources.callback(self.destroy_client, self._extractor)
+
         self.worker(capacity=1).submit(self._replay)
         self.resources.callback(self._set_flag, "_closed", True)
 
@@ -80,9 +97,14 @@ class ReplayNode(AgentNode[ReplaySettings]):
         self.resources.callback(self._set_flag, "_playing", False)
 
     def health(self) -> Health:
+        playing = f"{'has played' if self._has_ended else 'playing'} {self.settings.source}"
         return Health(
-            f"waiting for {self._awaited}" if self._awaited else f"playing {self.settings.source}",
-            {"frames_sent": self._progress.sent, "frames_labelled": self._progress.labelled},
+            f"waiting for {self._awaited}" if self._awaited else playing,
+            {
+                "frames_sent": self._progress.sent,
+                "frames_labelled": self._progress.labelled,
+                "ended": self._has_ended,
+            },
         )
 
     def _source_opener(self) -> Callable[[], Source]:
@@ -103,11 +125,12 @@ class ReplayNode(AgentNode[ReplaySettings]):
             )
         given = "image_topic" in settings.model_fields_set and settings.image_topic != REPLAY_TOPIC
         image_topics = settings.image_topic if given else ()
-        source = open_source(path, warn, image_topics, settings.depth_topics())
+        tf = bool(settings.map_frame)
+        source = open_source(path, warn, image_topics, settings.depth_topics(), tf)
         return lambda: source
 
     def _replay(self) -> None:
-        """The worker's one job: waits for the agent, plays the source, and ends the process."""
+        """The worker's one job: waits for the agent, plays the source, and ends."""
         with suppress(_Closed):
             self._wait(self._awaits_start)
             source = self._open_source()
@@ -122,7 +145,16 @@ class ReplayNode(AgentNode[ReplaySettings]):
             else:
                 self._wait(self._progress.awaits_last_frame, _LAST_FRAME_TIMEOUT)
             self._summarise()
+            self._end()
+
+    def _end(self) -> None:
+        """Ends the process or, for a console, only the extractor's wait for more frames."""
+        if not os.environ.get(OUTLAST_REPLAY):
             self.exit_code = 0
+            return
+        self._has_ended, self._awaited = True, ""
+        self._extractor.call_async(ChangeState.Request(transition=Transition(label="deactivate")))
+        self.get_logger().info("the replay has ended. The console stays up until Ctrl-C.")
 
     def _play(self, source: Source, pacer: Pacer) -> None:
         """Publishes every frame once, at its time, and in lock step after the last is processed."""
@@ -156,14 +188,25 @@ class ReplayNode(AgentNode[ReplaySettings]):
             self._handled_restarts = progress.restarts
 
     def _send(self, frame: Frame) -> None:
-        """Publishes a frame's simulated time, its depth and camera info, and then its image."""
+        """Publishes a frame's simulated time, its depth, camera info and TF, and then its image."""
         camera, self._last_sent = self._cameras[frame.camera], frame
         if self._sim_clock:
             self._sim_clock.publish(Clock(clock=to_time(frame.time)))
+        self._send_static_links([c.data for c in frame.companions if c.topic == TF_STATIC])
         for companion in frame.companions:
-            self._companions[companion.topic].publish(companion.data)
+            if companion.topic != TF_STATIC:
+                self._companions[companion.topic].publish(companion.data)
         header = Header(stamp=to_time(frame.stamp), frame_id=frame.frame_id)
         camera.publish(to_image(frame.pixels, header))
+
+    def _send_static_links(self, messages: list[bytes]) -> None:
+        """Publishes new static transforms along with all earlier ones: one message is latched."""
+        for data in messages:
+            for link in deserialize_message(data, TFMessage).transforms:
+                self._static_links[link.child_frame_id.lstrip("/")] = link
+        if messages:
+            links = list(self._static_links.values())
+            self._companions[TF_STATIC].publish(TFMessage(transforms=links))
 
     def _summarise(self) -> None:
         """Prints the frame counts, and the OWM if the frames have true classes."""
@@ -178,8 +221,9 @@ class ReplayNode(AgentNode[ReplaySettings]):
     def _awaits_start(self) -> str:
         """What is missing before a frame can be sent, or ""."""
         publishers = [*self._cameras, *self._companions.values()]
-        subscribed = all(publisher.get_subscription_count() for publisher in publishers)
-        return self._progress.awaits_start() or ("" if subscribed else "a subscriber to the images")
+        unheard = (p.topic_name for p in publishers if not p.get_subscription_count())
+        topic = next(unheard, "")
+        return self._progress.awaits_start() or (topic and f"a subscriber to {topic}")
 
     def _wait(self, awaits: Callable[[], str], timeout: float | None = None) -> None:
         """Blocks the worker until the node is active and nothing is awaited.

@@ -38,6 +38,7 @@ class ReplayProgress:
         self._last_sent = ("", 0)  # A frame is identified by its camera and stamp.
         self._last_key_frame = self._last_sent  # The frame that the last labels were computed on
         self._learned: dict[str, int] = {}  # By camera, the manager's last stamp
+        self._local_maps: dict[str, int] = {}  # By camera, the one that answered that frame
         self.restarts = 0
 
     def on_sent(self, camera: str, stamp: int, truth: str) -> None:
@@ -63,6 +64,7 @@ class ReplayProgress:
         self._statuses[message.node] = message
         if message.camera:
             self._learned[message.camera] = from_time(message.stamp)
+            self._local_maps[message.camera] = message.local_map
 
     def on_manager_status(self, message: InternalStatus) -> None:
         """Records a status from the manager's namespace, ignoring any other nodes in there."""
@@ -89,6 +91,9 @@ class ReplayProgress:
             return "the last frame's labels"
         if self._needs_manager and self.sent and self._last_key_frame not in self._learned.items():
             return "the manager to learn from the last frame"
+        sent = self._needs_manager and self._local_maps.get(self._last_key_frame[0])
+        if sent and self._statuses["classifier"].local_map < sent:
+            return "the classifier to apply the manager's map"
         return self._awaits_model()
 
     def _awaits_model(self) -> str:

@@ -2,65 +2,66 @@
 
 import array
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 from rclpy.parameter import Parameter
 from rclpy.task import Future
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from owl_ros import srv
-from owl_ros.arrays import evenly
 from owl_ros.errors import RequestError
-from owl_ros.learning.memory.editing import Editor, clean_name
+from owl_ros.learning.memory.names import clean_name
 from owl_ros.learning.memory.records import Event
-from owl_ros.learning.verdicts import UNKNOWN_ID, Kind
+from owl_ros.learning.verdicts import Kind
 from owl_ros.nodes import topics
-from owl_ros.nodes.conversions import to_jpegs
-from owl_ros.nodes.transport.view_requests import ViewRequester
-from owl_ros.pipeline.admin.class_admin import AdminResult, export
-from owl_ros.pipeline.admin.migration import unpack_export
-from owl_ros.pipeline.admin.teaching import Photo, photo_views
+from owl_ros.nodes.map.conversions import write_found
+from owl_ros.nodes.map.publisher import MapPublisher
+from owl_ros.nodes.transport import admin_calls
+from owl_ros.pipeline.admin.requests import AdminResult, Photo, TeachRequest, ViewSource
+from owl_ros.pipeline.admin.session_admin import SessionAdmin
+from owl_ros.pipeline.map import search
+from owl_ros.pipeline.map.listing import Query
 from owl_ros.pipeline.session import LearningSession
-from owl_ros.storage.profile import Profile
-from owl_ros.storage.state import EmbeddingSpace
 from owl_ros.vision.text.words import name_key
 
-# Carries out a request, fills in its own service's response fields, and returns the events.
-Handler = Callable[[Any, Any], list[Event]]
+# Carries out a request, and fills in the response fields that are its own service's.
+Handler = Callable[[Any, Any], AdminResult | None]
 # Queues a job for the manager's worker, with a callback that gets its error text, or "".
 SubmitRequest = Callable[[Callable[[], list[Event]], Callable[[str], None]], None]
-
-_SHOWN_RESIDUALS = 48  # The most thumbnails of residuals in one response
 
 
 class Services:
     """Offers the operator's services for as long as the manager is active.
 
     A request arrives on the executor's thread, which hands it to `submit` and stays free meanwhile.
-    The handlers (`_rename` and so on) run on the manager's worker thread, which owns the memory.
+    The handlers (`_teach` and so on) run on the manager's worker thread, which owns the memory.
     """
 
     def __init__(
         self,
         node: Any,
-        profile: Profile,
         session: LearningSession,
-        view_requester: ViewRequester,
+        admin: SessionAdmin,
+        object_map: MapPublisher,
         submit: SubmitRequest,
     ) -> None:
-        self._node, self._profile, self._session = node, profile, session
-        self._view_requester, self._submit = view_requester, submit
-        self._space = EmbeddingSpace(profile.fingerprint, profile.space, profile.width)
+        self._node, self._session, self._admin = node, session, admin
+        self._map, self._submit = object_map, submit
         self._serving = True
         node.resources.callback(setattr, self, "_serving", False)
-        self._serve(srv.RenameClass, topics.RENAME, self._rename)
-        self._serve(srv.MergeClasses, topics.MERGE, self._merge)
-        self._serve(srv.ForgetClass, topics.FORGET, self._forget)
+        self._serve(srv.RenameClass, topics.RENAME, lambda r, _: admin.rename(r.class_id, r.name))
+        self._serve(srv.MergeClasses, topics.MERGE, lambda r, _: admin.merge(r.class_ids, r.into))
+        self._serve(srv.ForgetClass, topics.FORGET, lambda r, _: admin.forget(r.class_id))
+        self._serve(srv.IgnoreClass, topics.IGNORE, lambda r, _: admin.ignore(r.class_id, r.ignore))
+        self._serve(Trigger, topics.UNDO, lambda *_: admin.undo())
         self._serve(srv.TeachClass, topics.TEACH, self._teach)
         self._serve(srv.SetClasses, topics.SET_CLASSES, self._set_classes)
         self._serve(srv.ExportClasses, topics.EXPORT, self._export)
         self._serve(srv.ImportClasses, topics.IMPORT, self._import)
-        self._serve(srv.InternalPictures, topics.PICTURES, self._pictures)
+        self._serve(srv.InternalAdmin, topics.ADMIN, self._call_admin)
+        self._serve(srv.FindObjects, topics.FIND_OBJECTS, self._find_objects)
+        self._serve(Trigger, topics.CLEAR_OBJECTS, self._clear_objects)
         self._serve(SetBool, topics.ENABLE_LEARNING, self._enable_learning)
 
     def _serve(self, service_type: type, name: str, handler: Handler) -> None:
@@ -74,10 +75,12 @@ class Services:
             memory = self._session.memory
             if (wanted := getattr(request, "state_uuid", "")) not in ("", memory.uuid):
                 raise RequestError(f"that was meant for the state {wanted}. This is {memory.uuid}.")
-            if events := handler(request, response):
-                response.message = AdminResult.of(events, memory).message
-                response.model_version = memory.version
-            return events
+            self._admin.events = []
+            if result := handler(request, response):
+                response.message = result.message
+                if hasattr(response, "model_version"):
+                    response.model_version = result.model_version
+            return self._admin.events
 
         async def answer(request: Any, response: Any) -> Any:
             executor = self._node.executor
@@ -98,75 +101,56 @@ class Services:
 
         self._node.serve(service_type, name, answer)
 
-    def _rename(self, request: Any, response: Any) -> list[Event]:
-        return self._session.edit(lambda editor: editor.rename(request.class_id, request.name))
+    def _teach(self, request: Any, response: Any) -> AdminResult:
+        photos = [
+            Photo(photo.header.frame_id or f"photo {number}", photo.data.tobytes())
+            for number, photo in enumerate(request.photos, 1)
+        ]
+        source = ViewSource(photos, request.track_id, request.robot, request.camera)
+        result = self._admin.teach(TeachRequest(request.name, source, request.add))
+        response.class_id = result.class_ids[0]
+        return result
 
-    def _merge(self, request: Any, response: Any) -> list[Event]:
-        return self._session.edit(lambda editor: editor.merge(request.class_ids, request.into))
-
-    def _forget(self, request: Any, response: Any) -> list[Event]:
-        return self._session.edit(lambda editor: editor.forget(request.class_id))
-
-    def _teach(self, request: Any, response: Any) -> list[Event]:
-        """Teaches a class from the request's photos or, without any, from a camera's view."""
-        self._editor().check_teaching(request.name, request.add)  # Before the slow part
-        if request.photos:
-            photos = [
-                Photo(photo.header.frame_id or f"photo {number}", photo.data.tobytes())
-                for number, photo in enumerate(request.photos, 1)
-            ]
-            never_learn = self._session.settings.never_learn
-            views = photo_views(photos, self._profile, never_learn, request.robot)
-        else:
-            views = self._view_requester.views(request.robot, request.camera, request.track_id)
-        events = self._session.teach(request.name, views, request.add)
-        response.class_id = events[0].record.class_id
-        return events
-
-    def _set_classes(self, request: Any, response: Any) -> list[Event]:
+    def _set_classes(self, request: Any, response: Any) -> AdminResult:
         events, snapshot = self._session.set_classes(request.names), self._session.snapshot
+        self._admin.events += events
         known = {i: name for i, name in snapshot.names.items() if Kind.of(i) is Kind.KNOWN}
         ids = {name_key(name): class_id for class_id, name in known.items()}
         response.class_ids = [ids[name_key(clean_name(name))] for name in request.names]
-        response.message, response.model_version = f"{len(ids)} known classes", snapshot.version
-        return events
+        message = "; ".join(map(str, events)) or f"{len(ids)} known classes"
+        return AdminResult(message, (), snapshot.version)
 
-    def _export(self, request: Any, response: Any) -> list[Event]:
-        if request.format == "coco":
-            data = self._session.export_coco(request.class_ids)
-        elif request.format in ("", "owl"):
-            data = export(self._session.memory, request.class_ids, self._space)
-        else:
+    def _export(self, request: Any, response: Any) -> None:
+        if request.format not in ("", "owl", "coco"):
             raise RequestError(f"format cannot be {request.format!r}. There are: owl, coco")
-        response.data = array.array("B", data)
-        return []
+        export = self._admin.export_coco if request.format == "coco" else self._admin.export
+        response.data = array.array("B", export(request.class_ids))
 
-    def _import(self, request: Any, response: Any) -> list[Event]:
-        records = unpack_export(request.data.tobytes(), self._space, self._profile)
-        events = self._session.import_classes(records)
-        response.class_ids = AdminResult.of(events, self._session.memory).class_ids
-        return events
+    def _import(self, request: Any, response: Any) -> AdminResult:
+        result = self._admin.import_classes(request.data.tobytes())
+        response.class_ids = result.class_ids
+        return result
 
-    def _pictures(self, request: Any, response: Any) -> list[Event]:
-        """Gives a class's count of exemplars and its thumbnails, or for −1 the residuals'."""
-        if request.class_id == UNKNOWN_ID:
-            sightings = self._session.waiting()
-            newest_first = [s.thumbnail for s in reversed(sightings) if s.thumbnail]
-            pictures = [newest_first[row] for row in evenly(len(newest_first), _SHOWN_RESIDUALS)]
-        else:
-            record = self._editor().record(request.class_id)
-            sightings, pictures = list(record.exemplars), record.thumbnails
-        response.count, response.thumbnails = len(sightings), to_jpegs(pictures)
-        return []
+    def _call_admin(self, request: Any, response: Any) -> None:
+        if request.protocol != topics.PROTOCOL:
+            raise RequestError("the agent runs another version of owl_ros. Run one everywhere.")
+        response.result = admin_calls.call(self._admin, request.method, request.arguments)
 
-    def _enable_learning(self, request: Any, response: Any) -> list[Event]:
+    def _find_objects(self, request: Any, response: Any) -> None:
+        session = self._session
+        query = Query(**{field.name: getattr(request, field.name) for field in fields(Query)})
+        write_found(response, search.find(session.memory, query, session.namer, self._map.tracks()))
+        response.header.stamp = self._node.get_clock().now().to_msg()
+
+    def _clear_objects(self, request: Any, response: Any) -> AdminResult:
+        result = self._admin.clear_objects()
+        self._map.resend_local_maps()
+        self._node.get_logger().info(result.message)
+        return result
+
+    def _enable_learning(self, request: Any, response: Any) -> AdminResult:
         """Pauses or resumes learning, both in the state file and in the `learning` parameter."""
-        self._session.pause(not request.data)
+        result = self._admin.enable_learning(request.data)
         self._node.set_parameters([Parameter("learning", value=request.data)])
-        response.message = "learning goes on" if request.data else "learning is paused"
-        self._node.get_logger().info(response.message)
-        return []
-
-    def _editor(self) -> Editor:
-        """An editor that is used only to check requests and look up classes, never to edit."""
-        return Editor(self._session.memory, self._session.settings.max_classes)
+        self._node.get_logger().info(result.message)
+        return result

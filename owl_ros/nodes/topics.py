@@ -16,8 +16,17 @@ QUERIES = "internal/queries"
 STATUS = "internal/status"
 WANTED = "internal/wanted"
 VIEWS = "internal/views"
+LOCAL_MAP = "internal/local_map"
+FRAMES = "internal/frames"
+FOUND = "internal/found"
 LABELS = "labels"
+ANNOTATED = "annotated"
+MASKS = "masks"
+POINTS = "points"
 MARKERS = "markers"
+OBJECTS = "objects"
+OBJECT_EVENTS = "object_events"
+OBJECT_MARKERS = "object_markers"
 CLASSES = "classes"
 CLASS_EVENTS = "class_events"
 
@@ -26,12 +35,16 @@ RENAME = "rename_class"
 MERGE = "merge_classes"
 FORGET = "forget_class"
 TEACH = "teach_class"
+IGNORE = "ignore_class"
+UNDO = "undo"
 SET_CLASSES = "set_classes"
 EXPORT = "export_classes"
 IMPORT = "import_classes"
+FIND_OBJECTS = "find_objects"
+CLEAR_OBJECTS = "clear_objects"
 ENABLE = "enable"
 ENABLE_LEARNING = "enable_learning"
-PICTURES = "internal/pictures"
+ADMIN = "internal/admin"
 
 # Queued messages per camera. A key frame must not be pushed out by the frames after it.
 FEATURES_DEPTH = 10
@@ -42,8 +55,8 @@ def latched(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def annotated(cameras: Sequence[str]) -> dict[str, str]:
-    """Maps each camera's resolved image topic to the topic of its annotated images."""
+def by_camera(topic: str, cameras: Sequence[str]) -> dict[str, str]:
+    """Maps each camera's resolved image topic to its own topic, such as its `annotated`."""
     if len(cameras) == 1:
-        return {cameras[0]: "annotated"}
-    return {camera: f"annotated{camera.removesuffix('/compressed')}" for camera in cameras}
+        return {cameras[0]: topic}
+    return {camera: topic + camera.removesuffix("/compressed") for camera in cameras}

@@ -1,6 +1,8 @@
 """The classifier's work without ROS: regions in, verdicts and evidence for the manager out."""
 
+import math
 from collections import deque
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -12,6 +14,9 @@ from owl_ros.learning.known.never_learn import NeverLearn
 from owl_ros.learning.memory.records import Evidence, KeptFrame, Sighting
 from owl_ros.learning.model import Model, Snapshot
 from owl_ros.learning.smoothing import TemporalSmoother
+from owl_ros.learning.verdicts import UNKNOWN_ID
+from owl_ros.mapping.observations import Observations, observe
+from owl_ros.pipeline.map.recognition import PlaceRecognition
 from owl_ros.pipeline.scoring import ProbabilityScoring, RawScoring
 from owl_ros.settings import ClassifierSettings
 from owl_ros.sources.frame import Warn
@@ -19,21 +24,25 @@ from owl_ros.storage.profile import Profile
 from owl_ros.vision.regions import Queries, Regions
 
 _MAX_MODELS = 8  # Kept for frames that were extracted with an earlier list of known classes
+_MAP_INTERVAL = 9 * 10**7  # Nanoseconds, so that every frame of a camera at 10 Hz is mapped
 
 
 class Labeller:
     """Classifies each frame's regions, and picks out what the manager may learn from.
 
-    A frame takes three calls:
+    A frame takes these calls:
 
-    1. `label` gives a verdict for each region.
-    2. `select` drops those below `min_score`. The caller publishes the rest.
-    3. `evidence` takes all regions and verdicts, and gives the sightings for the manager.
+    1. `locate` matches the regions with the map, if there is one.
+    2. `label` gives a verdict for each region.
+    3. `select` drops the ignored ones, and those below `min_score`. The caller publishes the rest.
+    4. `evidence` and `observations` take all regions and verdicts, and give what goes to the
+       manager.
 
     A labeller never learns. It starts with the profile's known classes alone, and gets each newer
     model through `apply`.
 
     Attributes:
+        places: Links tracks to the objects of a map.
         scoring: The scale of the published scores, and their thresholds.
     """
 
@@ -44,12 +53,18 @@ class Labeller:
         self._smoother_key: object = None  # What the scores in the smoother depend on
         self._models: deque[Model] = deque(maxlen=_MAX_MODELS)  # The newest for each class list
         self._unmatched: list[str] = []  # The names in `min_score` that were last warned of
+        self.places = PlaceRecognition()
+        self._mapped_at: dict[str, float] = {}  # By camera, the stamp of its last observations
         self._uncounted = 0  # Regions that were labelled since the last evidence
         learner = profile.learner(settings.learner).name
         self.apply(Snapshot(learner, dict(enumerate(profile.known.initial(settings.classes)))))
         self.configure(settings)
 
     # Each frame
+
+    def locate(self, regions: Regions) -> Regions:
+        """The regions to label: all but the weak ones that are at no mapped object's place."""
+        return self.places.locate(regions, self.model.learner.project)
 
     def label(self, regions: Regions) -> Verdicts:
         """A verdict for every region, with its score on the published scale.
@@ -63,16 +78,22 @@ class Labeller:
         if key != self._smoother_key:
             self._smoother, self._smoother_key = TemporalSmoother(), key
         model, thresholds = self.model_for(regions), self.scoring.known_thresholds(regions.queries)
-        rows = regions.embeddings, regions.track_ids, regions.known_scores
+        rows = self.places.embeddings(regions), regions.track_ids, regions.known_scores
         frame = regions.camera, regions.computed_at, regions.is_propagated
         verdicts = self._smoother.classify(model, *rows, thresholds, *frame)
-        return self.scoring.rescale(verdicts, regions.objectness)
+        verdicts = self.places.with_classes(regions, verdicts, model.snapshot)
+        rescaled = self.scoring.rescale(verdicts, regions.objectness)
+        # A doubtful verdict has become unknown, which would report what is to be ignored.
+        class_ids = np.where(self._is_ignored(verdicts), verdicts.class_id, rescaled.class_id)
+        return replace(rescaled, class_id=class_ids)
 
     def select(self, regions: Regions, verdicts: Verdicts) -> tuple[Regions, Verdicts]:
-        """The regions to publish, and their verdicts: those that reach `min_score`."""
-        if not self.scoring.min_scores:  # The extractor has applied the default already.
+        """The regions to publish, and their verdicts: not ignored, and up to `min_score`."""
+        shown = ~self._is_ignored(verdicts)
+        if self.scoring.min_scores:  # Otherwise the extractor has applied the default already.
+            shown &= self.scoring.min_scores.passes(self.names(regions, verdicts), verdicts)
+        if shown.all():
             return regions, verdicts
-        shown = self.scoring.min_scores.passes(self.names(regions, verdicts), verdicts)
         return regions.select(shown), verdicts.select(shown)
 
     def evidence(self, regions: Regions, verdicts: Verdicts, robot: str = "") -> Evidence | None:
@@ -86,7 +107,7 @@ class Labeller:
             return None
         labelled, self._uncounted = self._uncounted, 0
         in_video = self._smoother.is_video(regions.track_ids, regions.camera)
-        chosen = self.model.learner.is_evidence(verdicts, in_video)
+        chosen = self.model.learner.is_evidence(verdicts, in_video) & ~self._is_ignored(verdicts)
         chosen &= is_learnable(regions) & ~self.is_withheld(regions, verdicts)
         frame = None
         # The extractor cannot blank a class that it does not know, such as a discovered one.
@@ -96,6 +117,25 @@ class Labeller:
             fractions = regions.boxes[chosen] / np.array(regions.image_size * 2, np.float32)
             frame = KeptFrame(regions.whole_frame, fractions, regions.embeddings[chosen])
         return Evidence(labelled, to_sightings(regions, chosen, robot), frame)
+
+    def observations(
+        self, regions: Regions, verdicts: Verdicts, robot: str = ""
+    ) -> Observations | None:
+        """What the manager may map of a frame. None unless that has a viewpoint.
+
+        It is also None within `_MAP_INTERVAL` of the last, which bounds the manager's load.
+        """
+        last = self._mapped_at.get(regions.camera, -math.inf)
+        if not regions.viewpoint or 0 <= regions.stamp - last < _MAP_INTERVAL:
+            return None
+        self._mapped_at[regions.camera] = regions.stamp
+        is_known = (verdicts.kind == Kind.KNOWN) & ~regions.is_weak  # The map does not vote.
+        known_ids = np.where(is_known, verdicts.class_id, UNKNOWN_ID)
+        mapped = ~self.is_withheld(regions, verdicts) & ~self._is_ignored(verdicts)
+        return observe(regions, known_ids, mapped, robot)
+
+    def _is_ignored(self, verdicts: Verdicts) -> Array:
+        return np.isin(verdicts.class_id, self.model.snapshot.ignored)
 
     def is_withheld(self, regions: Regions, verdicts: Verdicts) -> Array:
         """Which regions `never_learn` keeps from being stored, as (n,) booleans.

@@ -1,15 +1,16 @@
 """Opens the profile that the settings name, builds a built-in one if need be, and runs it."""
 
-import fcntl
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from owl_ros.errors import ProfileError, SettingError
-from owl_ros.settings import ExtractorSettings, ProfileSettings
+from owl_ros.pipeline.segmenter import needs_segmenter, open_segmenter
+from owl_ros.settings import ExtractorSettings, MapSettings, ProfileSettings
 from owl_ros.storage import locations
-from owl_ros.storage.built_in import RECIPES
-from owl_ros.storage.profile import Profile
-from owl_ros.training.built_in import build
+from owl_ros.storage.built_in import MASKS, RECIPES, SEGMENTER, build_once
+from owl_ros.storage.profile import Profile, manifest_if_readable
+from owl_ros.training.built_in import build, build_segmenter
 from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.frames.extractor import FrameExtractor
 from owl_ros.vision.objects.extractor import ObjectExtractor
@@ -31,6 +32,19 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
     profile.known.check(settings)
     if getattr(settings, "keep_frames", 0) and not getattr(settings, "thumbnails", True):
         raise SettingError("keep_frames stores pictures, which thumbnails:=false forbids")
+    check_masks_and_map(settings)
+
+
+def check_masks_and_map(settings: ProfileSettings) -> None:
+    """Raises for a setting of the masks or of the map that lacks another which it needs."""
+    if isinstance(settings, MapSettings) and settings.map_id and not settings.map_frame:
+        raise SettingError("map_id says which map to keep, but there is no map_frame:=")
+    if not isinstance(settings, ExtractorSettings):
+        return
+    if settings.mask_source != "auto" and not settings.masks:
+        raise SettingError("mask_source says where masks come from, but there is no masks:=true")
+    if settings.mask_source == "depth" and not settings.depth_topic:
+        raise SettingError("mask_source:=depth needs a depth_topic. mask_source:=network does not.")
 
 
 def open_profile(name: str) -> Profile:
@@ -42,12 +56,7 @@ def open_profile(name: str) -> Profile:
             )
         return Profile.load(folder)
     folder = _built_in_folder(name)
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with (folder.parent / f".{folder.name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # Nodes that start together build it once.
-            if not folder.exists():
-                build(name, folder)
+    build_once(folder, partial(build, name))
     # The constants come from the package and not from the folder, so that an upgrade's apply at
     # once, even on a robot that could not build the profile again.
     profile, recipe = Profile.load(folder), RECIPES[name]
@@ -57,9 +66,12 @@ def open_profile(name: str) -> Profile:
 
 
 def build_profile(name: str, out: Path | None) -> Path:
-    """Builds a built-in profile anew, which also repairs a damaged one. Returns its folder."""
+    """Builds a built-in profile or `MASKS` anew, which also repairs it. Returns its folder."""
     folder = out.expanduser() if out else _built_in_folder(name)
-    build(name, folder)
+    if name == MASKS:
+        build_segmenter(folder)
+    else:
+        build(name, folder)
     return folder
 
 
@@ -68,14 +80,34 @@ def needs_building(name: str) -> bool:
     return name in RECIPES and not _built_in_folder(name).exists()
 
 
+def missing_builds(name: str, with_segmenter: bool) -> list[str]:
+    """What `build_profile` has yet to build, of this profile and perhaps the network for masks."""
+    names = [name] if needs_building(name) else []
+    if with_segmenter and _is_for_objects(name) and not _built_in_folder(MASKS).exists():
+        names.append(MASKS)
+    return names
+
+
+def _is_for_objects(name: str) -> bool:
+    """Whether a profile is for objects mode, without building or loading it."""
+    if name in RECIPES:
+        return RECIPES[name].is_detector
+    manifest = manifest_if_readable(Path(name).expanduser())
+    return manifest is not None and manifest.mode == "objects"
+
+
 def _built_in_folder(name: str) -> Path:
-    return locations.built_in_profile(RECIPES[name].folder if name in RECIPES else name)
+    recipe = SEGMENTER if name == MASKS else RECIPES.get(name)
+    return locations.built_in_profile(recipe.folder if recipe else name)
 
 
 def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
     """Starts the profile's networks, in the extractor for its mode."""
     cache = locations.engine_cache(profile.fingerprint)
     arguments = (profile.folder, profile.backbones, settings, cache)
-    if profile.detector:
-        return ObjectExtractor(*arguments, profile.detector)
-    return FrameExtractor(*arguments)
+    if not profile.detector:
+        return FrameExtractor(*arguments)
+    extractor = ObjectExtractor(*arguments, profile.detector)
+    if needs_segmenter(settings):
+        extractor.use_segmenter(open_segmenter(settings))
+    return extractor

@@ -1,7 +1,7 @@
 """Decides which frames the networks run on, and which get a propagated result."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -65,12 +65,21 @@ class KeyframeScheduler:
     caller must do, most urgent first. One pass runs at a time, and the cameras take turns. Each
     camera's results come in the order of its frames. Only `step` runs the extractor.
 
+    Args:
+        measure: Adds what depth gives to each result. It gets a key frame's before that is
+            propagated, so the masks that it adds move with their boxes.
+
     Attributes:
         skipped: How many frames a newer one replaced before they were published or run.
     """
 
-    def __init__(self, extractor: Extractor, lock_step: bool) -> None:
-        self.skipped = 0
+    def __init__(
+        self,
+        extractor: Extractor,
+        lock_step: bool,
+        measure: Callable[[CameraFrame, Regions], Regions] = lambda _, regions: regions,
+    ) -> None:
+        self.skipped, self._measure = 0, measure
         self._extractor, self._lock_step = extractor, lock_step
         self._batch = extractor.sessions[0].batch
         self._propagators: dict[str, KeyframePropagator] = {}  # By camera
@@ -120,8 +129,9 @@ class KeyframeScheduler:
         if any(not self._newest[camera].is_published for camera in self._queue):
             yield from self._start_pass()
         try:
-            for entry, regions in zip(entries, results, strict=False):
+            for entry, result in zip(entries, results, strict=False):
                 assert entry.keyframe
+                regions = self._measure(entry.frame, result)
                 self._propagators[entry.frame.camera].set_result(entry.keyframe, regions)
                 is_late, entry.is_published = entry.is_published, True
                 yield Result(entry.frame, regions, is_late)
@@ -171,7 +181,7 @@ class KeyframeScheduler:
             return  # The network is overdue. Its result, or the next frame, is about to come.
         if (regions := propagator.propagate()) is not None:
             entry.is_published = True
-            yield Result(entry.frame, regions, False)
+            yield Result(entry.frame, self._measure(entry.frame, regions), False)
         elif not entry.keyframe and not before:  # The result that it relied on has been reset.
             self._queue[camera] = None
             yield from self._start_pass()

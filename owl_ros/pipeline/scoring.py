@@ -8,7 +8,8 @@ from owl_ros.arrays import Array
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.model import Threshold
 from owl_ros.learning.verdicts import UNKNOWN_ID
-from owl_ros.settings import ClassifierSettings, parse_min_score
+from owl_ros.settings import ClassifierSettings
+from owl_ros.settings_base import parse_min_score
 from owl_ros.vision.regions import Queries
 from owl_ros.vision.text.words import name_key
 

@@ -1,24 +1,31 @@
 """The manager's work without ROS: evidence and an operator's requests in, saved changes out."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
+import numpy as np
+
 from owl_ros.errors import DiskError, RequestError
 from owl_ros.learning.discovery.manager import NoveltyManager
-from owl_ros.learning.memory import kept_frames, records
+from owl_ros.learning.memory import contradictions, history, kept_frames, records
 from owl_ros.learning.memory.editing import Editor
-from owl_ros.learning.memory.records import ClassRecord, Event, Evidence, Memory, Sighting
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.objects import MapKey, ObjectEvent
+from owl_ros.learning.memory.records import ClassRecord, Event, Evidence, Sighting
 from owl_ros.learning.model import Snapshot
+from owl_ros.mapping.observations import Observations
+from owl_ros.pipeline.map.mapper import Mapper
 from owl_ros.pipeline.profiles import check_settings
-from owl_ros.pipeline.suggestions import suggester
+from owl_ros.pipeline.suggestions import picture_namer_of, suggester
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import coco_export
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile
+from owl_ros.vision.text.words import name_key
 
 # The sightings of one robot between saves. A crash loses at most these, and never a class.
 CHECKPOINT_EVERY = 250
@@ -41,6 +48,8 @@ class LearningSession:
 
     Attributes:
         memory: Everything that has been learned. It is another object after a failed save.
+        mapper: Keeps the memory's object maps.
+        namer: The profile's network for naming pictures, if it has one.
         settings: The caller may replace them, for the next evidence.
         fault: Why the state file cannot be written, or "" if it can.
     """
@@ -55,8 +64,10 @@ class LearningSession:
     ) -> None:
         self._learner, self._profile = profile.learner(settings.learner), profile
         self.check(settings)
-        self._known_names = profile.known.initial(settings.classes)
-        self._suggest = suggester(profile, settings.vocabulary)
+        # The known classes that were asked for. Without any, they are the memory's or profile's.
+        self._known_names = settings.classes and profile.known.initial(settings.classes)
+        self.namer = picture_namer_of(profile, settings.vocabulary)
+        self._suggest = suggester(profile, settings.vocabulary, self.namer)
         self.settings, self._path, self._namespace = settings, state, namespace
         self.fault = ""
         self._file: StateFile | None = None
@@ -81,71 +92,181 @@ class LearningSession:
         check_settings(self._profile, settings)
         self._learner.policy().check(settings, self._learner.name)
 
-    def learn_from(self, evidence: Evidence, robot: str = "") -> list[Event]:
-        """Takes one frame's evidence, and runs a round of learning if one is due.
+    def learn_from(
+        self, evidence: Evidence, robot: str = "", seen: Observations | None = None
+    ) -> list[Event | ObjectEvent]:
+        """Takes one frame's evidence, maps what it has `seen`, and runs a round if one is due.
 
         A round is due when any one robot has labelled `learn_every` regions since the last. So a
-        fleet's rounds and saves come at the pace of its busiest robot, not of all together.
+        fleet's rounds and saves come at the pace of its busiest robot, not of all together. One is
+        also due when the map has changed, so that a new object gets its class at once.
 
         Returns:
-            The round's events. If there are any, they and the new `snapshot` are on disk. A round
-            may also refine the snapshot without an event. Call `save` before publishing that.
+            The round's events, and then the map's. If there are any, they and the new `snapshot`
+            are on disk. A round may also refine the snapshot without an event. Call `save` before
+            publishing that.
         """
         if self.fault:
             return []
         self._manager.state.settings = settings = self.settings
         sightings = self._storable(evidence.sightings)
         self._is_consistent = False
+        map_key = self.memory.map_key
+        changes = self.mapper.update(self._mappable(seen), settings.max_objects) if seen else []
+        cameras = [seen.camera] if seen else [(s.robot, s.camera) for s in sightings[:1]]
+        links = self.mapper.links(cameras)
+        self._manager.state.tracks.link(links)
         self._manager.observe(sightings)
         if evidence.frame and settings.keep_frames and self._manager.may_keep(sightings):
             recognise = self._manager.recognise_embeddings
             kept_frames.add_if_new(self.memory, evidence.frame, settings.keep_frames, recognise)
 
         self._labelled[robot] += evidence.labelled
-        if sightings:
-            self._unsaved[robot] += len(sightings)
+        if count := max(len(sightings), len(links)):
+            self._unsaved[robot] += count
         events = []
-        if self._labelled[robot] >= settings.learn_every:
+        if changes or self._labelled[robot] >= settings.learn_every:
             self._labelled.clear()
             events = self._manager.learn()
-        if events or self._unsaved[robot] >= CHECKPOINT_EVERY:
+        self.mapper.classify(links.values())
+        objects = self.memory.objects  # They have their classes now.
+        changes = [replace(c, entry=objects.get(c.entry.object_id, c.entry)) for c in changes]
+        is_news = events or changes or self.memory.map_key != map_key
+        if is_news or self._unsaved[robot] >= CHECKPOINT_EVERY:
             self.save()
         self._is_consistent = True
-        return events
+        ignored = self.snapshot.ignored
+        resolve = self.memory.resolve_id
+        return [*events, *(c for c in changes if resolve(c.entry.class_id) not in ignored)]
+
+    @property
+    def warning(self) -> str:
+        """Says so if no new class can be formed. Otherwise ""."""
+        if self.memory.free_slots(limit := self.settings.max_classes):
+            return ""
+        return (
+            f"no new class can be learned: all {limit} that max_classes allows are named, taught "
+            "or ignored. Forget some, or raise it."
+        )
 
     # An operator's requests
 
     def edit(self, request: Callable[[Editor], list[Event]]) -> list[Event]:
-        """Runs a request, such as a rename, on an editor of the memory, and saves the result."""
-        return self._commit(lambda: self._manager.edit(request))
+        """Runs a request, such as a rename, on an editor of the memory. It can be undone."""
+        with self._saving():
+            before, events = self.memory.copy(), self._manager.edit(request)
+            self._review_objects(before)
+            history.record(self.memory, before, events)
+        return events
+
+    def trial(self, request: Callable[[Editor], list[Event]]) -> tuple[NoveltyManager, list[Event]]:
+        """What `edit` would give: a manager with a changed copy of the memory, and the events."""
+        manager = self._manager.fork()
+        return manager, manager.edit(request)
+
+    def teach(
+        self, name: str, views: Sequence[Sighting], add: bool, merge: Sequence[int] = ()
+    ) -> list[Event]:
+        """Creates a named class from the views, or with `add`, adds them to that class."""
+        return self.edit(lambda editor: editor.teach(name, self._storable(views), add, merge))
+
+    def reject(self, class_id: int, views: Sequence[Sighting]) -> list[Event]:
+        return self.edit(lambda editor: editor.reject(class_id, self._storable(views)))
+
+    def ignore_views(self, views: Sequence[Sighting]) -> list[Event]:
+        return self.edit(lambda editor: editor.ignore_views(self._storable(views)))
 
     def set_classes(self, names: Sequence[str]) -> list[Event]:
-        """Replaces the known classes. It always gives a new snapshot, even without events."""
+        """Replaces the known classes until the next start. It always gives a new snapshot."""
         known = self._profile.known.choose(names)
-        events = self._commit(lambda: self._manager.set_known(known))
+        with self._saving():
+            events = self._set_known(known)
         self._known_names = known
         return events
 
-    def _commit(self, change: Callable[[], list[Event]]) -> list[Event]:
-        """Makes an operator's change, and saves it."""
-        self._is_consistent = False
+    def set_class_list(self, names: Sequence[str]) -> list[Event]:
+        """Replaces the known classes, and saves the list. No names restore the profile's own."""
+        known = self._profile.known.choose(names or self._profile.examples.names)
+        with self._saving():
+            before, self.memory.class_list = self.memory.copy(), known if names else ()
+            events = self._set_known(known)
+            history.record_class_list(self.memory, before, events)
+        self._known_names = known
+        return events
+
+    def undo(self, expected: str = "") -> tuple[str, list[Event]]:
+        """Undoes the newest action. Gives its text, and the events of the undoing."""
+        with self._saving():
+            text, events = history.undo(self.memory, expected)
+            in_use = self.memory.known_names() if self._profile.known.is_editable else ()
+            events += self._set_known(known := self._profile.known.initial(in_use))
+        self._known_names = known
+        return text, events
+
+    def _set_known(self, names: Sequence[str]) -> list[Event]:
+        """Sets the known classes, and fits the model anew."""
+        self.mapper.restart_votes()
+        events = self._manager.set_known(names)
+        self._review_objects()
+        return events
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        """Saves the operator's change that is made inside it."""
+        self._is_consistent, links = False, self.mapper.links(self.mapper.keys)
         try:
-            events = change()
+            yield
         except RequestError:  # A refused request has changed nothing.
             self._is_consistent = True
             raise
+        self._manager.state.tracks.ignore(
+            key for key, object_id in links.items() if object_id not in self.memory.objects
+        )
         self.save()
         self._is_consistent = True
-        return events
 
-    def teach(self, name: str, views: Sequence[Sighting], add: bool) -> list[Event]:
-        """Creates a named class from the views, or with `add`, adds them to that class."""
-        class_ids = self._manager.state.classes_of(views)
-        return self.edit(lambda editor: editor.teach(name, self._storable(views), class_ids, add))
+    def _review_objects(self, before: Memory | None = None) -> None:
+        """Brings all objects in line with the classes, and drops those of `never_learn` classes.
+
+        `before` is the memory from before an edit. The examples that it gave may move objects.
+        """
+        self.mapper.drop_deleted()
+        memory, banned = self.memory, set(map(name_key, self.settings.never_learn))
+        ids = {i for i, record in memory.classes.items() if name_key(record.name) in banned}
+        ids |= {i for i in memory.classes if memory.resolve_id(i) in ids}
+        self.mapper.remove([i for i, entry in memory.objects.items() if entry.class_id in ids])
+        self.mapper.classify(list(memory.objects))
+        if before and (given := contradictions.new_examples(memory, before.classes)):
+            self.mapper.correct({class_id for class_id, _ in given}, self._manager.relabel)
+
+    def use_configured_map(self) -> None:
+        """Makes the map that the settings name the current one, if they name any, and saves."""
+        if self.settings.map_frame:
+            self.memory.map_key = MapKey(self.settings.map_frame, self.settings.map_id)
+        self.save()
+
+    def apply_never_learn(self) -> None:
+        """Takes the objects out of the map whose classes have joined the setting `never_learn`."""
+        with self._saving():
+            self._review_objects()
+
+    def clear_objects(self) -> str:
+        """Empties all maps, and says so. The classes stay."""
+        message = self.memory.clear_objects()
+        self.mapper.drop_deleted()
+        self.save()
+        return message
 
     def import_classes(self, records: Sequence[ClassRecord]) -> list[Event]:
         """Adds another robot's classes under new ids."""
-        kept = [replace(r, exemplars=tuple(self._storable(r.exemplars))) for r in records]
+        kept = [
+            replace(
+                record,
+                exemplars=tuple(self._storable(record.exemplars)),
+                counter_examples=tuple(self._storable(record.counter_examples)),
+            )
+            for record in records
+        ]
         return self.edit(lambda editor: editor.import_classes(kept))
 
     def pause(self, paused: bool) -> None:
@@ -168,6 +289,13 @@ class LearningSession:
     def _storable(self, sightings: Sequence[Sighting]) -> list[Sighting]:
         """The sightings as they may be stored: without pictures if `thumbnails` is off."""
         return [s if self.settings.thumbnails else records.without_thumbnail(s) for s in sightings]
+
+    def _mappable(self, seen: Observations) -> Observations:
+        """The observations as they may be stored, and without a forgotten object still in view."""
+        if not self.settings.thumbnails:
+            seen = replace(seen, thumbnails=[b""] * len(seen.track_ids))
+        keys = ((*seen.camera, track_id) for track_id in seen.track_ids.tolist())
+        return seen.select(~np.fromiter(map(self._manager.state.tracks.is_closed, keys), bool))
 
     # The state file
 
@@ -216,15 +344,20 @@ class LearningSession:
             self._set_memory(Memory())
             raise
         self._set_memory(self._file.memory if self._file else Memory())
-        self.save()
+        self.use_configured_map()
 
     def _set_memory(self, memory: Memory) -> None:
         """Fits a new model to this memory, and erases the pictures that the settings forbid."""
         settings, self.memory = self.settings, memory
         if not settings.thumbnails:
             memory.erase_pictures()
+        known = self._profile.known
+        names = self._known_names or known.initial(memory.class_list if known.is_editable else ())
         self._manager = NoveltyManager(
-            self._learner, self._known_names, memory, settings, suggest=self._suggest
+            self._learner, names, memory, settings, suggest=self._suggest
         )
+        recognise = self._manager.recognise_embeddings
+        self.mapper = Mapper(memory, self._learner.project, self._profile.width, recognise)
+        self._review_objects()
         if settings.keep_frames:
-            kept_frames.trim(memory, settings.keep_frames, self._manager.recognise_embeddings)
+            kept_frames.trim(memory, settings.keep_frames, recognise)

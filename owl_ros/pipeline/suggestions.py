@@ -11,7 +11,16 @@ from owl_ros.vision.text.naming import Namer, PictureNamer
 from owl_ros.vision.text.words import name_key, read_vocabulary
 
 
-def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
+def picture_namer_of(profile: Profile, vocabulary: str) -> PictureNamer | None:
+    """The profile's namer, if it has one. `vocabulary` is the setting of that name."""
+    if not (profile.detector and (files := profile.detector.namer)):
+        return None
+    return PictureNamer(profile.folder, files, read_vocabulary(vocabulary))
+
+
+def suggester(
+    profile: Profile, vocabulary: str, picture_namer: PictureNamer | None
+) -> Suggest | None:
     """The function that suggests names, or None if the profile has no network for it.
 
     A profile with a namer names a class by its thumbnails. Otherwise, if classes are learned from
@@ -21,8 +30,7 @@ def suggester(profile: Profile, vocabulary: str) -> Suggest | None:
     if not (detector := profile.detector):
         return None
     entries = read_vocabulary(vocabulary)
-    if detector.namer:
-        picture_namer = PictureNamer(profile.folder, detector.namer, entries)
+    if picture_namer:
 
         def from_pictures(records: Sequence[ClassRecord], known: Sequence[str]) -> list[str]:
             """Runs the slow namer only for unnamed classes without a valid suggestion."""

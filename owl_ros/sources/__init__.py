@@ -11,7 +11,11 @@ __all__ = ["Frame", "Source", "open_source"]
 
 
 def open_source(
-    path: Path, warn: Warn, topics: Sequence[str] = (), depth: Sequence[tuple[str, str]] = ()
+    path: Path,
+    warn: Warn,
+    topics: Sequence[str] = (),
+    depth: Sequence[tuple[str, str]] = (),
+    tf: bool = False,
 ) -> Source:
     """Opens a bag, a video, a folder of pictures or one picture as a stream of frames.
 
@@ -21,11 +25,12 @@ def open_source(
         warn: Is called during iteration, for frames that cannot be decoded.
         topics: A bag's image topics. If there are none, the bag must have exactly one.
         depth: For each of those, its (depth topic, CameraInfo topic).
+        tf: Whether the frames carry a bag's /tf and /tf_static. A source may have none.
     """
     if not path.exists():
         raise SourceError(f"{path} does not exist")
     if files := bag.storage_files(path):
-        return bag.Bag(path, files, topics, depth, warn)
+        return bag.Bag(path, files, topics, depth, tf, warn)
     if depth:
         raise SourceError(f"{path} is not a bag, so it has nothing for depth_topic")
     if len(topics) > 1:

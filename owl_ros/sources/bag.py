@@ -1,8 +1,8 @@
 """Reads camera frames from ROS 2 bags (mcap, sqlite3) and ROS 1 bags, without ROS."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,14 @@ from rosbags.typesys import Stores, get_typestore
 
 from owl_ros.errors import ImageError, SourceError, describe
 from owl_ros.sources.folder import is_hidden
-from owl_ros.sources.frame import Companion, Frame, Warn
+from owl_ros.sources.frame import TF, TF_STATIC, Companion, Frame, Warn
 from owl_ros.vision.image.decoding import decode_message, stamp_of
 
 SUFFIXES = (".mcap", ".db3", ".bag")
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _COMPANION_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo")
+_TF_TYPE = "tf2_msgs/msg/TFMessage"
+_TF_TYPES = (_TF_TYPE, "tf/msg/tfMessage")  # The second is ROS 1's older name for the same layout.
 _MAX_DEPTH_IMAGES = 16  # For one frame
 
 
@@ -51,6 +53,7 @@ class Bag:
         files: list[Path],
         topics: Sequence[str],
         depth: Sequence[tuple[str, str]],
+        tf: bool,
         warn: Warn,
     ) -> None:
         self._files, self._warn = files, warn
@@ -61,6 +64,7 @@ class Bag:
         images = sorted({_absolute(c.topic) for c in connections if c.msgtype in IMAGE_TYPES})
         self._topics = [_absolute(topic) for topic in topics] or images
         self._count = sum(c.msgcount for c in connections if self._is_image(c))
+        self._has_tf = tf and any(map(_is_tf, connections))
 
         if not images:
             listing = ", ".join(sorted({f"{c.topic} ({c.msgtype})" for c in connections}))
@@ -86,45 +90,71 @@ class Bag:
         return self._count
 
     def __iter__(self) -> Iterator[Frame]:
-        """Yields the frames in recorded order, each with its companions.
+        """Yields the frames in recorded order, each with its companions."""
+        frames = self._frames()
+        if self._has_tf:
+            first = next(frames)
+            yield replace(first, companions=[*self._late_statics(first), *first.companions])
+        yield from frames
 
-        With depth, a frame is held back until the next, as its depth is often recorded after it.
-        """
+    def _frames(self) -> Iterator[Frame]:
+        """Holds a frame back until the next, as its depth and pose are often recorded after it."""
         held: Frame | None = None
         companions: deque[Companion] = deque(maxlen=_MAX_DEPTH_IMAGES)
         calibrations: dict[str, Companion] = {}
+        transforms: list[Companion] = []
         for item in self._read():
             if isinstance(item, Companion):
-                if hasattr(item.message, "k"):  # A CameraInfo
+                if item.topic in (TF, TF_STATIC):
+                    transforms.append(item)
+                elif hasattr(item.message, "k"):  # A CameraInfo
                     calibrations[item.topic] = item
                 else:
                     companions.append(item)
-            elif not self._companions:
+            elif not (self._companions or self._has_tf):
                 yield item
             else:
                 if held:
-                    yield replace(held, companions=[*calibrations.values(), *companions])
+                    yield replace(
+                        held, companions=[*calibrations.values(), *companions, *transforms]
+                    )
                     companions.clear()
+                    transforms.clear()
                 held = item
         if held:
-            yield replace(held, companions=[*calibrations.values(), *companions])
+            yield replace(held, companions=[*calibrations.values(), *companions, *transforms])
+
+    def _late_statics(self, first: Frame) -> list[Companion]:
+        """One message with the first value of each static link that `first` lacks, or none."""
+        store = get_typestore(Stores.ROS2_HUMBLE)
+        links: dict[str, Any] = {}
+        for _, _, msgtype, data, is_ros1 in self._messages(_is_static_tf):
+            with suppress(SerdeError):  # `_read` warns of it.
+                message, _ = _deserialise(store, data, msgtype, is_ros1)
+                for link in message.transforms:
+                    links.setdefault(link.child_frame_id.lstrip("/"), link)
+        carried = [c.message for c in first.companions if c.topic == TF_STATIC]
+        known = {link.child_frame_id.lstrip("/") for m in carried for link in m.transforms}
+        if not (late := [link for child, link in links.items() if child not in known]):
+            return []
+        message = store.types[_TF_TYPE](late)
+        return [Companion(TF_STATIC, message, bytes(store.serialize_cdr(message, _TF_TYPE)))]
 
     def _read(self) -> Iterator[Frame | Companion]:
         """Decodes the messages. It skips those that cannot be, and warns once for each cause."""
         # These types are the same in every distro, and Humble's bags hold no definitions.
         store = get_typestore(Stores.ROS2_HUMBLE)
         read, warned = 0, set()
-        for topic, time, msgtype, data, is_ros1 in self._messages():
+        for topic, time, msgtype, data, is_ros1 in self._messages(self._is_wanted):
             try:
-                if is_ros1:
-                    data = store.ros1_to_cdr(data, msgtype)
-                message: Any = store.deserialize_cdr(data, msgtype)
-                if topic in self._companions:
+                message, data = _deserialise(store, data, msgtype, is_ros1)
+                if topic in self._companions or msgtype == _TF_TYPE:
                     yield Companion(topic, message, bytes(data))
                     continue
                 pixels = decode_message(message)
             except (ImageError, SerdeError) as error:
-                if (warning := f"skipping frames on {topic}: {describe(error)}") not in warned:
+                what = "transforms" if msgtype == _TF_TYPE else "frames"
+                if (warning := f"skipping {what} on {topic}: {describe(error)}") not in warned:
                     warned.add(warning)
                     self._warn(warning)
                 continue
@@ -133,16 +163,24 @@ class Bag:
             yield Frame(pixels, stamp_of(message), time, topic, camera, message.header.frame_id)
         if not read:
             raise SourceError(f"no frame on {', '.join(self._topics)} can be read")
-        if warned:
+        if warned and read < self._count:
             self._warn(f"skipped {self._count - read} of {self._count} frames")
 
-    def _messages(self) -> Iterator[tuple[str, int, str, Any, bool]]:
-        """Yields (topic, recorded nanoseconds, type, serialised data, whether it is ROS 1)."""
+    def _messages(self, wanted: Callable[[Any], bool]) -> Iterator[tuple[str, int, str, Any, bool]]:
+        """Yields (topic, recorded nanoseconds, type, serialised data, whether it is ROS 1).
+
+        `wanted` chooses among the connections.
+        """
         for file in self._files:
             with _opened(file) as reader:
-                used = [c for c in reader.connections if self._is_image(c) or self._is_companion(c)]
+                used = [c for c in reader.connections if wanted(c)]
                 for c, time, data in reader.messages(used) if used else ():
-                    yield _absolute(c.topic), time, c.msgtype, data, _is_ros1(file)
+                    msgtype = _TF_TYPE if c.msgtype in _TF_TYPES else c.msgtype
+                    yield _absolute(c.topic), time, msgtype, data, _is_ros1(file)
+
+    def _is_wanted(self, connection: Any) -> bool:
+        is_tf = self._has_tf and _is_tf(connection)
+        return is_tf or self._is_image(connection) or self._is_companion(connection)
 
     def _is_companion(self, connection: Any) -> bool:
         return self._companions.get(_absolute(connection.topic)) == connection.msgtype
@@ -159,6 +197,21 @@ def _opened(file: Path) -> Iterator[Any]:
             yield reader
     except Exception as error:  # Damage surfaces from SQLite, struct, lz4 and zstd as well.
         raise SourceError(f"the bag {file} is damaged or cut short: {describe(error)}") from None
+
+
+def _deserialise(store: Any, data: Any, msgtype: str, is_ros1: bool) -> tuple[Any, Any]:
+    """The message, and its data in CDR."""
+    if is_ros1:
+        data = store.ros1_to_cdr(data, msgtype)
+    return store.deserialize_cdr(data, msgtype), data
+
+
+def _is_tf(connection: Any) -> bool:
+    return connection.msgtype in _TF_TYPES and _absolute(connection.topic) in (TF, TF_STATIC)
+
+
+def _is_static_tf(connection: Any) -> bool:
+    return _is_tf(connection) and _absolute(connection.topic) == TF_STATIC
 
 
 def _is_ros1(file: Path) -> bool:

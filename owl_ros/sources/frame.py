@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from owl_ros.arrays import Array
+from owl_ros.vision.image.depth import DepthImage
 
 Warn = Callable[[str], None]  # Reports a problem that does not stop the work
+
+TF, TF_STATIC = "/tf", "/tf_static"
+TF_QUEUE = 1000  # Queued messages on /tf. A replay sends all those between two frames at once.
 
 
 @dataclass(frozen=True, eq=False)
 class Companion:
-    """A depth Image or a CameraInfo message that a bag recorded along with the colour images.
+    """A depth Image, CameraInfo or TFMessage that a bag recorded along with the colour images.
 
     Attributes:
         message: As rosbags deserialises it.
@@ -35,8 +39,10 @@ class Frame:
         name: The picture's file, the video's file, or the bag's topic.
         camera: The index of its topic among those that were asked for.
         truth: Its true class, if the source has one.
-        companions: The depth images that were recorded before the next frame, and the latest
-            CameraInfo of each topic.
+        companions: The depth images and the TF messages that were recorded before the next frame,
+            and the latest CameraInfo of each topic.
+        depth, pose: From a source that has no messages: the frame's depth, and the (4, 4)
+            transform from its optical frame to `map_frame`.
     """
 
     pixels: Array
@@ -47,6 +53,8 @@ class Frame:
     frame_id: str = "camera"
     truth: str = ""
     companions: Sequence[Companion] = ()
+    depth: DepthImage | None = None
+    pose: Array | None = None
 
 
 class Source(Protocol):

@@ -1,6 +1,10 @@
 """The built-in profiles' recipes: pinned weights, and constants calibrated beforehand."""
 
+import fcntl
+from collections.abc import Callable
 from importlib.resources import files
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
@@ -14,6 +18,8 @@ _PACKAGE = files("owl_ros.storage")
 
 # `objects` is the newest, except for a memory that needs an older one: see pipeline/upgrade.py.
 OBJECTS, OBJECTS_V1, OBJECTS_V2 = "objects", "objects-v1", "objects-v2"
+OBJECTS_SIGLIP = "objects-siglip"  # objects-v2, with the namer's network as its embedder
+MASKS = "masks"  # Not a profile of its own, but an add-on to any for objects mode
 
 
 class Weights(BaseModel):
@@ -28,13 +34,26 @@ class EmbedderRecipe(Weights):
 
     Attributes:
         size: Its input's side in pixels.
-        colour_weight: The norm of the colour histogram that is appended to the embedding.
+        colour_weight: The norm of the colour histogram that is appended to the embedding. With 0,
+            there is none.
         whitening: The name of an .npz file in this package, with the learners' whitening.
     """
 
     size: int
-    colour_weight: float
+    colour_weight: float = 0.0
     whitening: str
+
+
+class SegmenterRecipe(Weights):
+    """The network that makes instance masks of boxes.
+
+    Attributes:
+        folder: Its folder's name under $ROS_HOME/owl_ros/profiles.
+        size: Its input's side in pixels, a multiple of 32.
+    """
+
+    folder: str
+    size: int
 
 
 class Recipe(Weights):
@@ -83,3 +102,21 @@ RECIPES = TypeAdapter(dict[str, Recipe]).validate_json(
     _PACKAGE.joinpath("built_in.json").read_bytes()
 )
 RECIPES[OBJECTS] = RECIPES[OBJECTS_V2]
+SIGLIP = cast(Weights, RECIPES[OBJECTS_SIGLIP].embedder)  # What `--backbone siglip` means
+SEGMENTER = SegmenterRecipe(
+    model="facebook/sam2.1-hiera-tiny",
+    revision="de431c4043854a71d8101e17995dfe596bf101a5",
+    folder=MASKS,
+    size=512,  # On the tuning patrols, 640 adds only 0.003 to the masks' IoU.
+)
+
+
+def build_once(folder: Path, build: Callable[[Path], None]) -> None:
+    """Calls `build` with the folder, unless that exists or another process makes it meanwhile."""
+    if folder.exists():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (folder.parent / f".{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Nodes that start together build it once.
+        if not folder.exists():
+            build(folder)

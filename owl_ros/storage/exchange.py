@@ -10,12 +10,20 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from owl_ros.arrays import evenly, unit, usable
 from owl_ros.errors import RequestError, describe
-from owl_ros.learning.memory.records import MAX_EXEMPLARS, SHOWN_THUMBNAILS, ClassRecord, Sighting
+from owl_ros.learning.memory.records import (
+    MAX_EXEMPLARS,
+    MAX_TAUGHT,
+    SHOWN_THUMBNAILS,
+    ClassRecord,
+    Role,
+    Sighting,
+)
 from owl_ros.storage.state import EmbeddingSpace
 
 FORMAT = 1
 MAX_MB = 64  # The largest export
 MAX_BYTES = MAX_MB * 10**6
+_EXAMPLES = {"exemplars", "counter_examples"}
 _MAX_THUMBNAIL = 50_000  # Bytes. A real one has about 3,000.
 _MAX_TEXT = 256  # Characters of a robot's or a camera's name
 
@@ -27,6 +35,7 @@ class _Exemplar(BaseModel):
     robot: str = Field(max_length=_MAX_TEXT)
     camera: str = Field(max_length=_MAX_TEXT)
     thumbnail: Base64Bytes  # A JPEG, or empty
+    taught: bool | None = None  # The first release leaves it out.
 
 
 class _Class(BaseModel):
@@ -35,8 +44,10 @@ class _Class(BaseModel):
     name: str
     named: bool
     taught: bool
+    ignored: bool = False
     sightings: int = Field(ge=0, lt=2**53)
-    exemplars: list[_Exemplar] = Field(min_length=1, max_length=MAX_EXEMPLARS)
+    exemplars: list[_Exemplar] = Field(min_length=1, max_length=MAX_EXEMPLARS + MAX_TAUGHT)
+    counter_examples: list[_Exemplar] = Field([], max_length=MAX_TAUGHT)
 
 
 class _Version(BaseModel):
@@ -75,21 +86,23 @@ def pack(records: Sequence[ClassRecord], space: EmbeddingSpace) -> bytes:
 
 
 def _pack_class(record: ClassRecord) -> _Class:
-    """Encodes one class with all its exemplars, but only `SHOWN_THUMBNAILS` thumbnails."""
+    """Encodes one class with all its examples, but only `SHOWN_THUMBNAILS` thumbnails."""
     with_thumbnail = [exemplar for exemplar in record.exemplars if exemplar.thumbnail]
     shown = {with_thumbnail[row] for row in evenly(len(with_thumbnail), SHOWN_THUMBNAILS)}
-    exemplars = [
-        _Exemplar(
+
+    def packed(s: Sighting) -> _Exemplar:
+        return _Exemplar(
             embedding=b64encode(unit(s.embedding).astype("<f2").tobytes()),
             stamp=max(s.stamp, 0),
             track_id=s.track_id,
             robot=s.robot[:_MAX_TEXT],
             camera=s.camera[:_MAX_TEXT],
             thumbnail=b64encode(s.thumbnail if s in shown else b""),
+            taught=bool(s.role),
         )
-        for s in record.exemplars
-    ]
-    return _Class.model_validate({**vars(record), "exemplars": exemplars})
+
+    examples = {name: list(map(packed, getattr(record, name))) for name in _EXAMPLES}
+    return _Class.model_validate(vars(record) | examples)
 
 
 def has_fingerprint(data: bytes, fingerprint: str) -> bool:
@@ -149,14 +162,24 @@ def unpack(data: bytes, space: EmbeddingSpace) -> list[ClassRecord]:
 
 
 def _unpack_class(entry: _Class, width: int) -> ClassRecord:
-    exemplars = tuple(_unpack_exemplar(exemplar, width) for exemplar in entry.exemplars)
-    return ClassRecord(0, **entry.model_dump(exclude={"exemplars"}), exemplars=exemplars)
+    def role(e: _Exemplar) -> Role:
+        """Where the file does not say, a taught class's photos, which have no camera, were."""
+        return Role(entry.taught and not e.camera if e.taught is None else e.taught)
+
+    return ClassRecord(
+        0,
+        **entry.model_dump(exclude=_EXAMPLES),
+        exemplars=tuple(_unpack_exemplar(e, width, role(e)) for e in entry.exemplars),
+        counter_examples=tuple(
+            _unpack_exemplar(e, width, Role.REJECTED) for e in entry.counter_examples
+        ),
+    )
 
 
-def _unpack_exemplar(e: _Exemplar, width: int) -> Sighting:
+def _unpack_exemplar(e: _Exemplar, width: int, role: Role) -> Sighting:
     embedding = np.frombuffer(e.embedding, "<f2").astype(np.float32)
     if len(embedding) != width or not usable(embedding[None]).all():
         raise ValueError(f"an embedding is not {width} finite numbers")
     if len(e.thumbnail) > _MAX_THUMBNAIL or e.thumbnail[:2] not in (b"", b"\xff\xd8"):
         raise ValueError("a thumbnail is not a small JPEG")
-    return Sighting(embedding, e.stamp, e.track_id, e.robot, e.camera, e.thumbnail)
+    return Sighting(embedding, e.stamp, e.track_id, e.robot, e.camera, e.thumbnail, role)

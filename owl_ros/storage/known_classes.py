@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from owl_ros.errors import RequestError, SettingError
 from owl_ros.learning.known.examples import Examples
 from owl_ros.learning.known.never_learn import NeverLearn
-from owl_ros.learning.memory.editing import clean_name, refuse_reserved
-from owl_ros.settings import BY_NAME_ONLY, OBJECTS_ONLY, Settings
+from owl_ros.learning.memory.names import clean_name, refuse_reserved
+from owl_ros.settings import BY_NAME_ONLY, OBJECTS_ONLY
+from owl_ros.settings_base import Settings
 from owl_ros.vision.text.encoder import TextEncoder
 from owl_ros.vision.text.words import name_key
 
@@ -15,6 +16,8 @@ MAX_CLASSES = 1000  # In the `classes` setting
 
 class KnownClasses:
     """The fixed classes of a profile for frames mode. The subclasses are those of objects mode."""
+
+    is_editable = False  # Whether `choose` takes a class list
 
     def __init__(self, examples: Examples) -> None:
         self._examples = examples
@@ -66,6 +69,8 @@ class DetectorClasses(KnownClasses):
 
 class OpenVocabularyClasses(DetectorClasses):
     """The classes of a detector that finds any class by name. The profile's are only a default."""
+
+    is_editable = True
 
     def __init__(self, examples: Examples, text: TextEncoder) -> None:
         super().__init__(examples)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -204,7 +204,7 @@ class Profile:
         needed = [backbone.graph for backbone in manifest.backbones]
         needed += manifest.detector.files if manifest.detector else []
         needed += [_EXAMPLES, reference.FILE, *(f"{name}.npz" for name in learners)]
-        for name in needed:
+        for name in dict.fromkeys(needed):  # The embedder may share the namer's graph.
             if not (folder / name).is_file():
                 raise ValueError(f"{name} is missing")
             if sha256(folder / name) != manifest.sha256.get(name):
@@ -259,13 +259,14 @@ def sha256(path: Path) -> str:
 
 
 @contextmanager
-def replacing(out: Path) -> Iterator[Path]:
+def replacing(out: Path, own_files: Collection[str] = ()) -> Iterator[Path]:
     """Yields an empty folder that replaces `out` if the block succeeds.
 
     Until then `out` is untouched. It must be absent, empty, or a profile with no other files in it.
+    `own_files` names the files that may be replaced in a folder that is not a profile.
     """
     out = out.resolve()
-    _refuse_foreign_files(out)
+    _refuse_foreign_files(out, own_files)
     new, old = (out.with_name(f".{out.name}.{os.getpid()}.{tag}") for tag in ("new", "old"))
     try:
         new.mkdir(parents=True)
@@ -278,12 +279,12 @@ def replacing(out: Path) -> Iterator[Path]:
         shutil.rmtree(new, ignore_errors=True)
 
 
-def _refuse_foreign_files(out: Path) -> None:
-    """Raises ProfileError if replacing `out` would delete anything but a profile."""
+def _refuse_foreign_files(out: Path, own_files: Collection[str]) -> None:
+    """Raises ProfileError if replacing `out` would delete anything but a profile or `own_files`."""
     if not out.exists():
         return
     manifest = manifest_if_readable(out)
-    own = {MANIFEST, *manifest.sha256} if manifest else set()
+    own = {MANIFEST, *manifest.sha256} if manifest else set(own_files)
     foreign = sorted({f.name for f in out.iterdir()} - own) if out.is_dir() else [out.name]
     if foreign:
         raise ProfileError(

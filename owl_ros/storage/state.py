@@ -1,7 +1,8 @@
-"""The state file: saves and loads a `Memory` in SQLite. The schema is in state.sql."""
+"""The state file: saves and loads a `Memory` in SQLite. The schema is in the .sql files."""
 
 import errno
 import fcntl
+import json
 import os
 import sqlite3
 from collections import defaultdict
@@ -10,18 +11,22 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from owl_ros.arrays import usable
 from owl_ros.errors import DiskError, StateError, describe
-from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Memory, Sighting, Status
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Role, Sighting, Status
 from owl_ros.learning.verdicts import UNKNOWN_ID
+from owl_ros.storage import history_table, map_tables
 from owl_ros.storage.profile import Profile
 
-FORMAT = 1
+_SCHEMAS = ("state.sql", "map.sql", "teaching.sql")  # Each leads to the next format.
+FORMAT = len(_SCHEMAS)
 _APPLICATION_ID = int.from_bytes(b"OWLS", "big")
-_CLASS_COLUMNS = [field.name for field in fields(ClassRecord) if field.name != "exemplars"]
+_CLASS_COLUMNS = [field.name for field in fields(ClassRecord)][:-2]  # All but the examples
 _UNCHANGED = "The file was not changed."
 
 _Rows = list[tuple[Sighting, int]]  # Sightings, each with its row id in the file
@@ -77,8 +82,6 @@ class StateFile:
             uuid: That of a new file. The default is a random one.
         """
         self.path = path
-        self._rows: dict[int, _Rows] = {}  # The saved sightings, by class id
-        self._frames: dict[KeptFrame, int] = {}  # The saved frames, with their row ids
         with _as_state_errors(path), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
             flags = os.O_RDONLY | (os.O_CREAT if profile else 0)  # It may be on a read-only disk.
@@ -96,7 +99,7 @@ class StateFile:
                 self._check_space(profile)
                 folder = os.fsencode(profile.folder.resolve()).decode(errors="replace")
                 self.header = replace(self.header, profile=folder, namespace=namespace)
-            self.memory = self._read()
+            self.memory, self._rows, self._frames = _read(self._db)
             self._saved = self.memory.copy()
             self._resources = stack.pop_all()
 
@@ -108,15 +111,17 @@ class StateFile:
         memory, saved, db = self.memory, self._saved, self._db
         pairs = ((record, saved.classes.get(i)) for i, record in memory.classes.items())
         changed = [record for record, old in pairs if record is not old and record != old]
-        by_class = {record.class_id: record.exemplars for record in changed}
+        by_class = {record.class_id: record.examples for record in changed}
         by_class[UNKNOWN_ID] = tuple(memory.residuals)
         opened_by = (self.header.profile, self.header.namespace)
+        settings = (memory.paused, json.dumps(memory.class_list))
         try:
             with db:
+                _migrate(db)
                 db.execute(
-                    "UPDATE state SET (version, sequence, paused, profile, namespace) "
-                    "= (?, ?, ?, ?, ?)",
-                    (memory.version, memory.sequence, memory.paused, *opened_by),
+                    "UPDATE state SET (version, sequence, paused, class_list, profile, namespace) "
+                    "= (?, ?, ?, ?, ?, ?)",
+                    (memory.version, memory.sequence, *settings, *opened_by),
                 )
                 pruned = saved.classes.keys() - memory.classes.keys()
                 db.executemany("DELETE FROM classes WHERE class_id = ?", [[i] for i in pruned])
@@ -127,6 +132,8 @@ class StateFile:
                 )
                 rows = self._save_sightings(by_class)
                 frames = self._save_frames()
+                map_tables.save(db, memory, saved)
+                history_table.save(db, memory.history, saved.history)
         except sqlite3.Error as error:
             raise DiskError(
                 f"the state file {self.path} cannot be written: {error}. "
@@ -170,18 +177,15 @@ class StateFile:
     def _insert(self, class_id: int, s: Sighting) -> int:
         embedding = s.embedding.astype("<f4").tobytes()
         values = (class_id, embedding, s.stamp, s.track_id, s.robot, s.camera, s.thumbnail)
-        statement = "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-        return self._db.execute(statement, values).lastrowid or 0
+        statement = "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        return self._db.execute(statement, (*values, s.role)).lastrowid or 0
 
     def _create(self, profile: Profile, uuid: str) -> None:
-        schema = files("owl_ros.storage").joinpath("state.sql").read_text("utf-8")
         with _as_state_errors(self.path, DiskError), self._db:
-            self._db.executescript(
-                f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; "
-                f"PRAGMA user_version = {FORMAT};\n{schema}"
-            )
+            _migrate(self._db)
+            self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             self._db.execute(
-                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '')",
+                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '', '[]')",
                 (uuid, profile.fingerprint, profile.space, profile.width),
             )
 
@@ -195,32 +199,64 @@ class StateFile:
                 f"`owl classes migrate`. {_UNCHANGED}"
             )
 
-    def _read(self) -> Memory:
-        """Loads the memory, and notes its row ids. Raises ValueError for damaged content."""
-        [(uuid, width, version, sequence, paused)] = self._db.execute(
-            "SELECT uuid, width, version, sequence, paused FROM state"
+
+def _read(file: sqlite3.Connection) -> tuple[Memory, dict[int, _Rows], dict[KeptFrame, int]]:
+    """Loads the memory. Raises ValueError for damaged content.
+
+    Also gives the rows of the sightings by class id, and the row id of each frame.
+    """
+    rows, frames = defaultdict(list), {}
+    with _snapshot(file) as db:
+        [(uuid, width, version, sequence, paused, class_list)] = db.execute(
+            "SELECT uuid, width, version, sequence, paused, class_list FROM state"
         )
-        groups = defaultdict(list)
-        for row, class_id, blob, *rest in self._db.execute("SELECT * FROM sightings ORDER BY id"):
-            embedding = np.frombuffer(blob, "<f4")
+        for row, class_id, blob, *rest in db.execute("SELECT * FROM sightings ORDER BY id"):
+            embedding, rest[-1] = np.frombuffer(blob, "<f4"), Role(rest[-1])
             if len(embedding) != width or not usable(embedding[None]).all():
                 raise ValueError(f"sighting {row} has no valid embedding")
-            sighting = Sighting(embedding, *rest)
-            groups[class_id].append(sighting)
-            self._rows.setdefault(class_id, []).append((sighting, row))
-        classes = {
-            record.class_id: replace(record, exemplars=tuple(groups[record.class_id]))
-            for record in _read_classes(self._db)
-        }
-        for row, jpeg, *blobs in self._db.execute("SELECT * FROM frames ORDER BY id"):
+            rows[class_id].append((Sighting(embedding, *rest), row))
+        for row, jpeg, *blobs in db.execute("SELECT * FROM frames ORDER BY id"):
             boxes, embeddings = (np.frombuffer(blob, "<f4") for blob in blobs)
             boxes = boxes.reshape(-1, 4)
-            self._frames[KeptFrame(jpeg, boxes, embeddings.reshape(len(boxes), width))] = row
-        frames = list(self._frames)
-        memory = Memory(uuid, version, sequence, classes, groups[UNKNOWN_ID], bool(paused), frames)
-        if empty := [record.name for record in memory.discovered() if not record.exemplars]:
-            raise ValueError(f"the class {empty[0]} has no exemplars")
-        return memory
+            frames[KeptFrame(jpeg, boxes, embeddings.reshape(len(boxes), width))] = row
+        memory = Memory(uuid, version, sequence, {r.class_id: r for r in _read_classes(db)})
+        map_tables.load(db, memory, width)
+        memory.class_list, memory.history = tuple(json.loads(class_list)), history_table.load(db)
+    memory.paused, memory.frames = bool(paused), list(frames)
+    memory.residuals = [sighting for sighting, _ in rows[UNKNOWN_ID]]
+    for class_id in memory.classes.keys() & rows.keys():
+        memory.set_examples(class_id, [sighting for sighting, _ in rows[class_id]])
+    if empty := [record.name for record in memory.discovered() if not record.exemplars]:
+        raise ValueError(f"the class {empty[0]} has no exemplars")
+    return memory, dict(rows), frames
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    """Begins a transaction, and in it brings the file to the newest format."""
+    db.execute("BEGIN IMMEDIATE")
+    for name in _SCHEMAS[_format(db) :]:
+        # `executescript` would commit the transaction.
+        for statement in files(__package__).joinpath(name).read_text("utf-8").split(";"):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {_SCHEMAS.index(name) + 1}")
+
+
+@contextmanager
+def _snapshot(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """The tables of one save, in the newest format. An older file is migrated in a copy."""
+    if _format(db) == FORMAT:
+        with db:
+            db.execute("BEGIN")
+            yield db
+        return
+    with closing(sqlite3.connect(":memory:")) as copy:
+        db.backup(copy)
+        _migrate(copy)
+        yield copy
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
 
 
 def _reusable_rows(rows: _Rows, sightings: Sequence[Sighting]) -> _Rows:
@@ -241,7 +277,25 @@ def list_classes(path: Path) -> list[ClassRecord]:
         if _is_blank(db) and not path.stat().st_size:
             return []
         _check_format(db, path)
-        return _read_classes(db)
+        with _snapshot(db) as tables:
+            return _read_classes(tables)
+
+
+def read_memory(path: Path) -> Memory:
+    """Reads the whole memory. It takes no lock, so it works while an agent runs."""
+    read_header(path)
+    with _as_state_errors(path), closing(_connect(path)) as db:
+        return _read(db)[0]
+
+
+def read_map(path: Path) -> Memory:
+    """Reads the objects, and the classes without exemplars. It works while an agent runs."""
+    header = read_header(path)
+    memory = Memory(header.uuid)
+    with _as_state_errors(path), closing(_connect(path)) as file, _snapshot(file) as db:
+        memory.classes = {record.class_id: record for record in _read_classes(db)}
+        map_tables.load(db, memory, header.space.width)
+    return memory
 
 
 def read_header(path: Path) -> StateHeader:
@@ -289,14 +343,14 @@ def _is_blank(db: sqlite3.Connection) -> bool:
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> None:
-    """Raises unless it is a state file of this format that passes SQLite's integrity check."""
+    """Raises unless it is a state file of a known format that passes SQLite's quick check."""
 
-    def pragma(name: str) -> object:
+    def pragma(name: str) -> Any:
         return db.execute(f"PRAGMA {name}").fetchone()[0]
 
     if pragma("application_id") != _APPLICATION_ID:
         raise StateError(f"{path} is not an owl_ros state file. {_UNCHANGED}")
-    if (version := pragma("user_version")) != FORMAT:
+    if (version := pragma("user_version")) > FORMAT:
         raise StateError(
             f"the state file {path} has format {version}, which is newer than this owl_ros reads "
             f"({FORMAT}). Upgrade owl_ros. {_UNCHANGED}"
@@ -309,7 +363,13 @@ def _read_classes(db: sqlite3.Connection) -> list[ClassRecord]:
     rows = db.execute(f"SELECT {', '.join(_CLASS_COLUMNS)} FROM classes ORDER BY class_id")
     records = [ClassRecord(*row) for row in rows]
     return [
-        replace(r, status=Status(r.status), named=bool(r.named), taught=bool(r.taught))
+        replace(
+            r,
+            status=Status(r.status),
+            named=bool(r.named),
+            taught=bool(r.taught),
+            ignored=bool(r.ignored),
+        )
         for r in records
     ]
 

@@ -1,4 +1,4 @@
-"""Exports the embedder of objects' crops as one ONNX graph: a backbone and a colour histogram."""
+"""Exports the embedder of objects' crops as one ONNX graph: a backbone, and perhaps colours."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,9 @@ from torch.nn.functional import avg_pool2d, normalize
 from owl_ros.storage.built_in import EmbedderRecipe
 from owl_ros.storage.profile import sha256
 from owl_ros.training import export, hub
+from owl_ros.vision.objects.embedders.base import Embedder
 from owl_ros.vision.objects.embedders.colour import ColourEmbedder
+from owl_ros.vision.runtime.backbone import Backbone
 
 GRAPH = "embedder.onnx"
 
@@ -87,21 +89,22 @@ class CropEmbedder(torch.nn.Module):
         return (torch.cat([features, self.colour_weight * colours], dim=1),)
 
 
-def write(recipe: EmbedderRecipe, folder: Path) -> ColourEmbedder:
-    """Writes the embedder's graph into a profile's folder."""
+def write(recipe: EmbedderRecipe, folder: Path, present: Backbone | None = None) -> Embedder:
+    """Writes the embedder's graph into a profile's folder.
+
+    `present` is a network whose graph is there already. If it is the recipe's, that is shared.
+    """
     weights = hub.fetch(recipe.model, recipe.revision)
+    if not recipe.colour_weight:
+        if not present or (present.name, present.size) != (recipe.model, recipe.size):
+            present = export.export(recipe.model, weights, recipe.size, folder / GRAPH)
+        return Embedder(**present.model_dump())
     network = export.load(weights, recipe.size)
-    _fix_positions(network.model.embeddings, recipe.size)
+    tokens = network.model.embeddings(torch.zeros(1, 3, recipe.size, recipe.size)).shape[1]
+    export.fix_positions(network.model.embeddings, recipe.size, tokens, network.model.config)
     sample = export.noise(recipe.size, count=3)
     embedder = CropEmbedder(network, recipe.colour_weight)
     [embeddings] = export.write_graph(embedder, "pixels", {0: "batch"}, sample, folder / GRAPH)
     digest, width = sha256(weights / hub.WEIGHTS), embeddings.shape[1]
     backbone = export.backbone_of(network, recipe.model, digest, width, folder / GRAPH)
     return ColourEmbedder(**backbone.model_dump(), colour_weight=recipe.colour_weight)
-
-
-def _fix_positions(embeddings: Any, side: int) -> None:
-    """Resizes DINOv2's position embeddings once. ONNX Runtime has no bicubic resize in fp16."""
-    tokens = embeddings(torch.zeros(1, 3, side, side))
-    positions = embeddings.interpolate_pos_encoding(tokens, side, side).detach()
-    embeddings.interpolate_pos_encoding = lambda *_: positions

@@ -1,4 +1,4 @@
-"""Exports PyTorch networks to ONNX and checks the result. It loads timm models and DINOv2."""
+"""Exports PyTorch networks to ONNX, and checks the result. It loads timm, DINOv2 and SigLIP."""
 
 import json
 import warnings
@@ -9,13 +9,14 @@ import numpy as np
 import timm
 import torch
 
-from owl_ros.arrays import Array, unit
+from owl_ros.arrays import Array, Arrays, unit
 from owl_ros.errors import ProfileError, describe
 from owl_ros.storage.profile import sha256
 from owl_ros.training.hub import CONFIG, WEIGHTS
 from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.runtime.session import Session
 
+SIGLIP_TYPES = ("siglip", "siglip_vision_model")  # In config.json: both towers, or only one
 _OPSET = 17
 _MIN_COSINE = 0.999  # Between a backbone's embeddings in ONNX and in PyTorch
 _MAX_ERROR = 1e-2  # The absolute difference between the two, for any other graph
@@ -54,12 +55,50 @@ class _Dinov2(torch.nn.Module):
         transformers.logging.disable_progress_bar()
         self.size = size or 224
         self.model = transformers.AutoModel.from_pretrained(folder, attn_implementation="eager")
-        if self.size % (patch := self.model.config.patch_size):
-            nearest = max(1, round(self.size / patch)) * patch
-            raise ValueError(f"its size must be a multiple of {patch}, such as {nearest}")
+        _check_size(self.size, self.model.config.patch_size)
 
     def forward(self, pixels: Any) -> tuple[Any, ...]:
         return (self.model(pixel_values=pixels).pooler_output,)
+
+
+class _Siglip(torch.nn.Module):
+    """The image tower of a SigLIP, whose embedding is the output of its attention pooling."""
+
+    mean = std = (0.5, 0.5, 0.5)
+
+    def __init__(self, folder: Path, size: int | None) -> None:
+        import transformers
+
+        super().__init__()
+        transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()  # It lists the text tower's unused weights.
+        tower = transformers.SiglipVisionModel
+        self.model = tower.from_pretrained(folder, attn_implementation="eager", dtype=torch.float32)
+        self.size = size or self.model.config.image_size
+        self._resizes = self.size != self.model.config.image_size
+        if self._resizes:
+            _check_size(self.size, patch := self.model.config.patch_size)
+            embeddings = getattr(self.model, "vision_model", self.model).embeddings
+            fix_positions(embeddings, self.size, (self.size // patch) ** 2, self.model.config)
+
+    def forward(self, pixels: Any) -> tuple[Any, ...]:
+        return (self.model(pixels, interpolate_pos_encoding=self._resizes).pooler_output,)
+
+
+def _check_size(size: int, patch: int) -> None:
+    if size % patch:
+        nearest = max(1, round(size / patch)) * patch
+        raise ValueError(f"its size must be a multiple of {patch}, such as {nearest}")
+
+
+def fix_positions(embeddings: Any, side: int, tokens: int, config: Any) -> None:
+    """Resizes a ViT's position embeddings once. ONNX Runtime has no bicubic resize in fp16.
+
+    `side` is the input's in pixels, and `tokens` the length of the sequence that it becomes.
+    """
+    sequence = torch.zeros(1, tokens, config.hidden_size)
+    positions = embeddings.interpolate_pos_encoding(sequence, side, side).detach()
+    embeddings.interpolate_pos_encoding = lambda *_: positions
 
 
 def timm_model(folder: Path, **options: int) -> Any:
@@ -75,9 +114,11 @@ def load(folder: Path, size: int | None, head: bool = False) -> Any:
     config = json.loads((folder / CONFIG).read_bytes())
     if config.get("model_type", "").startswith("dinov2"):
         return _Dinov2(folder, size).eval()
+    if config.get("model_type") in SIGLIP_TYPES:
+        return _Siglip(folder, size).eval()
     if "pretrained_cfg" in config:
         return _Timm(folder, size, head).eval()
-    raise ValueError("it is neither a timm model nor a DINOv2")
+    raise ValueError("it is neither a timm model nor a DINOv2 or a SigLIP")
 
 
 def export(name: str, folder: Path, size: int | None, graph: Path, head: bool = False) -> Backbone:
@@ -87,7 +128,7 @@ def export(name: str, folder: Path, size: int | None, graph: Path, head: bool = 
             warnings.simplefilter("ignore")
             network = load(folder, size, head)
         sample, outputs = noise(network.size), ["embedding", "scores"] if head else ["embedding"]
-        expected = _trace(network, "pixels", {0: "batch"}, outputs, sample, graph)[0]
+        expected = _trace(network, "pixels", {0: "batch"}, outputs, sample, {}, graph)[0]
     except (ValueError, RuntimeError, AssertionError, KeyError, ImportError) as error:
         raise ProfileError(f"{name} cannot be exported: {describe(error)}") from None
 
@@ -119,7 +160,13 @@ def noise(size: int, count: int = 2) -> Array:
 
 
 def write_graph(
-    network: Any, name: str, axes: dict[int, str], sample: Array, graph: Path, share: float = 1
+    network: Any,
+    name: str,
+    axes: dict[int, str],
+    sample: Array,
+    graph: Path,
+    share: float = 1,
+    shared: Arrays | None = None,
 ) -> list[Array]:
     """Exports a network to `graph`, and checks ONNX Runtime's outputs against PyTorch's.
 
@@ -128,12 +175,13 @@ def write_graph(
         name, axes: The input's name, and the names of its dynamic axes.
         sample: Inputs. The first is traced, and the others are checked.
         share: The share of each output's values that must agree.
+        shared: The network's further inputs by name, in order. They hold for all rows.
 
     Returns:
         PyTorch's outputs for the inputs that were checked.
     """
-    expected = _trace(network, name, axes, list(network.outputs), sample, graph)
-    actual = Session(graph, sample[:1]).run(sample[1:])
+    expected = _trace(network, name, axes, list(network.outputs), sample, shared or {}, graph)
+    actual = Session(graph, sample[:1], shared=shared).run(sample[1:], shared)
     for output, values in zip(network.outputs, expected, strict=True):
         if not (error := np.quantile(np.abs(actual[output] - values), share)) <= _MAX_ERROR:
             raise ProfileError(f"{output} of {graph.name} differs from PyTorch's by {error:.2g}")
@@ -141,18 +189,25 @@ def write_graph(
 
 
 def _trace(
-    network: Any, name: str, axes: dict[int, str], outputs: list[str], sample: Array, graph: Path
+    network: Any,
+    name: str,
+    axes: dict[int, str],
+    outputs: list[str],
+    sample: Array,
+    shared: Arrays,
+    graph: Path,
 ) -> list[Array]:
     """Writes the graph, traced on `sample[:1]`, and returns PyTorch's outputs for the rest."""
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # They are about tracing, and the callers check the graph.
-        expected = [values.numpy() for values in network.eval()(torch.from_numpy(sample[1:]))]
+        traced, checked, *others = map(torch.from_numpy, (sample[:1], sample[1:], *shared.values()))
+        expected = [values.numpy() for values in network.eval()(checked, *others)]
         batched = {output: {0: "batch"} for output in outputs}
         torch.onnx.export(
             network,
-            (torch.from_numpy(sample[:1]),),
+            (traced, *others),
             str(graph),
-            input_names=[name],
+            input_names=[name, *shared],
             output_names=outputs,
             dynamic_axes={name: axes, **batched} if axes else None,
             opset_version=_OPSET,

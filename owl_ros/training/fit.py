@@ -1,5 +1,6 @@
 """Fits a profile for frames mode to a data set that has a folder of pictures for each class."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +14,15 @@ from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import LEARNERS, Calibration
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
-from owl_ros.sources.dataset import read_dataset
+from owl_ros.sources.dataset import nesting_note, read_dataset
 from owl_ros.sources.folder import Picture
 from owl_ros.storage.profile import Profile, replacing
 from owl_ros.terminal import note, warn
+from owl_ros.training import held_out
 from owl_ros.training.datasets import DatasetEmbedder, place_backbones
+
+_MAX_LISTED = 50  # Classes that are listed before fitting
+_MAX_TEST = 2000  # Test pictures that are scored. They give the accuracy to within 2 points.
 
 
 def fit(
@@ -29,6 +34,7 @@ def fit(
     device: str = "auto",
     seed: int = 0,
     variant: Variant | None = None,
+    innermost: bool = False,
 ) -> Profile:
     """Embeds the pictures, calibrates every learner on them, and writes the profile to `out`.
 
@@ -40,8 +46,12 @@ def fit(
         base: A profile to add the classes to. Its classes keep their ids, and its backbones and so
             its fingerprint stay.
         variant: The options of the paper's learners.
+        innermost: Whether the classes are the innermost folders, and not the top ones.
     """
-    splits = read_dataset(dataset, warn)
+    splits = read_dataset(dataset, warn, innermost)
+    _list_classes(splits.get("train", []))
+    if not innermost and (nesting := nesting_note(dataset)):
+        note(nesting)
     _check_classes(dataset, splits.get("train", []), base)
     with replacing(out) as folder:
         networks = place_backbones(backbones, size, base, folder)
@@ -59,6 +69,30 @@ def fit(
         calibrations = _calibrate(Fitting(examples, seed), base, variant or Variant())
         Profile(folder, networks, examples, calibrations, base.head_classes if base else 0).save()
     return Profile.load(out)
+
+
+def assess(
+    profile: Profile, dataset: Path, device: str = "auto", seed: int = 0, innermost: bool = False
+) -> held_out.HeldOutScores | None:
+    """Scores a profile that was fitted on `dataset`: on its test split, if it has one."""
+    splits = read_dataset(dataset, lambda _: None, innermost)  # `fit` has given the warnings.
+    test = profile.examples.train[:0]
+    if pictures := splits.get("test"):
+        embedder = DatasetEmbedder(profile.folder, profile.backbones, device)
+        test = _respelled(embedder.embed(_bounded(pictures, "test", _MAX_TEST), "test")[0], profile)
+    trained = {picture.truth for picture in splits["train"]}
+    has_val = any(picture.truth in trained for picture in splits.get("val", []))
+    return held_out.score(profile, test, has_val, seed)
+
+
+def _list_classes(train: Sequence[Picture]) -> None:
+    """Prints the classes that were found, each with its number of pictures."""
+    if counts := sorted(Counter(picture.truth for picture in train).items()):
+        note(f"Found {len(counts)} class{'es' * (len(counts) > 1)}, with these training pictures:")
+    for name, count in counts[:_MAX_LISTED]:
+        note(f"{count:7}  {name}")
+    if len(counts) > _MAX_LISTED:
+        note(f"  and {len(counts) - _MAX_LISTED} more classes")
 
 
 def _check_classes(dataset: Path, train: Sequence[Picture], base: Profile | None) -> None:
@@ -81,12 +115,12 @@ def _check_classes(dataset: Path, train: Sequence[Picture], base: Profile | None
         )
 
 
-def _bounded(pictures: list[Picture], split: str) -> list[Picture]:
-    """Samples the pictures down to a profile's limit, balanced between the classes."""
-    if len(pictures) <= MAX_EXAMPLES:
+def _bounded(pictures: list[Picture], split: str, limit: int = MAX_EXAMPLES) -> list[Picture]:
+    """Samples the pictures down to `limit`, balanced between the classes."""
+    if len(pictures) <= limit:
         return pictures
-    rows = balanced_rows(np.array([picture.truth for picture in pictures]), MAX_EXAMPLES)
-    note(f"Using {len(rows)} of the {len(pictures)} {split} pictures, which is a profile's limit")
+    rows = balanced_rows(np.array([picture.truth for picture in pictures]), limit)
+    note(f"Using {len(rows)} of the {len(pictures)} {split} pictures, which is the limit")
     return [pictures[row] for row in rows]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from owl_ros.errors import ProfileError, describe
+from owl_ros.storage.built_in import SIGLIP
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 CLIP_TOKENIZER = ("vocab.json", "merges.txt", "tokenizer_config.json")
@@ -37,7 +38,8 @@ def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) ->
 
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
-    repository = _repository(name)
+    if (repository := _repository(name)) == SIGLIP.model:
+        revision = revision or SIGLIP.revision  # The objects profile has downloaded this one.
     try:
         files = (CONFIG, *extras, WEIGHTS)
         cached = [try_to_load_from_cache(repository, f, revision=revision) for f in files]
@@ -52,11 +54,13 @@ def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) ->
 
 
 def _repository(name: str) -> str:
-    """Expands a short name, such as `resnet18` or `dinov2-small`, to the hub's repository."""
+    """Expands a short name, such as `resnet18`, `dinov2-small` or `siglip`, to its repository."""
     if "/" in name:
         return name
     if name.startswith("dinov2"):
         return f"facebook/{name}"
+    if name.startswith("siglip"):
+        return SIGLIP.model if name == "siglip" else f"google/{name}"
     import timm
 
     try:
@@ -65,8 +69,8 @@ def _repository(name: str) -> str:
         config = None
     if config is None or not config.hf_hub_id:
         raise ProfileError(
-            f"{name!r} is not a timm model with weights, a DINOv2 or a folder. "
-            "Try facebook/dinov2-small or timm/resnet50.a1_in1k."
+            f"{name!r} is not a timm model with weights, a DINOv2, a SigLIP or a folder. "
+            "Try facebook/dinov2-small, siglip or timm/resnet50.a1_in1k."
         )
     return config.hf_hub_id
 

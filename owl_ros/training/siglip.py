@@ -2,7 +2,6 @@
 
 import logging
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,8 @@ import transformers
 from tokenizers import Tokenizer
 
 from owl_ros.storage.built_in import Weights
-from owl_ros.storage.profile import sha256
 from owl_ros.training import hub
-from owl_ros.training.export import backbone_of, noise, write_graph
+from owl_ros.training.export import export, write_graph
 from owl_ros.vision.text import words
 from owl_ros.vision.text.encoder import TextEncoder
 from owl_ros.vision.text.naming import NamerFiles
@@ -22,8 +20,8 @@ _TOKENIZER = "tokenizer.json"
 _PAD_ID = 1  # SigLIP reads the last position, so every text is padded as in its training.
 
 
-class Tower(torch.nn.Module):
-    """SigLIP's image or text model, with the pooled embedding as its only output."""
+class TextTower(torch.nn.Module):
+    """SigLIP's text model, with the pooled embedding as its only output."""
 
     outputs = ("embedding",)
 
@@ -38,22 +36,17 @@ class Tower(torch.nn.Module):
 def write(recipe: Weights, folder: Path) -> NamerFiles:
     """Writes both towers, the tokenizer and the built-in words into a profile's folder."""
     weights = hub.fetch(recipe.model, recipe.revision, [_TOKENIZER])
+    image = export(recipe.model, weights, None, folder / "namer_image.onnx")
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # It warns of token ids that SigLIP does not use.
-    model = transformers.SiglipModel.from_pretrained(weights, attn_implementation="eager").eval()
-    vision = model.config.vision_config
-    inputs = SimpleNamespace(size=vision.image_size, mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
-    digest, graph = sha256(weights / hub.WEIGHTS), folder / "namer_image.onnx"
-    image = backbone_of(inputs, recipe.model, digest, vision.hidden_size, graph)
-    files = NamerFiles(image=image, most_tokens=model.config.text_config.max_position_embeddings)
+    model = transformers.SiglipTextModel.from_pretrained(weights, attn_implementation="eager")
+    files = NamerFiles(image=image, most_tokens=model.config.max_position_embeddings)
 
     tokenizer = Tokenizer.from_file(str(weights / _TOKENIZER))
     tokenizer.enable_padding(length=files.most_tokens, pad_id=_PAD_ID)
     tokenizer.save(str(folder / files.tokenizer))
     tokens = np.array([tokenizer.encode(word).ids for word in words.ANYTHING])
-    pixels = noise(image.size)
-    write_graph(Tower(model.vision_model), "pixels", {0: "batch"}, pixels, folder / image.graph)
-    write_graph(Tower(model.text_model), "tokens", {0: "batch"}, tokens, folder / files.graph)
+    write_graph(TextTower(model), "tokens", {0: "batch"}, tokens, folder / files.graph)
     _quantise(folder / files.graph)  # Not the image tower, whose cosine to PyTorch would be 0.8
     text = TextEncoder(folder, files)
     text.embed([word for entry in words.THINGS for word in entry])

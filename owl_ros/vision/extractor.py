@@ -121,6 +121,10 @@ class Extractor(ABC):
     def subject(self, pixels: Array) -> Regions:
         """The one region that a photo was taken of, or none. It touches no track."""
 
+    @abstractmethod
+    def without_tracks(self) -> "Extractor":
+        """An extractor that shares this one's networks, and has seen no frame."""
+
     def embed_crop(self, pixels: Array) -> Array | None:
         """The embedding of a stored picture of one object, or None if the network finds none."""
         subject = self.subject(pixels)

@@ -7,6 +7,9 @@ from itertools import compress
 import numpy as np
 
 from owl_ros.arrays import Array
+from owl_ros.vision.image.depth import DepthImage
+
+SAMPLE_POINTS = 64  # Of each object, for the map
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,22 @@ class Ranking:
 
 
 @dataclass(frozen=True, eq=False)
+class Viewpoint:
+    """Where the camera was in a map at a key frame, and how far it could see.
+
+    Attributes:
+        map_frame, map_id: The settings of those names.
+        pose: (4, 4) from the optical frame to the map's.
+        depth: At a low resolution.
+    """
+
+    map_frame: str
+    map_id: str
+    pose: Array
+    depth: DepthImage
+
+
+@dataclass(frozen=True, eq=False)
 class Regions:
     """The n regions of one frame, as parallel arrays. n may be 0.
 
@@ -55,6 +74,8 @@ class Regions:
         objectness: (n,) from 0 to 1.
         is_clear: (n,) False where the region is too dark, bright or blurred to learn from.
         is_private: (n,) True where it lies mostly inside a `never_learn` region, or may be one.
+        is_weak: (n,) True for a box that is too uncertain to report, unless the map has an object
+            at its place. It has no embedding or thumbnail. There are none without a map.
         track_ids: (n,) from 1.
         embeddings: (n, d).
         known_scores: (n, classes) from the network's own head, if it has one.
@@ -63,6 +84,12 @@ class Regions:
             private.
         whole_frame: With `keep_frames`, a JPEG in which `never_learn` regions are blank.
         ranking: From a calibrated detector. It is not sent to other nodes.
+        masks: For each region, a boolean array of any shape that is stretched over its box. None
+            without depth or a network for masks.
+        cloud: (m,) all the objects' own points, if they are wanted. See `masks/points.py`.
+        points: (n, SAMPLE_POINTS, 3) some of each object's own points in the optical frame, or
+            NaNs. None without depth.
+        viewpoint: Only for a key frame that has depth and a pose in a map.
     """
 
     camera: str
@@ -75,6 +102,7 @@ class Regions:
     objectness: Array
     is_clear: Array
     is_private: Array
+    is_weak: Array
     track_ids: Array
     embeddings: Array
     known_scores: Array | None
@@ -82,6 +110,10 @@ class Regions:
     thumbnails: Sequence[bytes]
     whole_frame: bytes = b""
     ranking: Ranking | None = None
+    masks: Sequence[Array] | None = None
+    cloud: Array | None = None
+    points: Array | None = None
+    viewpoint: Viewpoint | None = None
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -96,7 +128,11 @@ class Regions:
 
     def select(self, mask: Array) -> "Regions":
         """The regions for which the (n,) boolean `mask` is true."""
-        rows: dict = {n: v[mask] for n, v in vars(self).items() if isinstance(v, np.ndarray)}
-        for name in ("suggested_names", "thumbnails"):
-            rows[name] = list(compress(getattr(self, name), mask))
+        arrays = {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray) and n != "cloud"}
+        rows: dict = {name: values[mask] for name, values in arrays.items()}
+        for name in ("suggested_names", "thumbnails", "masks"):
+            rows[name] = (values := getattr(self, name)) and list(compress(values, mask))
+        if self.cloud is not None:
+            rows["cloud"] = cloud = self.cloud[mask[self.cloud["row"]]]
+            cloud["row"] = (np.cumsum(mask) - 1)[cloud["row"]]
         return replace(self, **rows)

@@ -65,6 +65,20 @@ def test_meagre_training_data_gives_an_agent_that_knows_it(learner, train):
     assert len(set(zip(STRANGERS * 50, copies.class_id, strict=True))) == len(STRANGERS)
 
 
+def test_a_prediction_is_what_a_step_would_say_and_changes_nothing(profile):
+    asked, left_alone = (Agent(NoveltyManager.blank(profile.learner())) for _ in range(2))
+
+    for views in (range(50), range(50, 60)):
+        batch = labelled([*STRANGERS, "cup"], views).x
+        predicted, names = [asked.predict(batch) for _ in range(3)][-1], asked.class_names
+        for verdicts in (asked.step(batch), left_alone.step(batch)):
+            assert np.array_equal(verdicts.class_id, predicted.class_id)
+            assert np.array_equal(verdicts.score, predicted.score)
+
+    assert {"cup", "discovered_30000"} <= {names[class_id] for class_id in predicted.class_id}
+    assert names[-1] == "unknown"
+
+
 def test_a_bad_batch_is_refused(profile):
     agent = Agent(NoveltyManager.blank(profile.learner()))
 

@@ -11,7 +11,8 @@ from support.messages import HEADER, features, wired
 
 
 @pytest.mark.parametrize(
-    ("values", "message"), [(Kind, Label), (Status, ClassInfo), (Change, ClassEvent)]
+    ("values", "message"),
+    [(Kind, Label), (Status, ClassInfo), ([c for c in Change if c.is_published], ClassEvent)],
 )
 def test_the_enumerations_are_those_of_the_messages(values, message):
     assert {v.name: v.value for v in values} == {v.name: getattr(message, v.name) for v in values}

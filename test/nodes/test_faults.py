@@ -1,7 +1,8 @@
 import shutil
 import signal
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -101,7 +102,9 @@ class Disk:
         self.run = (*self.enter, "env", f"ROS_HOME={folder}", OWL, "run")
 
     def fill(self):
-        (self.outside / "ballast").write_bytes(bytes(shutil.disk_usage(self.outside).free))
+        """Takes all the space that is free now."""
+        with suppress(OSError), (self.outside / "ballast").open("ab") as ballast:
+            ballast.write(bytes(shutil.disk_usage(self.outside).free))
 
     def remount(self, how):
         subprocess.run([*self.enter, "mount", "-o", f"remount,{how}", self.inside], check=True)
@@ -135,12 +138,15 @@ def test_a_full_disk_stops_learning_but_not_labels_until_there_is_room(
     )
     gear = discover(agent, camera, "gear").class_id
     before = [(r.class_id, r.name) for r in disk.classes(tmp_path)]
+    views = count()
 
-    disk.fill()
-    for view in range(50):
-        agent.show(camera, picture("hinge", view))
+    def show_a_new_thing():
+        """A save is certain only once it has been watched for long enough to become a class."""
+        disk.fill()  # Each time, since a journal or a replaced model cache frees its space.
+        agent.show(camera, picture("hinge", next(views)))
+        return has_stopped(agent)
 
-    assert "disk is full" in eventually(lambda: has_stopped(agent))
+    assert "disk is full" in eventually(show_a_new_thing)
     assert agent.show(camera, picture("hinge")).labels[0].kind == Label.UNKNOWN
     assert agent.show(camera, picture("gear", 900)).labels[0].class_id == gear
     renamed = probe.call(RenameClass, f"{agent.namespace}/rename_class", class_id=gear, name="x")

@@ -6,10 +6,12 @@ import signal
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from owl_ros.msg import ClassEvent, Label
-from owl_ros.srv import ForgetClass, RenameClass, TeachClass
+from owl_ros.nodes.clients.class_admin import connect
+from owl_ros.pipeline.admin.requests import TeachRequest, ViewSource
+from owl_ros.srv import ForgetClass, IgnoreClass, RenameClass, TeachClass
 from owl_ros.storage.state import list_classes
 from support.command import owl
 from support.ros import discover, eventually, image
@@ -60,6 +62,48 @@ def test_a_change_is_on_disk_when_it_is_acknowledged_and_labels_follow(start, pr
     for cause, response in refusals.items():
         assert not response.success and cause in response.message
     assert list_classes(tmp_path / "s.db") == before
+
+
+def test_a_capture_is_what_is_taught_and_a_view_that_is_not_live_is_refused(start, probe):
+    agent, camera = start(use_composition="true", max_classes=2), probe.camera(TOPIC)
+    agent.await_manager()
+    agent.show(camera, picture("gear"))
+
+    def refusal():
+        response = probe.call(TeachClass, f"{agent.namespace}/teach_class", name="old")
+        return "" if response.success else response.message
+
+    with connect(agent.namespace) as admin:
+        eventually(lambda: agent.health("manager").get("robots"))
+        capture = admin.capture(ViewSource())
+        agent.show(camera, picture("hinge"))
+        admin.teach(TeachRequest("gear", ViewSource(capture=capture.token)))
+        assert [example.picture for example in admin.examples(30000).examples] == capture.pictures
+        eventually(lambda: agent.show(camera, picture("gear")).labels[0].name == "gear")
+
+        assert probe.call(IgnoreClass, f"{agent.namespace}/ignore_class", class_id=30000).success
+        eventually(lambda: not agent.show(camera, picture("gear")).labels)
+        assert [record.ignored for record in admin.classes()][-2:] == [False, True]
+        assert (
+            probe.call(Trigger, f"{agent.namespace}/undo").message
+            == 'undid: ignored class 30000 "gear"'
+        )
+        eventually(lambda: agent.show(camera, picture("gear")).labels)
+
+        admin.enable(False)
+        assert "paused" in refusal()
+        admin.enable(True)
+        agent.show(camera, picture("zip"))
+        admin.ignore_views(ViewSource())
+        eventually(lambda: "max_classes" in agent.health("manager")["message"])
+        assert agent.health("manager")["level"] == DiagnosticStatus.WARN
+
+        admin.undo()
+        probe.node.destroy_publisher(camera)
+        eventually(lambda: "nothing publishes" in agent.health("extractor")["message"])
+        assert "no frames are coming" in refusal()
+    kinds = [ClassEvent.TAUGHT, ClassEvent.TAUGHT, ClassEvent.RETIRED]
+    assert [(event.sequence, event.type) for event in agent.events] == list(enumerate(kinds, 1))
 
 
 def test_owl_classes_reaches_the_running_agent_and_then_its_file(start, probe, tmp_path):

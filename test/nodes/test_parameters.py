@@ -51,7 +51,8 @@ def test_each_parameter_is_taken_if_it_is_live_and_else_refused_with_a_reason(st
     assert "nothing would ever be learned" in agent.set("manager", "cluster_at", 5000).reason
     assert agent.set("replay", "rate", 2).successful
     assert agent.set("replay", "loop", False).successful
-    assert agent.finish() == 0
+    eventually(lambda: "the replay has ended" in agent.log)
+    assert agent.stop() == 0
 
 
 def test_live_parameters_govern_the_next_frame(start, probe):

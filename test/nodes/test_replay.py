@@ -1,18 +1,22 @@
 import re
 
 import numpy as np
+import pytest
 from rosgraph_msgs.msg import Clock
+from tf2_msgs.msg import TFMessage
 
 from owl_ros.evaluation.protocol import BATCH, draw_stream, score_stream, stream_pictures
 from owl_ros.learning import Agent
 from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.nodes.conversions import from_time
+from owl_ros.nodes.topics import latched
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.image.decoding import read_picture
-from support.bags import write_bag
+from support.bags import link, write_bag
 from support.command import assignments, label
 from support.ros import eventually
+from support.stage import calibration, scene
 from support.things import EAGER, KNOWN, NEW, picture, write_classes, write_stream
 
 
@@ -83,6 +87,52 @@ def test_a_bag_keeps_its_topics_and_headers_and_drives_the_clock(start, probe, t
     assert found == [(topic, stamp, "cam") for topic, stamp, _ in frames if topic != "/rear"]
     assert [m.labels[0].name for m in agent.labels] == ["cup", "bolt"] * 2
     assert clock[0].clock.sec == 7
+
+
+@pytest.fixture
+def replay_tf(start, probe, stage_profile, tmp_path):
+    """Replays three frames with depth and this TF. Gives what came on /tf and on /tf_static."""
+
+    def replay(tf, **arguments):
+        pictures = {"/rgb": scene(cup=(400, 200, 40, 80))}
+        pictures["/depth"] = np.full(pictures["/rgb"].shape[:2], 2000, np.uint16)
+        frames = [(t, s * 10**9, pixels) for s in (1, 2, 3) for t, pixels in pictures.items()]
+        bag = write_bag(tmp_path / "bag", "mcap", frames, k=calibration().k, tf=tf)
+        heard = probe.listen(TFMessage, "/tf"), probe.listen(TFMessage, "/tf_static", latched(10))
+        cameras = {"image_topic": "/rgb", "depth_topic": "/depth"}
+        settings = {"lock_step": "true", "rate": 100, "use_composition": "true", **cameras}
+        agent = start(source=bag, profile=stage_profile.folder, **settings, **arguments)
+        assert agent.finish() == 0
+        assert "of which 3 were labelled" in agent.log
+        return heard
+
+    return replay
+
+
+TF = [
+    ("/tf_static", link("base", "cam", 0.1)),
+    ("/tf_static", link("base", "laser", 0.2)),
+    ("/tf_static", link("base", "cam", 3.5, (1, 0, 0))),
+    *(("/tf", link("map", "base", step / 100)) for step in range(1, 400)),
+]
+
+
+def test_with_a_map_frame_all_tf_is_published_and_the_static_links_are_merged(replay_tf):
+    moves, statics = replay_tf(TF, map_frame="map")
+
+    eventually(lambda: len(moves) == 399 and len(statics) == 2)
+    stamps = [from_time(message.transforms[0].header.stamp) for message in moves]
+    assert stamps == [step * 10**7 for step in range(1, 400)]
+    offsets = [{t.child_frame_id: t.transform.translation.x for t in m.transforms} for m in statics]
+    assert offsets == [{"cam": 0, "laser": 0}, {"cam": 1, "laser": 0}]
+
+
+def test_without_a_map_frame_no_tf_is_published(replay_tf):
+    assert replay_tf(TF) == ([], [])
+
+
+def test_a_bag_without_tf_is_replayed_to_its_end(replay_tf):
+    assert replay_tf([], map_frame="map") == ([], [])
 
 
 def test_a_source_that_cannot_be_played_ends_the_agent_with_the_cause(start, tmp_path):

@@ -121,12 +121,19 @@ def test_many_like_objects_in_a_few_photos_are_no_class(calibrated_profile, phot
     assert len(session.memory.discovered()) == classes
 
 
-def test_objects_beyond_the_embedders_budget_come_first_next_time(calibrated_profile, monkeypatch):
+@pytest.mark.parametrize(
+    ("scenes", "expected"),
+    [([scene(cup=CUP), BUSY, BUSY], [0, 1, 2]), ([BUSY], [2])],
+    ids=["video", "a photo has no budget"],
+)
+def test_objects_beyond_the_embedders_budget_come_first_next_time(
+    calibrated_profile, monkeypatch, scenes, expected
+):
     monkeypatch.setattr(track_embeddings, "C", replace(track_embeddings.C, budget=1))
     extractor = open_extractor(calibrated_profile, ExtractorSettings())
     extractor.queries = Queries(CLASSES)
     labeller = Labeller(calibrated_profile, ClassifierSettings.parse({"never_learn": ""}), print)
 
-    seen = [extract(extractor, frame.pixels, frame.stamp, "") for frame in frames([BUSY] * 2)]
+    seen = [extract(extractor, frame.pixels, frame.stamp, "") for frame in frames(scenes)]
 
-    assert [len(labeller.evidence(r, labeller.label(r)).sightings) for r in seen] == [1, 2]
+    assert [len(labeller.evidence(r, labeller.label(r)).sightings) for r in seen] == expected

@@ -11,8 +11,9 @@ from pycocotools.coco import COCO
 
 from owl_ros.errors import RequestError, SettingError
 from owl_ros.learning.memory import kept_frames
-from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Memory, Sighting
-from owl_ros.pipeline.admin.class_admin import FileClassAdmin
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Sighting
+from owl_ros.pipeline.admin.file_admin import FileClassAdmin
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.sources.boxed import read_scenes
 from owl_ros.storage import coco_export

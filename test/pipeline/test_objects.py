@@ -6,8 +6,8 @@ from PIL import Image
 
 from owl_ros.errors import OwlError, RequestError
 from owl_ros.learning.memory.records import Change, Status
-from owl_ros.pipeline.admin.class_admin import FileClassAdmin, TeachRequest
-from owl_ros.pipeline.admin.teaching import Photo
+from owl_ros.pipeline.admin.file_admin import FileClassAdmin
+from owl_ros.pipeline.admin.requests import Photo, TeachRequest, ViewSource
 from owl_ros.pipeline.labeller import Labeller
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.pipeline.session import LearningSession
@@ -75,7 +75,7 @@ def test_setting_the_classes_announces_what_it_merges_and_brings_back(run, state
     with closing(LearningSession(stage_profile, ManagerSettings(), state)) as session:
         [merged] = session.set_classes(["gear", "GEAR"])
         assert session.snapshot.names == {3: "gear"}
-        assert not session.memory.classes[30000].thumbnails
+        assert session.memory.classes[30000].thumbnails
         [back] = session.set_classes(["cup"])
     assert (merged.change, merged.others) == (Change.MERGED, (3,))
     assert (back.change, back.record.status) == (Change.TAUGHT, Status.ACTIVE)
@@ -115,12 +115,12 @@ def test_a_frame_under_way_has_the_old_classes_and_none_of_it_is_learned(run, st
 
 def test_a_photo_teaches_its_subject(run, state, stage_profile):
     admin = FileClassAdmin(state, str(stage_profile.folder))
-    admin.teach(TeachRequest("sprocket", photos=[photo(gear=(200, 120, 240, 240), key=GEAR)]))
+    admin.teach(TeachRequest("sprocket", ViewSource([photo(gear=(200, 120, 240, 240), key=GEAR)])))
     assert said(run([scene(gear=GEAR)])[0]) == {"sprocket": 30000}
     assert said(run([scene(key=GEAR)])[0]) == {"unknown": -1}
     for props, cause in [({}, "no object"), ({"person": GEAR}, "never_learn")]:
         with pytest.raises(RequestError, match=cause):
-            admin.teach(TeachRequest("other", photos=[photo(**props)]))
+            admin.teach(TeachRequest("other", ViewSource([photo(**props)])))
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,23 @@
 """Files of a released format open, whole, in every later version. Never rewrite the fixtures."""
 
 import shutil
+import sqlite3
 import tarfile
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from owl_ros.learning.memory.objects import MapKey
 from owl_ros.learning.memory.records import Status
-from owl_ros.pipeline.admin.class_admin import FileClassAdmin
-from owl_ros.pipeline.offline import label_frames
+from owl_ros.pipeline.admin.file_admin import FileClassAdmin
+from owl_ros.pipeline.map.listing import ObjectInfo
+from owl_ros.pipeline.offline import label_frames, label_source
 from owl_ros.storage.profile import Profile
-from owl_ros.storage.state import StateFile, list_classes
+from owl_ros.storage.state import FORMAT, StateFile, list_classes, read_map, read_memory
+from support import room
 from support.stage import frames, scene
 from support.things import embedding, picture
 
@@ -82,3 +87,63 @@ def test_a_profile_of_format_2_labels_and_learns(tmp_path):
     assert Profile.load(tmp_path / "profile").fingerprint == "4ffdee805ec9a4c2"
     assert sorted(last.names) == ["cup", "discovered_30000"]
     assert last.verdicts.score == pytest.approx(0.88, abs=0.03)
+
+
+def test_a_state_of_format_1_is_migrated_whole_by_its_first_save(saved):
+    def contents():
+        with closing(sqlite3.connect(saved / "state.db")) as db:
+            tables = {"classes": 12, "sightings": 8, "frames": 4}  # With format 1's columns
+            rows = [[r[:n] for r in db.execute(f"SELECT * FROM {t}")] for t, n in tables.items()]
+            return db.execute("PRAGMA user_version").fetchone()[0], rows
+
+    with closing(StateFile(saved / "state.db", None)) as state:
+        assert (before := contents())[0] == 1
+        state.memory.map_key = MapKey("map", "hall")
+        state.save()
+
+    assert contents() == (FORMAT, before[1])
+    with closing(StateFile(saved / "state.db", Profile.load(saved / "profile"))) as state:
+        assert (state.memory.map_key, len(state.memory.discovered())) == (("map", "hall"), 3)
+
+
+def test_a_state_of_format_3_opens_whole_and_its_actions_can_be_undone(saved):
+    state = Path(shutil.copy(Path(__file__).with_name("format3") / "state.db", saved))
+    admin = FileClassAdmin(state, str(saved / "profile"))
+
+    def roles(class_id):
+        return Counter(example.role for example in admin.examples(class_id).examples)
+
+    assert (admin.overview().ignored, read_memory(state).class_list) == ([30001], ("cup", "a, b"))
+    assert roles(30000) == {"learned": 11, "taught": 2, "rejected": 1} and roles(2) == {"taught": 1}
+    for _ in range(5):
+        admin.undo()
+    assert (admin.overview().ignored, roles(30000), roles(2)) == ([], {"learned": 12}, {})
+
+
+def test_a_state_of_format_2_opens_whole_and_its_objects_are_recognised(tmp_path):
+    fixtures = Path(__file__).with_name("format2")
+    with tarfile.open(fixtures / "profile.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    state = shutil.copy(fixtures / "state.db", tmp_path)
+
+    memory = read_map(Path(state))
+    objects = [ObjectInfo.of(entry, memory) for entry in memory.objects.values()]
+    assert (memory.map_key, memory.last_object_id, memory.object_sequence) == (
+        ("map", "Küche"),
+        4,
+        5,
+    )
+    assert [(o.object_id, o.name, o.is_gone, round(o.position[0], 1)) for o in objects] == [
+        (1, "discovered_30000", False, 0),
+        (2, "cup", False, -0.6),
+        (3, "discovered_30000", False, 0),
+        (4, "discovered_30001", True, 0.6),
+    ]
+    assert all(entry.picture[:2] == b"\xff\xd8" for entry in memory.objects.values())
+
+    bag = room.write(
+        tmp_path / "bag", room.pan({"cup": room.Prop(-0.6), "gear": room.Prop(0)}), 200
+    )
+    values = {"profile": str(tmp_path / "profile"), "state": state, "map_id": "Küche"}
+    *_, last = label_source(bag, values | room.SETTINGS, pytest.fail)
+    assert sorted(last.object_ids) == [2, 3]

@@ -8,15 +8,22 @@ from pathlib import Path
 
 import typer.main
 
+import owl_ros
 from owl_ros import learning
 from owl_ros.cli import app
+from owl_ros.pipeline.admin.requests import Affected, Preview
 from owl_ros.settings import ARGUMENTS, NODES
-from support.command import owl
+from support import room
+from support.command import assignments, owl
 from support.ros import eventually
 from support.things import write_stream
 
 ROOT = Path(__file__).parents[2]
 PINNED = Path(__file__).with_name("interface.txt").read_text("utf-8").splitlines()
+PREVIEW = {  # What docs/python.md documents of a preview
+    Preview: ("verdict", "is_warning", "nearest_name", "accuracy", "affected"),
+    Affected: ("class_id", "name", "taken", "total"),
+}
 
 
 def check(kinds, found):
@@ -56,7 +63,19 @@ def python():
     for name in ("kind", *(field.name for field in fields(learning.Verdicts))):
         assert len(getattr(learning.Verdicts([0], [1], [0]), name)) == 1
         yield f"python Verdicts.{name}"
-    for method in (learning.Agent.from_features, learning.Agent.step):
+    yield from (f"python owl_ros.{getattr(owl_ros, name).__name__}" for name in owl_ros.__all__)
+    for result in (owl_ros.Label, owl_ros.ClassInfo, owl_ros.MappedObject):
+        yield from (f"python {result.__name__}.{field.name}" for field in fields(result))
+    for result, names in PREVIEW.items():
+        yield from (f"python {result.__name__}.{f.name}" for f in fields(result) if f.name in names)
+    members = [
+        (f"{owner.__name__}.{name}", getattr(owner, name))
+        for owner in (learning.Agent, owl_ros.Perception)
+        for name in vars(owner)
+        if not name.startswith("_") or name in ("__enter__", "__exit__")
+    ]
+    yield from (f"python {name}" for name, _ in members)
+    for method in (m for name, m in members if callable(m) and "__" not in name):
         taken = [p for p in inspect.signature(method).parameters.values() if p.name != "self"]
         for position, parameter in enumerate(taken):
             bare = parameter.replace(annotation=parameter.empty)
@@ -88,16 +107,24 @@ def test_python():
     check({"python"}, python())
 
 
-def test_the_keys_of_json_output(profile, tmp_path):
+def test_the_keys_of_json_output(profile, calibrated_profile, tmp_path):
     write_stream(tmp_path / "in", ["cup"], [0])
     state = ("--state", tmp_path / "s.db", "--json")
     line = json.loads(owl("label", tmp_path / "in", "--profile", profile.folder, *state).stdout)
     outputs = {
         "label": line,
-        "label.labels": line["labels"][0],
         "classes.list": json.loads(owl("classes", "list", *state).stdout)[0],
         "profile.info": json.loads(owl("profile", "info", profile.folder, "--json").stdout),
     }
+
+    bag = room.write(tmp_path / "bag", room.pan({"gear": room.Prop(0)}))
+    state = ("--state", tmp_path / "map.db", "--json")
+    settings = assignments({"profile": calibrated_profile.folder, "masks": "true", **room.SETTINGS})
+    line = json.loads(owl("label", bag, *settings, *state).stdout.splitlines()[-1])
+    outputs["label.labels"] = line["labels"][0]
+    outputs["label.labels.mask"] = line["labels"][0]["mask"]
+    outputs["objects.list"] = json.loads(owl("objects", "list", *state).stdout)[0]
+    outputs["objects.find"] = json.loads(owl("objects", "find", "gear", *state).stdout)[0]
 
     check({"json"}, (f"json {name} {key}" for name, keys in outputs.items() for key in keys))
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from owl_ros.errors import DataError, SourceError
 from owl_ros.sources import open_source
-from owl_ros.sources.dataset import read_dataset
+from owl_ros.sources.dataset import nesting_note, read_class_folders, read_dataset
 from support.things import write_classes
 
 
@@ -63,6 +63,33 @@ def test_splits_and_classes_are_found_in_any_case(tmp_path):
 
     assert classes(dataset) == {"train": ["bolt", "cup"], "val": ["cup", "gear"]}
     assert ["empty" in warning for warning in warnings] == [True]
+
+
+def test_innermost_folders_with_one_name_are_told_apart_alike_in_every_split(tmp_path):
+    write_classes(tmp_path / "train/Juice", ["Apple", "Orange"], range(2))
+    write_classes(tmp_path / "train/Fruit/Fresh", ["apple"], [0])
+    write_classes(tmp_path / "train", ["Milk"], [0])
+    write_classes(tmp_path / "test/juice", ["APPLE"], [0])
+
+    dataset = read_dataset(tmp_path, print, innermost=True)
+
+    train = ["Fresh apple", "Juice Apple", "Milk", "Orange"]
+    assert classes(dataset) == {"train": train, "test": ["Juice Apple"]}
+    folders = read_class_folders(tmp_path, print, innermost=True)
+    assert {name: len(files) for name, files in folders.items()} == dict(
+        zip(train, [1, 2, 1, 2], strict=True)
+    )
+    assert list(read_class_folders(tmp_path, print)) == ["Fruit", "Juice", "Milk"]
+
+
+def test_only_nested_class_folders_get_a_note(tmp_path):
+    write_classes(tmp_path / "train", ["cup", "bolt"], [0])
+    (tmp_path / "train/cup/empty").mkdir()
+    assert nesting_note(tmp_path) == ""
+
+    write_classes(tmp_path / "train/cup", ["red", "blue"], [0])
+
+    assert "cup is one class, with all that is in its folders (blue, red)" in nesting_note(tmp_path)
 
 
 def test_a_class_may_be_called_train(tmp_path):

@@ -63,7 +63,7 @@ def test_all_that_is_saved_comes_back(path, profile):
         (sql("DELETE FROM sightings"), "has no exemplars"),
         (sql("DELETE FROM state"), "is damaged"),
         (sql("PRAGMA application_id = 5"), "is not an owl_ros state file"),
-        (sql("PRAGMA user_version = 2"), "newer than this owl_ros reads"),
+        (sql("PRAGMA user_version = 99"), "newer than this owl_ros reads"),
         (sql("UPDATE state SET fingerprint = 'f', space = 'dino'"), "with dino .*uses blocks"),
     ],
 )

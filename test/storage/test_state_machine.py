@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from owl_ros.errors import DiskError, RequestError
-from owl_ros.learning.memory import records as memories
+from owl_ros.learning.memory import memory as memories
 from owl_ros.learning.memory.records import Change, Evidence, Sighting
 from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ManagerSettings
@@ -25,13 +25,21 @@ things, ids = st.integers(0, 7).map("thing {}".format), st.integers(30000, 30006
 
 def contents(memory):
     def plain(sightings):
-        return [(s.embedding.tobytes(), s.stamp, s.track_id, s.thumbnail) for s in sightings]
+        return [
+            (s.embedding.tobytes(), s.stamp, s.track_id, s.thumbnail, s.role) for s in sightings
+        ]
 
     classes = {
-        i: (astuple(replace(r, exemplars=())), plain(r.exemplars))
+        i: (astuple(replace(r, exemplars=(), counter_examples=())), plain(r.examples))
         for i, r in memory.classes.items()
     }
-    return memory.uuid, memory.sequence, classes, plain(memory.residuals)
+    return (
+        memory.uuid,
+        memory.sequence,
+        classes,
+        plain(memory.residuals),
+        [step.text for step in memory.history],
+    )
 
 
 class Life(RuleBasedStateMachine):
@@ -62,11 +70,22 @@ class Life(RuleBasedStateMachine):
         with self.attempt():
             self.events += self.session.teach(name, self.sightings(thing), add)
 
-    @rule(how=st.sampled_from(["rename", "merge", "forget"]), one=ids, other=ids)
+    @rule(how=st.sampled_from(["rename", "merge", "forget", "ignore"]), one=ids, other=ids)
     def edit(self, how, one, other):
         arguments = {"rename": (one, f"name {other}"), "merge": ([one], other), "forget": (one,)}
+        arguments["ignore"] = (one, other % 2 == 0)
         with self.attempt():
             self.events += self.session.edit(lambda editor: getattr(editor, how)(*arguments[how]))
+
+    @rule(thing=things, one=st.integers(0, 2) | ids)
+    def reject(self, thing, one):
+        with self.attempt():
+            self.events += self.session.reject(one, self.sightings(thing))
+
+    @rule()
+    def undo(self):
+        with self.attempt():
+            self.events += self.session.undo()[1]
 
     @rule()
     def the_disk_fails_or_recovers(self):
@@ -92,12 +111,15 @@ class Life(RuleBasedStateMachine):
     @invariant()
     def what_was_announced_stands(self):
         memory = self.session.memory
+        self.events = [event for event in self.events if event.change.is_published]
+        assert all(record.exemplars for record in memory.discovered())
         assert [event.sequence for event in self.events] == list(range(1, memory.sequence + 1))
         created = [e.record.class_id for e in self.events if e.change is Change.DISCOVERED]
         assert created == sorted(set(created))
         for class_id, event in {e.record.class_id: e for e in self.events}.items():
             record = memory.classes[class_id]
-            assert (record.name, record.status) == (event.record.name, event.record.status)
+            if not any(class_id in e.others for e in self.events if e.sequence > event.sequence):
+                assert (record.name, record.status) == (event.record.name, event.record.status)
 
     def teardown(self):
         with self.attempt():

@@ -48,7 +48,7 @@ def test_the_built_in_names_real_photos(built_in, unpacked):
 def test_a_model_of_another_family_is_refused(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
 
-    with pytest.raises(ProfileError, match="neither a timm model nor a DINOv2"):
+    with pytest.raises(ProfileError, match="neither a timm model nor a DINOv2 or a SigLIP"):
         export.export("bert", tmp_path, None, tmp_path / "graph.onnx")
 
 

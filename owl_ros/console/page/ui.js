@@ -1,14 +1,19 @@
-// DOM helpers, dialogs and toasts. Text is never inserted as HTML.
+// Helpers for the DOM, for text and for polling. Text is never inserted as HTML.
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
+/** A new element. A child that is false, null or undefined is left out. */
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  made.append(...children.filter((child) => child !== false && child != null));
   return made;
 }
 
-/** Replaces the children unless they are equal, so that a selection or an open menu survives. */
+export const button = (label, onclick, className = "") => element("button", { type: "button", className, onclick }, label);
+export const hint = (...text) => element("p", { className: "hint" }, ...text);
+export const stack = (...children) => element("div", { className: "stack" }, ...children);
+
+/** Replaces the children unless they are equal, so that the focus or an open menu survives. */
 export function fill(parent, children) {
   const old = [...parent.childNodes];
   if (old.length !== children.length || children.some((child, i) => !child.isEqualNode(old[i]))) {
@@ -16,37 +21,18 @@ export function fill(parent, children) {
   }
 }
 
-export const images = (urls) => urls.map((src) => element("img", { src, alt: "" }));
-
-let fading;
-
-/** Shows a message in the toast for a few seconds, and for longer if it is a failure. */
-export function tell(message, failed = false) {
-  const textContent = message.charAt(0).toUpperCase() + message.slice(1);
-  Object.assign($("#toast"), { textContent, className: failed ? "failed" : "", hidden: false });
-  clearTimeout(fading);
-  fading = setTimeout(() => ($("#toast").hidden = true), failed ? 12000 : 5000);
+/** Sets only those properties that differ, so that a poll causes no needless layout. */
+export function update(target, properties) {
+  for (const [name, value] of Object.entries(properties)) if (target[name] !== value) target[name] = value;
 }
 
-/**
- * Shows a modal question whose confirm button says `verb`. Resolves to the chosen one of `options`,
- * the edited `text`, or true if there is neither; and to null if it is cancelled.
- */
-export function ask(question, verb, { text, secret, options } = {}) {
-  const dialog = $("#question"), input = $("input", dialog), select = $("select", dialog);
-  $("p", dialog).textContent = question;
-  $(".primary", dialog).textContent = verb;
-  Object.assign(input, { hidden: text === undefined, value: text ?? "", type: secret ? "password" : "text" });
-  select.hidden = !options;
-  select.replaceChildren(...(options ?? []));
-  dialog.returnValue = "";
-  dialog.showModal();
-  input.select();
-  return new Promise((resolve) => {
-    const answer = () => (options ? select.value : input.hidden || input.value);
-    dialog.onclose = () => resolve(dialog.returnValue ? answer() : null);
-  });
-}
+export const canHover = () => matchMedia("(hover: hover)").matches;
+export const isShown = (target) => target.offsetParent !== null;
+
+export const quoted = (name) => `“${name}”`;
+export const count = (number, noun, plural = `${noun}s`) => `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const sentence = (text) => capitalised(text) + (/[.?!]$/.test(text) ? "" : ".");
 
 export function ago(seconds) {
   if (seconds < 2) return "just now";
@@ -54,10 +40,25 @@ export function ago(seconds) {
   return `${Math.floor(seconds / size)} ${unit} ago`;
 }
 
+/** An image's stamp in seconds, as a date or, on a recording's own clock, as a number. */
+export const when = (stamp) =>
+  stamp > 1e9 ? new Date(1000 * stamp).toLocaleString([], { dateStyle: "short", timeStyle: "short" }) : `at ${stamp.toFixed(1)} s`;
+
+export const clock = (seconds) => element("time", {}, new Date(1000 * seconds).toLocaleTimeString());
+
+export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** A request that was refused or got no answer. Its message is for the operator. */
+export class RequestFailure extends Error {}
+
 /** Runs `job` for ever, with a pause between runs. It is skipped while the page is hidden. */
 export async function repeat(milliseconds, job) {
   for (;;) {
-    if (!document.hidden) await job().catch(() => {}); // The status poll reports a lost connection.
-    await new Promise((resolve) => setTimeout(resolve, milliseconds));
+    try {
+      if (!document.hidden) await job();
+    } catch (error) {
+      if (!(error instanceof RequestFailure)) reportError(error); // The status bar reports a lost connection.
+    }
+    await sleep(milliseconds);
   }
 }

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from owl_ros.arrays import Array, Arrays
 from owl_ros.errors import SettingError
 from owl_ros.learning.discovery.track_buffers import TrackBuffers, TrackUpdates
-from owl_ros.learning.memory.records import Event, Memory, Sighting, unit_embeddings
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import Event, Sighting, unit_embeddings
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.settings import PAPER_ONLY, DiscoverySettings
 

@@ -1,7 +1,7 @@
 """Collects the sightings of each track until the discovery policy takes them."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,10 +10,13 @@ from owl_ros.learning.memory.records import MAX_EXEMPLARS, Sighting
 from owl_ros.learning.tracks import C, DistinctViews
 from owl_ros.learning.verdicts import UNKNOWN_ID
 
+TrackKey = tuple[str, str, int]  # Robot, camera and track id
+_MAX_OBJECTS = 200  # The most recently seen mapped objects whose buffers are kept
+
 
 @dataclass(eq=False)
 class TrackBuffer:
-    """What the manager holds of one track.
+    """What the manager holds of one track, or of all the tracks of one mapped object.
 
     Attributes:
         first: Its first sighting with `track_id` 0, since one frame alone is not yet a video.
@@ -28,6 +31,7 @@ class TrackBuffer:
             it. The track's own views cannot have moved these.
         contributed: Its views that are among a class's exemplars.
         is_closed: Whether its further sightings are ignored.
+        object_id: The mapped object that it shows, or 0.
     """
 
     first: Sighting
@@ -42,6 +46,7 @@ class TrackBuffer:
     anchors: dict[int, Array] = field(default_factory=dict)
     contributed: set[Sighting] = field(default_factory=set)
     is_closed: bool = False
+    object_id: int = 0
 
     @property
     def is_unassigned(self) -> bool:
@@ -81,18 +86,29 @@ class TrackUpdates(NamedTuple):
 
 
 class TrackBuffers:
-    """A buffer for each open track of every camera. They are not saved in the state file."""
+    """A buffer for each open track of every camera. They are not saved in the state file.
+
+    The tracks of one mapped object share a buffer, which does not end when they do. So the views
+    from all visits are evidence for one class.
+    """
 
     def __init__(self) -> None:
         self._open: dict[Hashable, TrackBuffer] = {}
         self._ended: list[TrackBuffer] = []
+        self._objects: dict[int, TrackBuffer] = {}  # By object id, least recently seen first
+        self._links: Mapping[TrackKey, int] = {}
+        self._ignored: deque[TrackKey] = deque(maxlen=_MAX_OBJECTS)
         self._stamps: dict[tuple[str, str], deque[int]] = defaultdict(
             lambda: deque(maxlen=C.missed_frames)
         )
         self._serial = self._round_serial = 0  # Sightings so far, and up to the last round
 
     def __iter__(self) -> Iterator[TrackBuffer]:
-        return iter([*self._ended, *self._open.values()])
+        return iter([*self._ended, *self._open.values(), *self._objects.values()])
+
+    def link(self, object_ids: Mapping[TrackKey, int]) -> None:
+        """Says which mapped object each track of the next frame shows."""
+        self._links = object_ids
 
     def add(self, sighting: Sighting) -> Sighting | None:
         """Adds a sighting to its track. Gives it back, unless the track has that view already.
@@ -102,13 +118,19 @@ class TrackBuffers:
         if not sighting.track_id:
             return sighting
         key = (sighting.robot, sighting.camera, sighting.track_id)
+        if key in self._ignored:
+            return None
         self._serial += 1
         stamps = self._stamps[sighting.robot, sighting.camera]
         if not stamps or stamps[-1] != sighting.stamp:
             stamps.append(sighting.stamp)
         if key in self._open and self._has_ended(self._open[key]):  # Its id is in use again.
             self._ended.append(self._open.pop(key))
-        if not (track := self._open.get(key)):
+        if (object_id := self._links.get(key)) and not self.is_closed(key):
+            track = self._buffer_of(object_id, self._open.pop(key, None), sighting)
+        elif key in self._open:
+            track = self._open[key]
+        else:
             track = self._open[key] = TrackBuffer(replace(sighting, track_id=0))
         track.stamp, track.serial = sighting.stamp, self._serial
         if track.is_closed:
@@ -124,6 +146,7 @@ class TrackBuffers:
     def take_updates(self) -> TrackUpdates:
         """Starts a round. A track that both continued and ended is given as ended in the next."""
         in_video = {(t.first.robot, t.first.camera) for t in self._open.values() if t.frames > 1}
+        in_video |= {key[:2] for key in self._links}
         singles = []
         for track in self.singles():
             if (track.first.robot, track.first.camera) not in in_video or self._has_ended(track):
@@ -139,17 +162,37 @@ class TrackBuffers:
 
     def singles(self) -> list[TrackBuffer]:
         """The tracks of one frame whose sighting no round has taken yet."""
-        return [track for track in self if track.frames == 1 and track.pending]
+        return [
+            track for track in self if track.frames == 1 and track.pending and not track.object_id
+        ]
 
     def close(self, shows_it: Callable[[Array], bool]) -> None:
-        """Closes each track that has a view whose embedding passes this test."""
+        """Closes each track that has a view whose embedding passes this test.
+
+        Such an object's buffer is dropped. `ignore` closes its tracks.
+        """
         for track in self:
             if any(shows_it(view.embedding) for view in track.views.sightings):
                 track.close()
+                self._objects.pop(track.object_id, None)
 
-    def is_closed(self, sighting: Sighting) -> bool:
-        track = self._open.get((sighting.robot, sighting.camera, sighting.track_id))
-        return bool(track and track.is_closed)
+    def ignore(self, keys: Iterable[TrackKey]) -> None:
+        """Closes these tracks, whether or not they have a buffer."""
+        self._ignored.extend(keys)
+
+    def is_closed(self, key: TrackKey) -> bool:
+        return key in self._ignored or (key in self._open and self._open[key].is_closed)
+
+    def _buffer_of(
+        self, object_id: int, own: TrackBuffer | None, sighting: Sighting
+    ) -> TrackBuffer:
+        """An object's buffer. If it has none, that is its track's `own` so far, or a new one."""
+        track = self._objects.pop(object_id, None) or own
+        track = track or TrackBuffer(replace(sighting, track_id=0))
+        track.object_id, self._objects[object_id] = object_id, track
+        if len(self._objects) > _MAX_OBJECTS:
+            del self._objects[next(iter(self._objects))]
+        return track
 
     def _has_ended(self, track: TrackBuffer) -> bool:
         """Whether the track has missed its camera's last frames, or the stamps have gone back.
@@ -164,4 +207,5 @@ class TrackBuffers:
 
     def _has_continued(self, track: TrackBuffer) -> bool:
         is_new = track.serial > self._round_serial
-        return is_new and track.frames >= C.min_video_frames and not track.is_closed
+        is_video = bool(track.object_id) or track.frames >= C.min_video_frames
+        return is_new and is_video and not track.is_closed

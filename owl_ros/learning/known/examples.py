@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from owl_ros.arrays import Array, evenly, usable
+from owl_ros.arrays import Array, evenly, unit, usable
 from owl_ros.errors import DataError
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID
 
@@ -87,11 +87,14 @@ class Examples:
         names: The known classes, in the order of a learner's class ids.
         val: Its rows of a class that is not in `names` are the *validation unknowns*. The others
             are the *validation knowns*.
+        is_val_random: Whether all validation knowns were split off at random. Any other row can
+            then stand for a new picture as well as they do. It is not saved.
     """
 
     names: tuple[str, ...]
     train: Labelled
     val: Labelled
+    is_val_random: bool = False
 
     @classmethod
     def prepare(
@@ -111,15 +114,20 @@ class Examples:
         for name in sorted(set(names) - set(val.y.tolist())):
             rows = rng.permutation(np.flatnonzero(train.y == name))
             held_out[rows[: min(int(np.ceil(len(rows) * VALIDATION_SHARE)), len(rows) - 1)]] = True
-        val = val + train[held_out]
+        is_val_random, val = not val.of(names).any(), val + train[held_out]
         if not val.of(names).any():
             raise DataError("calibration needs a second example of at least one known class")
-        return cls(names, train[~held_out], val)
+        return cls(names, train[~held_out], val, is_val_random)
 
     def index(self, names: Array) -> Array:
         """The position of each name among the known classes, or −1."""
         positions = {name: position for position, name in enumerate(self.names)}
         return np.array([positions.get(name, -1) for name in names.tolist()], int)
+
+    def embeddings(self, position: int) -> Array:
+        """The (n, d) unit-length training and validation rows of one known class."""
+        parts = (part.x[part.y == self.names[position]] for part in (self.train, self.val))
+        return unit(np.concatenate(list(parts)))
 
     def bounded(self, limit: int) -> "Examples":
         """Limits the training and the validation set to `limit` rows each."""

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,18 @@ class Calibration:
     variant: Variant = field(default_factory=Variant)
 
 
+class Separation(NamedTuple):
+    """How well two groups of examples are told apart.
+
+    Attributes:
+        accuracy: From 0 to 1, on examples that are left out in turn.
+        is_close: Whether their means are as close as those of two groups of one class.
+    """
+
+    accuracy: float
+    is_close: bool
+
+
 class Learner(ABC):
     """Classifies embeddings as known, discovered or unknown.
 
@@ -45,16 +58,26 @@ class Learner(ABC):
         constants, optional_constants: The keys that its `Calibration.constants` must and may have.
         incremental: Whether the result of `learn` depends on the order in which classes came. If
             so, a restart repeats that order.
+        takes_corrections: Whether it heeds counter-examples, and examples of known classes.
+        known_ids: (known classes,) the memory's id for each position, once it is `bound`.
     """
 
     name: ClassVar[str]
     constants: ClassVar[tuple[str, ...]]
     optional_constants: ClassVar[tuple[str, ...]] = ()
     incremental: ClassVar[bool] = True
+    takes_corrections: ClassVar[bool] = False
 
     def __init__(self, examples: Examples, calibration: Calibration) -> None:
         self.examples = examples
         self.calibration = calibration
+        self.known_ids: Array = np.arange(len(examples.names))
+
+    def bound(self, known_ids: Array) -> "Learner":
+        """A copy that knows the ids that one memory has for the known classes."""
+        other = copy(self)
+        other.known_ids = known_ids
+        return other
 
     @classmethod
     def load(cls, examples: Examples, calibration: Calibration) -> "Learner":
@@ -93,12 +116,23 @@ class Learner(ABC):
 
         Args:
             classes: By class id, the unit-length embeddings of each class's exemplars.
-            changed: Those of the classes that are new, or have changed since `learned`.
+            changed: Those of the classes that are new, or have changed since `learned`. If it
+                `takes_corrections`, both include known classes, and one in `changed` may have no
+                exemplars.
         """
 
     def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
         """Which regions the manager needs to see. `in_video` marks tracks of several frames."""
         return np.asarray(verdicts.kind != Kind.KNOWN)
+
+    def separation(self, first: Array, second: Array) -> "Separation | None":
+        """How well it can tell two groups of examples apart, or None if it does not try to."""
+        return None
+
+    @property
+    def match_cosine(self) -> float:
+        """The cosine between two `project`ed embeddings from which they may show one thing."""
+        return 1.0
 
     def project(self, embeddings: Array) -> Array:
         """The embeddings in the space in which this learner compares them, at unit length."""

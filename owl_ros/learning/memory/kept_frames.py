@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from owl_ros.arrays import Array, unit
-from owl_ros.learning.memory.records import KeptFrame, Memory
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import KeptFrame
 
 # Gives the discovered class of each of (n, d) unit-length embeddings, or −1.
 Recognise = Callable[[Array], Array]

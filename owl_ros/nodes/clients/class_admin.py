@@ -4,22 +4,34 @@ import array
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import PurePosixPath
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from owl_ros import srv
 from owl_ros.errors import AbsentError, RequestError
-from owl_ros.learning.memory.editing import clean_name
+from owl_ros.learning.memory.names import clean_name
 from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.msg import ClassList
 from owl_ros.nodes import conversions, topics
-from owl_ros.pipeline.admin.class_admin import AdminResult, TeachRequest
-from owl_ros.pipeline.admin.teaching import check_photos
+from owl_ros.nodes.map.conversions import read_found
+from owl_ros.nodes.transport import admin_calls
+from owl_ros.pipeline.admin.photos import check_photos
+from owl_ros.pipeline.admin.requests import (
+    AdminResult,
+    Capture,
+    Examples,
+    Overview,
+    Preview,
+    TeachRequest,
+    ViewSource,
+)
+from owl_ros.pipeline.map.listing import Found, Query
 from owl_ros.storage import exchange
 
 _DISCOVERY_TIMEOUT = 4.0  # Seconds. Fast DDS programs announce themselves every 3 s.
@@ -28,10 +40,12 @@ _SERVICES = {
     topics.RENAME: srv.RenameClass,
     topics.MERGE: srv.MergeClasses,
     topics.FORGET: srv.ForgetClass,
-    topics.TEACH: srv.TeachClass,
+    topics.IGNORE: srv.IgnoreClass,
     topics.EXPORT: srv.ExportClasses,
     topics.IMPORT: srv.ImportClasses,
-    topics.PICTURES: srv.InternalPictures,
+    topics.ADMIN: srv.InternalAdmin,
+    topics.FIND_OBJECTS: srv.FindObjects,
+    topics.CLEAR_OBJECTS: Trigger,
     topics.ENABLE: SetBool,
     topics.ENABLE_LEARNING: SetBool,
 }
@@ -71,14 +85,18 @@ class RemoteClassAdmin:
         return self._clients[topics.RENAME].wait_for_service(_DISCOVERY_TIMEOUT)
 
     def classes(self) -> list[ClassRecord]:
-        """The classes in the manager's latched list."""
+        """The classes in the manager's latched list, and whether each is ignored."""
+        ignored = set(self.overview().ignored)
         lists: SimpleQueue[ClassList] = SimpleQueue()
         topic = str(self._manager / topics.CLASSES)
-        self._node.create_subscription(ClassList, topic, lists.put, topics.latched())
+        subscription = self._node.create_subscription(ClassList, topic, lists.put, topics.latched())
         try:
-            return conversions.from_class_list(lists.get(timeout=_DISCOVERY_TIMEOUT))
+            records = conversions.from_class_list(lists.get(timeout=_DISCOVERY_TIMEOUT))
+            return [replace(record, ignored=record.class_id in ignored) for record in records]
         except Empty:
             raise AbsentError(f"no manager publishes {topic}") from None
+        finally:  # On the spinning thread: Humble's executor raises if another one destroys it.
+            self._node.executor.create_task(self._node.destroy_subscription, subscription)
 
     def rename(self, class_id: int, name: str) -> AdminResult:
         return self._change(topics.RENAME, class_id=_int32(class_id), name=clean_name(name))
@@ -89,14 +107,40 @@ class RemoteClassAdmin:
     def forget(self, class_id: int) -> AdminResult:
         return self._change(topics.FORGET, class_id=_int32(class_id))
 
+    def ignore(self, class_id: int, on: bool = True) -> AdminResult:
+        return self._change(topics.IGNORE, class_id=_int32(class_id), ignore=on)
+
+    def overview(self) -> Overview:
+        return self._admin("overview")
+
+    def examples(self, class_id: int, limit: int = 0) -> Examples:
+        return self._admin("examples", class_id, limit)
+
+    def capture(self, source: ViewSource) -> Capture:
+        return self._admin("capture", _checked(source))
+
+    def preview(self, teaching: TeachRequest) -> Preview:
+        _checked(teaching.source)
+        return self._admin("preview", replace(teaching, name=clean_name(teaching.name)))
+
     def teach(self, teaching: TeachRequest) -> AdminResult:
-        check_photos([len(photo.data) for photo in teaching.photos])
-        photos = conversions.to_jpegs([photo.data for photo in teaching.photos])
-        for message, photo in zip(photos, teaching.photos, strict=True):
-            message.header.frame_id = photo.name
-        fields = vars(teaching) | {"photos": photos, "name": clean_name(teaching.name)}
-        response = self._call(topics.TEACH, **fields)
-        return AdminResult(response.message, [response.class_id], response.model_version)
+        _checked(teaching.source)
+        return self._admin("teach", replace(teaching, name=clean_name(teaching.name)))
+
+    def reject(self, class_id: int, source: ViewSource) -> AdminResult:
+        return self._admin("reject", class_id, _checked(source))
+
+    def ignore_views(self, source: ViewSource) -> AdminResult:
+        return self._admin("ignore_views", _checked(source))
+
+    def remove_example(self, class_id: int, example_id: int) -> AdminResult:
+        return self._admin("remove_example", class_id, example_id)
+
+    def undo(self, expected: str = "") -> AdminResult:
+        return self._admin("undo", expected)
+
+    def set_class_list(self, names: Sequence[str]) -> AdminResult:
+        return self._admin("set_class_list", list(map(clean_name, names)))
 
     def export(self, class_ids: Sequence[int]) -> bytes:
         return self._call(topics.EXPORT, class_ids=[*map(_int32, class_ids)]).data.tobytes()
@@ -110,16 +154,30 @@ class RemoteClassAdmin:
         response = self._call(topics.IMPORT, data=array.array("B", data))
         return AdminResult(response.message, list(response.class_ids), response.model_version)
 
+    def find_objects(self, query: Query) -> Found:
+        fields = vars(query) | {
+            "text": query.text.strip() and clean_name(query.text),
+            "class_ids": [*map(_int32, query.class_ids)],
+            "min_score": float(query.min_score),
+        }
+        return read_found(self._call(topics.FIND_OBJECTS, **fields))
+
+    def clear_objects(self) -> AdminResult:
+        return AdminResult(self._call(topics.CLEAR_OBJECTS).message)
+
     def enable(self, on: bool) -> AdminResult:
         return AdminResult(self._call(topics.ENABLE, data=on).message)
 
     def enable_learning(self, on: bool) -> AdminResult:
         return AdminResult(self._call(topics.ENABLE_LEARNING, data=on).message)
 
-    def pictures(self, class_id: int) -> tuple[int, list[bytes]]:
-        """A class's count of exemplars and some JPEG thumbnails, or for −1 the residuals'."""
-        response = self._call(topics.PICTURES, class_id=_int32(class_id))
-        return response.count, [picture.data.tobytes() for picture in response.thumbnails]
+    def _admin(self, method: str, *arguments: Any) -> Any:
+        """Calls a method of the manager's own ClassAdmin, through the private service."""
+        packed = admin_calls.pack_arguments(method, arguments)
+        response = self._call(
+            topics.ADMIN, protocol=topics.PROTOCOL, method=method, arguments=packed
+        )
+        return admin_calls.unpack_result(method, response.result)
 
     def _change(self, name: str, /, **fields: Any) -> AdminResult:
         response = self._call(name, **fields)
@@ -147,6 +205,12 @@ class RemoteClassAdmin:
         if not (response := future.result()).success:
             raise RequestError(response.message)
         return response
+
+
+def _checked(source: ViewSource) -> ViewSource:
+    """Refuses too many photos before they are sent."""
+    check_photos([len(photo.data) for photo in source.photos])
+    return source
 
 
 def _int32(class_id: int) -> int:

@@ -78,8 +78,9 @@ class Camera:
             )
         topics = self._node.get_topic_names_and_types()
         images = [name for name, types in topics if _TYPES.keys() & set(types)]
+        outputs = {"annotated", "masks", "internal"}  # An agent's own images
         cameras = [
-            n for n in images if "/annotated/" not in f"{n}/" and self._node.count_publishers(n)
+            n for n in images if not outputs & set(n.split("/")) and self._node.count_publishers(n)
         ]
         return (
             f"nothing publishes images on {self.topic}. "

@@ -9,18 +9,17 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from owl_ros.errors import ImageError
 from owl_ros.nodes import topics
-from owl_ros.vision.image.depth import DepthProjector, MissingDepth
-from owl_ros.vision.regions import Regions
+from owl_ros.vision.image.depth import DepthImage, DepthProjector, MissingDepth
 
 _MAX_WAIT = 0.1  # Seconds for which a frame waits for its depth, while depth is coming
 _GRACE = 2.0  # Seconds for which depth may be missing before a warning
 
 
 class DepthFeed:
-    """Gives regions a 3D position from a camera's depth topics.
+    """Finds each frame's depth on a camera's depth topics.
 
     Missing or unusable depth never stops the labels. They are then published without a position.
-    `place` runs on the extractor's frame worker, and everything else on the executor's thread.
+    `depth_of` runs on the extractor's frame worker, and everything else on the executor's thread.
     """
 
     def __init__(self, node: Any, depth_topic: str, info_topic: str) -> None:
@@ -46,24 +45,24 @@ class DepthFeed:
         """
         return self._fault if time.monotonic() >= self._warn_from else ""
 
-    def add_positions(self, regions: Regions, frame_id: str) -> Regions:
-        """The regions with their positions, or unchanged if there is no usable depth.
+    def depth_of(self, stamp: int, image_size: tuple[int, int], frame_id: str) -> DepthImage | None:
+        """The depth of the colour image with this stamp and size, or None if none is usable.
 
         While depth is arriving, it waits up to `_MAX_WAIT` for an image as new as the frame.
         """
         with self._arrived:
             if time.monotonic() - self._last_arrival < _GRACE:
-                self._arrived.wait_for(lambda: self._projector.lag(regions.stamp) <= 0, _MAX_WAIT)
+                self._arrived.wait_for(lambda: self._projector.lag(stamp) <= 0, _MAX_WAIT)
         try:
-            regions = self._projector.add_positions(
-                regions, frame_id, self._node.settings.depth_tolerance
-            )
-            self._fault = ""
+            tolerance = self._node.settings.depth_tolerance
+            depth = self._projector.depth_of(stamp, image_size, frame_id, tolerance)
         except ImageError as error:
             if (fault := f"labels have no position: {error}") != self._fault:
                 self._warn_from = time.monotonic() + _GRACE * isinstance(error, MissingDepth)
                 self._fault = fault
-        return regions
+            return None
+        self._fault = ""
+        return depth
 
     def _on_depth(self, message: Image) -> None:
         with self._arrived:

@@ -45,7 +45,7 @@ class Markers:
                 ns=f"{labels.camera}/names",
                 type=Marker.TEXT_VIEW_FACING,
                 pose=Pose(position=Point(x=at.x, y=at.y - size.y / 2 - height, z=at.z)),
-                scale=Vector3(z=height),
+                scale=Vector3(x=height / 3, z=height),  # x is the width of a space.
                 color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
                 text=caption(label.class_id, label.name, label.suggested_name),
             )

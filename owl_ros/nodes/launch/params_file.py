@@ -9,7 +9,8 @@ from typing import Any
 import yaml
 
 from owl_ros.errors import SettingError, describe
-from owl_ros.settings import NODES, PARAMETERS, refuse_unknown
+from owl_ros.settings import NODES, PARAMETERS
+from owl_ros.settings_base import refuse_unknown
 
 _KEY = "ros__parameters"
 

@@ -16,7 +16,9 @@ from owl_ros.learning.learners import learner_type
 from owl_ros.nodes.launch.dds import dds_environment
 from owl_ros.nodes.launch.installed import installed
 from owl_ros.nodes.launch.params_file import read_params_file
-from owl_ros.pipeline.profiles import needs_building
+from owl_ros.nodes.launch.process import OUTLAST_REPLAY
+from owl_ros.pipeline.profiles import check_masks_and_map, missing_builds
+from owl_ros.pipeline.segmenter import needs_segmenter
 from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import ExtractorSettings, LaunchSettings, ManagerSettings, ReplaySettings
 from owl_ros.storage import locations
@@ -56,27 +58,29 @@ class Plan:
     Attributes:
         profile: The name or path of the profile that the nodes load.
         warnings: For `prepare` to print.
+        builds: The built-in profile and the network for masks, if needed and not built yet.
     """
 
     namespace: str
     processes: Sequence[Process]
     profile: str
     warnings: Sequence[str] = ()
+    builds: Sequence[str] = ()
 
     def prepare(self) -> None:
-        """Prints the warnings, and builds a built-in profile if need be. Call it before starting.
+        """Prints the warnings, and builds what the nodes need. Call it before starting.
 
-        That way the profile is built only once, and where its progress bar can be seen.
+        That way each is built only once, and where its progress bar can be seen.
         """
         for warning in self.warnings:
             warn(warning)
-        if needs_building(self.profile):
+        for name in self.builds:
             # In a process of its own, or torch's memory would stay for as long as the agent runs.
-            build = [sys.executable, executable_path("owl"), "profile", "build", self.profile]
+            build = [sys.executable, executable_path("owl"), "profile", "build", name]
             if (code := subprocess.call(build)) == INTERRUPTED:
                 raise KeyboardInterrupt
             if code:
-                raise ProfileError(f"the agent cannot start without the profile {self.profile}")
+                raise ProfileError(f"the agent cannot start without the profile {name}")
 
 
 def executable_path(name: str) -> str:
@@ -107,6 +111,7 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     values = _implied_defaults(values, launch) | values
     extractor = ExtractorSettings.pick(values)
     extractor.depth_topics()  # Refuses inconsistent depth settings.
+    check_masks_and_map(extractor)
     by_node = {node: settings_type.pick(values) for node, settings_type in settings.NODES.items()}
 
     def process(executable: str, members: Sequence[str]) -> Process:
@@ -122,13 +127,18 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
         # the robot, and would only be slowed by a network's small packets.
         fleet = launch.role != "all" and members != ["extractor"] and "replay" not in members
         environment = {"PYTHONUNBUFFERED": "1", **dds_environment(fleet)}
+        if launch.console and "replay" in members:
+            environment[OUTLAST_REPLAY] = "1"
         return Process(
             executable, members if executable == "agent" else [], ros_arguments, environment
         )
 
     groups = {"agent": nodes} if launch.use_composition else {node: [node] for node in nodes}
     processes = [process(executable, members) for executable, members in groups.items()]
-    return Plan(launch.namespace, processes, extractor.profile_name, warnings)
+    builds = missing_builds(
+        extractor.profile_name, needs_segmenter(extractor) and "extractor" in nodes
+    )
+    return Plan(launch.namespace, processes, extractor.profile_name, warnings, builds)
 
 
 def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:

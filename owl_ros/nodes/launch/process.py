@@ -14,6 +14,8 @@ from tempfile import TemporaryFile
 from typing import Any
 
 SUPERVISOR = "OWL_SUPERVISOR"  # Holds the pid of `owl run`, which its nodes must not outlive.
+# If set, the end of a replay does not end the agent, whose console then shows the results.
+OUTLAST_REPLAY = "OWL_OUTLAST_REPLAY"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _CAMERA_RATE_NODES = ("extractor", "classifier")
 

@@ -8,9 +8,9 @@ from itertools import count
 from typing import Any
 
 from owl_ros.errors import RequestError
-from owl_ros.learning.memory.records import Sighting
 from owl_ros.msg import InternalEvidence, InternalWanted
 from owl_ros.nodes import conversions, topics
+from owl_ros.pipeline.admin.views import Views
 from owl_ros.storage.profile import Profile
 
 _TIMEOUT = 5.0  # Seconds for a classifier to answer
@@ -35,7 +35,7 @@ class ViewRequester:
         """Records the robot and camera of a frame's evidence as one that can be asked."""
         self._cameras.add((message.robot, message.camera))
 
-    def views(self, robot: str, camera: str, track_id: int) -> list[Sighting]:
+    def views(self, robot: str, camera: str, track_id: int) -> Views:
         """Fetches the views of a track, or with `track_id` 0 the camera's current view.
 
         `robot` and `camera` may be "" as long as only one camera matches. It blocks until the
@@ -51,9 +51,10 @@ class ViewRequester:
             if not self._answered.wait_for(lambda: self._answer.request == number, _TIMEOUT):
                 raise RequestError(f"the robot {robot} did not answer within {_TIMEOUT:.0f} s")
             answer = self._answer
-        if not (views := conversions.from_evidence(answer, self._profile).sightings):
+        views = conversions.from_evidence(answer, self._profile).sightings
+        if (own := len(views) - len(answer.nearby_class_ids)) <= 0:
             raise RequestError(answer.refusal or f"{camera} has no view to learn from")
-        return list(views)
+        return Views(views[:own], list(zip(answer.nearby_class_ids, views[own:], strict=True)))
 
     def _choose_camera(self, robot: str, camera: str) -> tuple[str, str]:
         """The one robot and camera that match, where "" matches any. Else raises RequestError."""

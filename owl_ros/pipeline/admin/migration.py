@@ -8,11 +8,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from owl_ros.arrays import Array, usable
+from owl_ros.arrays import Array, unit, usable
 from owl_ros.errors import ImageError, RequestError
 from owl_ros.learning.memory import records
-from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Memory, Sighting, Status
-from owl_ros.pipeline.admin.teaching import open_photo_extractor
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.objects import MappedObject
+from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Sighting
+from owl_ros.pipeline.admin.photos import open_photo_extractor
 from owl_ros.pipeline.profiles import open_profile
 from owl_ros.storage import exchange, locations
 from owl_ros.storage.built_in import OBJECTS_V1, OBJECTS_V2, RECIPES
@@ -103,7 +105,10 @@ def unpack_export(data: bytes, space: EmbeddingSpace, profile: Profile | str) ->
         return exchange.unpack(data, space)
     classes = exchange.unpack(data, _V1_SPACE)
     embedder = PictureEmbedder(open_profile(profile) if isinstance(profile, str) else profile)
-    classes = [replace(r, exemplars=tuple(embedder.sightings(r.exemplars))) for r in classes]
+    classes = [  # Counter-examples are exported without pictures.
+        replace(r, exemplars=tuple(embedder.sightings(r.exemplars)), counter_examples=())
+        for r in classes
+    ]
     if empty := [record.name for record in classes if not record.exemplars]:
         raise RequestError(
             f"the classes were learned with {OBJECTS_V1}, and {empty[0]!r} has no pictures to "
@@ -119,21 +124,37 @@ class PictureEmbedder:
         self._extractor = open_photo_extractor(profile)
 
     def memory(self, old: Memory) -> Memory:
-        """A copy of the memory with new embeddings. A class with no picture left is retired."""
-        new = replace(old.copy(), version=old.version + 1)
-        classes = [record for record in old.classes.values() if record.exemplars]
+        """A copy of the memory with new embeddings. A class with no picture left is retired.
+
+        Nothing can be undone in it, since the history holds the old embeddings.
+        """
+        new = replace(old.copy(), version=old.version + 1, history=[])
+        classes = [record for record in old.classes.values() if record.examples]
         for record in progress(classes, "Embedding the classes' pictures", len(classes)):
-            new.set_exemplars(record.class_id, self.sightings(record.exemplars))
-            if record.status is Status.ACTIVE and not new.classes[record.class_id].exemplars:
+            new.set_examples(record.class_id, self.sightings(record.examples))
+        for record in new.discovered():
+            if not record.exemplars:
                 new.retire(record.class_id)
         new.residuals = self.sightings(old.residuals)
         new.frames = list(filter(None, map(self._frame, old.frames)))
+        objects = progress(
+            old.objects.values(), "Embedding the objects' pictures", len(old.objects)
+        )
+        new.objects = {entry.object_id: entry for entry in filter(None, map(self._object, objects))}
         return new
 
     def sightings(self, old: Iterable[Sighting]) -> list[Sighting]:
         """The sightings that have a usable thumbnail, each with that thumbnail's embedding."""
         pairs = ((sighting, self._embed(_decode(sighting.thumbnail))) for sighting in old)
         return [replace(s, embedding=embedding) for s, embedding in pairs if embedding is not None]
+
+    def _object(self, entry: MappedObject) -> MappedObject | None:
+        """The mapped object with its picture as its only view, or None if that is not usable."""
+        if (embedding := self._embed(_decode(entry.picture))) is None:
+            return None
+        # The new profile may have another namer.
+        entry = replace(entry, picture_embedding=entry.picture_embedding[:0], described_quality=0)
+        return replace(entry, embedding=unit(embedding), views=1)
 
     def _frame(self, frame: KeptFrame) -> KeptFrame | None:
         """The kept frame with its boxes embedded again, or None if none of them is usable."""

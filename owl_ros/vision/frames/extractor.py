@@ -1,5 +1,6 @@
 """The extractor of frames mode, in which the whole frame is the only region."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,11 @@ class FrameExtractor(Extractor):
     def subject(self, pixels: Array) -> Regions:
         return self._regions(CameraFrame(pixels), self.run(pixels), FrameTracker())
 
+    def without_tracks(self) -> "FrameExtractor":
+        fresh = copy(self)
+        fresh._tracker = FrameTracker()
+        return fresh
+
     def _regions(self, frame: CameraFrame, outputs: Outputs, tracker: FrameTracker) -> Regions:
         pixels, stamp, camera = frame.pixels, frame.stamp, frame.camera
         height, width = pixels.shape[:2]
@@ -45,6 +51,7 @@ class FrameExtractor(Extractor):
             objectness=np.ones(1, np.float32),
             is_clear=np.array([clear]),
             is_private=np.zeros(1, bool),
+            is_weak=np.zeros(1, bool),
             track_ids=np.array([track], np.uint32),
             embeddings=embeddings,
             known_scores=known_scores,

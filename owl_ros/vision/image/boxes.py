@@ -79,6 +79,12 @@ def non_max_suppression(scores: Array, eligible: Array, conflicts: Array) -> Arr
     return rows[suppress(conflicts[np.ix_(rows, rows)])]
 
 
+def whole_pixels(boxes: Array) -> Array:
+    """The boxes, which are in pixels, grown to their `window`s."""
+    first = np.floor(np.maximum(boxes[:, :2], 0))
+    return np.hstack([first, np.ceil(np.maximum(far_corner(boxes), 0)) - first])
+
+
 def window(box: Array) -> tuple[slice, slice]:
     """The rows and columns of an image that one box, (4,) in pixels, touches."""
     x, y = np.floor(np.maximum(box[:2], 0)).astype(int)

@@ -1,19 +1,17 @@
-"""Finds the position and extent of boxes in metres, from aligned depth and a CameraInfo.
+"""Pairs colour frames with aligned depth and a CameraInfo, and turns their pixels into 3D points.
 
 Messages are duck-typed, so both rclpy's and rosbags' work.
 """
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
-from owl_ros.vision.image.boxes import around, centre, window
 from owl_ros.vision.image.decoding import decode_depth, stamp_of
-from owl_ros.vision.regions import Regions
 
 # Depth images that are buffered. A frame may wait for one pass of a slow network, and then take
 # another.
@@ -21,26 +19,42 @@ _BUFFER_LENGTH = 90
 _ASPECT_TOLERANCE = 0.02  # Relative, between the aspect ratios of the depth and the colour image
 
 
-@dataclass(frozen=True)
-class Constants:
-    """How an object's depth is taken from the pixels of its box. Set by hand.
+@dataclass(frozen=True, eq=False)
+class DepthImage:
+    """The depth of a colour frame. Pixel coordinates are fractions of the frame's sides.
 
     Attributes:
-        min_valid: The fraction of the box's central pixels that must have a depth.
-        rim: The width of the box's rim, as a fraction of its side. The rim gives the depth of an
-            object with a hole.
-        rim_quantile: The quantile of the rim's depths that counts. It is low, so that a thin frame
-            is enough.
-        extent_quantiles: The quantiles of the object's depths that are its front and its back.
+        metres: (rows, columns) along the optical axis, at any resolution. NaN is no measurement.
+        focal, principal: (2,) fx and fy, and cx and cy, in fractions of the frame's sides.
     """
 
-    min_valid: float = 0.05
-    rim: float = 0.2
-    rim_quantile: float = 0.2
-    extent_quantiles: tuple[float, float] = (0.05, 0.95)
+    metres: Array
+    focal: Array
+    principal: Array
 
+    def at(self, x: Array, y: Array) -> Array:
+        """The depth at these coordinates, which broadcast. It is NaN outside the frame."""
+        rows, columns = self.metres.shape
+        row, column = np.clip(y * rows, 0, rows - 1), np.clip(x * columns, 0, columns - 1)
+        is_inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
+        return np.where(is_inside, self.metres[row.astype(int), column.astype(int)], np.nan)
 
-C = Constants()
+    def grid(self, box: Array, shape: tuple[int, ...]) -> Array:
+        """The (rows, columns, 3) points in the optical frame at the cells of a grid over a box."""
+        y, x = ((np.arange(count, dtype=np.float32) + 0.5) / count for count in shape)
+        x, y = box[0] + box[2] * x, box[1] + box[3] * y[:, None]
+        points = np.empty((*shape, 3), np.float32)
+        points[..., 2] = z = self.at(x, y)
+        points[..., 0] = z * ((x - self.principal[0]) / self.focal[0])
+        points[..., 1] = z * ((y - self.principal[1]) / self.focal[1])
+        return points
+
+    def project(self, points: Array) -> Array:
+        """The (..., 2) coordinates of (..., 3) points. Those behind the camera are out of frame."""
+        z = points[..., 2:]
+        return np.where(
+            z > 0, points[..., :2] / np.maximum(z, 1e-6) * self.focal + self.principal, -1
+        )
 
 
 class MissingDepth(ImageError):
@@ -48,7 +62,7 @@ class MissingDepth(ImageError):
 
 
 class DepthProjector:
-    """Places one camera's regions in 3D, from its latest calibration and recent depth images.
+    """Finds the depth of one camera's frames, from its latest calibration and depth images.
 
     Another thread may add the messages.
     """
@@ -69,8 +83,10 @@ class DepthProjector:
         """The seconds by which the newest depth image is older than `stamp`, or 0 without any."""
         return (stamp - stamp_of(self._depths[-1])) / 1e9 if self._depths else 0.0
 
-    def add_positions(self, regions: Regions, frame_id: str, tolerance: float) -> Regions:
-        """The regions with their `places` filled in.
+    def depth_of(
+        self, stamp: int, image_size: tuple[int, int], frame_id: str, tolerance: float
+    ) -> DepthImage:
+        """The depth of the colour image with this stamp and (width, height).
 
         Args:
             frame_id: The colour image's, which the depth image must share.
@@ -80,13 +96,13 @@ class DepthProjector:
             MissingDepth: There is no calibration, or no depth image within the tolerance.
             ImageError: One of them is invalid, or the depth is not aligned to the colour image.
         """
-        focal, principal = self._intrinsics(regions.image_size)
-        message = self._nearest(regions.stamp, tolerance)
+        focal, principal = self._intrinsics(image_size)
+        message = self._nearest(stamp, tolerance)
         try:
             metres = decode_depth(message)
         except ImageError as error:
             raise ImageError(f"the depth on {self.depth_topic} cannot be read: {error}") from None
-        scale = np.divide(metres.shape[::-1], regions.image_size)
+        scale = np.divide(metres.shape[::-1], image_size)
         advice = "Use depth that is aligned to the colour image."
         if message.header.frame_id.lstrip("/") != frame_id.lstrip("/"):
             raise ImageError(
@@ -95,8 +111,7 @@ class DepthProjector:
             )
         if abs(scale[0] / scale[1] - 1) > _ASPECT_TOLERANCE:
             raise ImageError(f"{self.depth_topic} has another shape than the image. {advice}")
-        places = [_place(box, metres, np.tile(scale, 2), focal, principal) for box in regions.boxes]
-        return replace(regions, positions=np.reshape(places, (-1, 6)))
+        return DepthImage(metres, focal / image_size, principal / image_size)
 
     def _intrinsics(self, image_size: tuple[int, int]) -> tuple[Array, Array]:
         """The focal lengths (fx, fy) and the principal point (cx, cy), in the image's pixels.
@@ -122,48 +137,3 @@ class DepthProjector:
                 f"({tolerance:g} s) of the image"
             )
         return message
-
-
-def _place(box: Array, metres: Array, scale: Array, focal: Array, principal: Array) -> Array:
-    """One box's x, y, z, width, height and thickness in metres, or six NaNs without enough depth.
-
-    The position is the centre of the visible surface, in the camera's optical frame. The thickness
-    covers the depths within half the object's size of that surface.
-
-    Args:
-        box: (4,) in the colour image's pixels.
-        metres: The depth image.
-        scale: (4,) converts the box to the depth image's pixels.
-    """
-    [middle] = centre(box[None])
-    core = metres[window(around(middle[None], box[None, 2:] / 2)[0] * scale)]
-    valid = core[np.isfinite(core)]
-    if valid.size <= C.min_valid * core.size:
-        return np.full(6, np.nan)
-    z = float(np.quantile(valid, 0.5, method="lower"))  # Never between object and background
-    depths = metres[window(box * scale)]
-    rim = _enclosing_depth(depths)
-    if z - rim > (box[2:] * rim / focal).max() / 2:  # The centre looks through a hole.
-        z = rim
-    size = box[2:] * z / focal
-    near, far = np.quantile(depths[np.abs(depths - z) <= size.max() / 2], C.extent_quantiles)
-    return np.array([*((middle - principal) * z / focal), z, *size, far - near])
-
-
-def _enclosing_depth(metres: Array) -> float:
-    """The nearest depth that a box's rim has on two opposite sides, or infinity.
-
-    `metres` is the depth inside the box. An occluder, or the table under the object, is near on one
-    side only.
-    """
-
-    def near(rim: Array) -> float:
-        measured = np.where(np.isfinite(rim), rim, np.inf)
-        return float(np.quantile(measured, C.rim_quantile, method="lower"))
-
-    def both_sides(rows: Array) -> float:
-        rim, quarter = max(1, round(C.rim * len(rows))), rows.shape[1] // 4
-        middle = rows[:, quarter : rows.shape[1] - quarter]
-        return max(near(middle[:rim]), near(middle[-rim:]))
-
-    return min(both_sides(metres), both_sides(metres.T))

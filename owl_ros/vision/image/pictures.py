@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
+from unicodedata import east_asian_width
 
 import cv2
+import fontpkg
 import numpy as np
 from noto_cjk_sans_jp_regular import FONT_PATH
 from PIL import Image, ImageDraw, ImageFont
@@ -86,7 +89,7 @@ def annotate(
     for box, kind in zip(rounded, kinds, strict=True):
         cv2.rectangle(canvas, box, colours[kind], max(2, size // (4 if is_whole_frame else 6)))
     for (x, y, _, _), kind, caption in zip(rounded, kinds, captions, strict=True):
-        x = min(x, width - round(_font(size).getlength(caption)) - size)
+        x = min(x, width - _strip_width(caption, size))
         write(canvas, caption, x, y - size * 8 // 5, size, (0, 0, 0), colours[kind])
     return canvas
 
@@ -96,14 +99,26 @@ def write(canvas: Array, text: str, x: int, y: int, size: int, ink: Colour, pape
 
     `ink` is the colour of the text, and `paper` that of the strip.
     """
-    font, height = _font(size), size * 8 // 5
-    strip = Image.new("RGB", (round(font.getlength(text)) + size, height), paper)
-    ImageDraw.Draw(strip).text((size // 2, size * 7 // 6), text, ink, font, anchor="ls")
+    height, left = size * 8 // 5, float(size // 2)
+    strip = Image.new("RGB", (_strip_width(text, size), height), paper)
+    for run, font in _runs(text, size):
+        ImageDraw.Draw(strip).text((left, size * 7 // 6), run, ink, font, anchor="ls")
+        left += font.getlength(run)
     target = canvas[max(y, 0) : max(y, 0) + height, max(x, 0) : max(x, 0) + strip.width]
     target[:] = np.asarray(strip)[: target.shape[0], : target.shape[1]]
 
 
-@lru_cache(8)
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """A font with Latin, Greek, Cyrillic and East Asian scripts. OpenCV's lack most of them."""
-    return ImageFont.truetype(str(FONT_PATH), size)
+def _strip_width(text: str, size: int) -> int:
+    return round(sum(font.getlength(run) for run, font in _runs(text, size))) + size
+
+
+def _runs(text: str, size: int) -> list[tuple[str, ImageFont.FreeTypeFont]]:
+    """The text in runs of characters that take the same font, each with that font."""
+    groups = groupby(text, lambda character: east_asian_width(character) in ("W", "F", "H"))
+    return [("".join(run), _font(size, is_east_asian)) for is_east_asian, run in groups]
+
+
+@lru_cache(16)
+def _font(size: int, is_east_asian: bool) -> ImageFont.FreeTypeFont:
+    """Noto Sans CJK, or for Latin, Greek and Cyrillic, Noto Sans. OpenCV's fonts lack most."""
+    return ImageFont.truetype(str(FONT_PATH if is_east_asian else fontpkg.path("Noto Sans")), size)

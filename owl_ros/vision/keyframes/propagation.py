@@ -12,6 +12,7 @@ from owl_ros.vision.image.boxes import area, clip
 from owl_ros.vision.image.pictures import shrink
 from owl_ros.vision.keyframes import flow
 from owl_ros.vision.keyframes.flow import Warp
+from owl_ros.vision.masks.instances import crop
 from owl_ros.vision.regions import Regions
 
 
@@ -150,7 +151,7 @@ class KeyframePropagator:
         return (self._stamp - self._finished.unchanged_until) / 1e9 if self._finished else 0.0
 
     def propagate(self) -> Regions | None:
-        """The newest result, moved to the newest frame and without its JPEGs.
+        """The newest result, moved to the newest frame and without its JPEGs and 3D points.
 
         It is None if there is no result for this scene.
         """
@@ -160,7 +161,10 @@ class KeyframePropagator:
         moved = key.warp.move(regions.boxes / sides)
         boxes = clip(moved, 1, 1)
         visible = area(boxes) > C.min_visible * np.minimum(area(moved), area(regions.boxes / sides))
-        propagated = replace(regions, stamp=self._stamp, boxes=boxes * sides, whole_frame=b"")
+        masks = regions.masks and list(map(crop, regions.masks, moved, boxes))
+        propagated = replace(regions, stamp=self._stamp, boxes=boxes * sides, masks=masks)
+        unmeasured: dict = {"points": None, "cloud": None, "viewpoint": None, "whole_frame": b""}
+        propagated = replace(propagated, positions=regions.positions * np.nan, **unmeasured)
         return replace(propagated.select(visible), thumbnails=[b""] * int(visible.sum()))
 
 

@@ -21,8 +21,8 @@ class Constants:
             key frame within 1.3 times the detector's own time on a CPU.
         same_view: The correlation of two crops above which the later one is no new view.
         max_age: The key frames after which even an unchanged view is embedded again.
-        known_discount: Divides a known object's priority, since its embedding only serves to
-            correct its class.
+        known_discount: Divides a known object's priority when tracks compete for the budget, since
+            its embedding only serves to correct its class.
     """
 
     budget: int = 10
@@ -64,7 +64,13 @@ class TrackEmbeddings:
         return self._embedder.embed(self._session, crops)
 
     def update(
-        self, tracks: Sequence[Track], crops: Sequence[Array], storable: Array, may_be_known: Array
+        self,
+        tracks: Sequence[Track],
+        crops: Sequence[Array],
+        storable: Array,
+        may_be_known: Array,
+        skipped: Array,
+        is_cut: bool,
     ) -> tuple[Array, Array]:
         """Embeds the crops of a key frame's n tracks that have the highest priority.
 
@@ -73,15 +79,17 @@ class TrackEmbeddings:
         Args:
             storable: (n,) whether each crop is clear and not private.
             may_be_known: (n,) whether the detector takes it for a known class.
+            skipped: (n,) the tracks that are not embedded, whatever their priority.
+            is_cut: Whether the frame continues no earlier one. It then has no budget, since a
+                photo has no next time.
 
         Returns:
             Each track's newest embedding, (n, width), and whether its crop was storable, (n,).
         """
         priority = np.array([self._priority(*pair) for pair in zip(tracks, storable, strict=True)])
-        priority = np.where(may_be_known, priority / C.known_discount, priority)
-        rows = [
-            row for row in np.argsort(-priority, kind="stable")[: C.budget] if priority[row] >= 1
-        ]
+        rank = np.where(may_be_known, priority / C.known_discount, priority)
+        due = [r for r in np.argsort(-rank, kind="stable") if priority[r] >= 1 and not skipped[r]]
+        rows = due if is_cut else due[: C.budget]
         fresh = self.embed([crops[row] for row in rows]) if rows else ()
         for row, embedding in zip(rows, fresh, strict=True):
             self._views[tracks[row]] = _View(embedding, tracks[row].patch, storable[row])

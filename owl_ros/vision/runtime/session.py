@@ -30,7 +30,7 @@ def allowed_cores() -> int:
 
 
 class Session:
-    """An ONNX Runtime session for a graph with one input.
+    """An ONNX Runtime session for a graph whose first input is a batch of rows.
 
     It tries each backend that `device` and `precision` allow, fastest first. It keeps the first
     that runs the input `sample` and whose outputs pass `check`, or raises `DeviceError`.
@@ -38,6 +38,9 @@ class Session:
     With a `batch`, every run has that many rows, in buffers that stay on the device: a new shape
     would make CUDA search for algorithms again, and TensorRT build another engine. `gpu_batch`
     takes its place on a GPU. `cache` is the folder for engines and fp16 graphs.
+
+    A graph may have further inputs, of fixed shapes, which hold for all rows of a run. `shared` has
+    a sample of each by name.
 
     Attributes:
         backend: The backend in use.
@@ -59,6 +62,7 @@ class Session:
         precision: str = "fp32",
         batch: int = 0,
         gpu_batch: int = 0,
+        shared: Arrays | None = None,
         check: Check = lambda _: "",
     ) -> None:
         try:
@@ -72,6 +76,7 @@ class Session:
         self._session: Any = None
         self._binding: Any = None
         self._buffer: Any = None  # With a `batch`, the bound buffer that holds every input
+        self._shared_buffers: dict[str, Any] = {}
         # Given a count, ONNX Runtime also stops pinning threads to cores that may not be ours.
         self.threads = threads or min(allowed_cores(), _MAX_THREADS)
         self.absent: dict[str, str] = {}
@@ -79,7 +84,7 @@ class Session:
         for self.backend in candidate_backends(device, precision):
             self.batch = batch if self.device == "cpu" else gpu_batch or batch
             try:
-                outputs = self._start(graph, sample, cache)
+                outputs = self._start(graph, sample, shared or {}, cache)
             except _DeviceAbsent as error:
                 self.absent[self.device] = why = str(error)
                 continue
@@ -97,11 +102,14 @@ class Session:
     def device(self) -> str:
         return self.backend.device
 
-    def run(self, rows: Array) -> dict[str, Array]:
+    def run(self, rows: Array, shared: Arrays | None = None) -> dict[str, Array]:
         """The graph's outputs by name, for an input with any number of rows."""
+        shared = shared or {}
         if not self.batch:
-            outputs = self._session.run(self._outputs, {self._input: rows})
+            outputs = self._session.run(self._outputs, {self._input: rows, **shared})
         else:
+            for name, buffer in self._shared_buffers.items():
+                buffer.update_inplace(np.ascontiguousarray(shared[name]))
             starts = range(0, len(rows), self.batch)
             parts = [self._run_bound(rows[first : first + self.batch]) for first in starts]
             outputs = map(np.concatenate, zip(*parts, strict=True))
@@ -116,12 +124,13 @@ class Session:
         self._session.run_with_iobinding(self._binding)
         return [output[:count] for output in self._binding.copy_outputs_to_cpu()]
 
-    def _start(self, graph: Path, sample: Array, cache: Path) -> dict[str, Array]:
+    def _start(self, graph: Path, sample: Array, shared: Arrays, cache: Path) -> dict[str, Array]:
         """Starts `self.backend`, and returns its outputs for the sample.
 
         That run is also the warm-up, in which a GPU builds its engine or picks its kernels.
         """
         self._session = self._binding = self._buffer = None  # Frees the previous backend.
+        self._shared_buffers = {}
         backend, platform = self.backend, [self._ort.__version__]
         if backend.device != "cpu":
             self._probe()
@@ -132,12 +141,12 @@ class Session:
             try:
                 converts = backend.precision == "fp16" and backend.device != "tensorrt"
                 return self._open(
-                    backends.in_fp16(graph, cache) if converts else graph, sample, cache
+                    backends.in_fp16(graph, cache) if converts else graph, sample, shared, cache
                 )
             except Exception:
                 shutil.rmtree(cache, ignore_errors=True)  # A power cut may have left half a file.
                 raise
-        return self._open(graph, sample, cache)
+        return self._open(graph, sample, shared, cache)
 
     def _probe(self) -> None:
         """Raises `_DeviceAbsent` unless the device starts. A trivial graph makes that quick."""
@@ -156,7 +165,7 @@ class Session:
                 return
         raise _DeviceAbsent(f"{provider} did not start: no GPU, or its libraries are missing")
 
-    def _open(self, graph: Path, sample: Array, cache: Path) -> dict[str, Array]:
+    def _open(self, graph: Path, sample: Array, shared: Arrays, cache: Path) -> dict[str, Array]:
         """Creates the session, binds its buffers, and returns its outputs for the sample."""
         ort = self._ort
         options = ort.SessionOptions()
@@ -167,7 +176,7 @@ class Session:
         self._session = session = ort.InferenceSession(graph, options, chosen, enable_fallback=0)
         if session.get_providers()[0] != PROVIDERS[self.device]:
             raise DeviceError(f"{PROVIDERS[self.device]} refused its options")
-        [feed] = session.get_inputs()
+        [feed] = (each for each in session.get_inputs() if each.name not in shared)
         self._input, self._outputs = feed.name, [output.name for output in session.get_outputs()]
         if self.batch:
             self.batch = feed.shape[0] if isinstance(feed.shape[0], int) else self.batch
@@ -176,9 +185,14 @@ class Session:
             self._buffer = ort.OrtValue.ortvalue_from_numpy(rows, location)
             self._binding = session.io_binding()
             self._binding.bind_ortvalue_input(self._input, self._buffer)
+            for name, values in shared.items():
+                # A copy, since on the CPU the buffer is the array's own memory.
+                buffer = ort.OrtValue.ortvalue_from_numpy(values.copy(), location)
+                self._binding.bind_ortvalue_input(name, buffer)
+                self._shared_buffers[name] = buffer
             for name in self._outputs:
                 self._binding.bind_output(name, location)
-        return self.run(sample)
+        return self.run(sample, shared)
 
 
 class _DeviceAbsent(Exception):

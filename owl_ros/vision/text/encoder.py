@@ -45,6 +45,7 @@ class TextEncoder:
     """Embeds names, and caches the results.
 
     The graph is large, so it is loaded only for names that are not cached, and then released.
+    Only `embed_query` keeps it.
     """
 
     def __init__(self, folder: Path, files: TextFiles) -> None:
@@ -68,20 +69,33 @@ class TextEncoder:
     def embed(self, names: Sequence[str]) -> Array:
         """The (n, d) unit embeddings of one or more names."""
         if new := [name for name in dict.fromkeys(names) if name not in self._embeddings]:
-            self._embeddings |= dict(zip(new, self._run(new), strict=True))
+            self._embeddings |= dict(zip(new, self._run(new, self._open()), strict=True))
         return np.stack([self._embeddings[name] for name in names])
+
+    def embed_query(self, text: str) -> Array:
+        """The (d,) unit embedding of a text that a user searches for. It is not cached."""
+        if text in self._embeddings:
+            return self._embeddings[text]
+        return self._run([text], self._kept_session)[0]
 
     def save(self) -> None:
         """Writes the cached embeddings into the profile, as its precomputed words."""
         embeddings = np.stack(list(self._embeddings.values()))
         np.savez(self._folder / self.files.words, words=list(self._embeddings), points=embeddings)
 
-    def _run(self, names: Sequence[str]) -> Array:
+    def _open(self) -> Session:
+        sample = _padded([self._encode(self.files.prompts[0], "thing").ids])
+        return Session(self._folder / self.files.graph, sample)
+
+    @cached_property
+    def _kept_session(self) -> Session:
+        return self._open()
+
+    def _run(self, names: Sequence[str], session: Session) -> Array:
         for name in names:
             self.check(name)
         prompts = self.files.prompts
         texts = [self._encode(prompt, name).ids for prompt in prompts for name in names]
-        session = Session(self._folder / self.files.graph, _padded(texts[:1]))
         batches = (_padded(texts[first : first + _BATCH]) for first in range(0, len(texts), _BATCH))
         embeddings = unit(np.vstack([session.run(batch)["embedding"] for batch in batches]))
         return unit(embeddings.reshape(len(prompts), len(names), -1).sum(axis=0))

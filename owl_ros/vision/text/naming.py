@@ -38,6 +38,11 @@ class Namer:
         nearest = (embeddings @ self._embeddings.T)[:, allowed].argmax(axis=1)
         return [self._names[i] for i in allowed[nearest]]
 
+    def nearest_word(self, embedding: Array) -> tuple[str, float]:
+        """The nearest name to a (d,) unit embedding, and its cosine."""
+        cosines = self._embeddings @ embedding
+        return self._names[cosines.argmax()], float(cosines.max())
+
 
 class NamerFiles(TextFiles):
     """The files of a profile's network for naming pictures: a text tower and an image tower."""
@@ -67,16 +72,29 @@ class PictureNamer:
         It uses the longest JPEGs, since those are the largest and sharpest views.
         """
         best = sorted(filter(None, thumbnails), key=len)[-_BEST_VIEWS:]
-        if not best:
-            return ""
-        pictures = (decode_compressed(np.frombuffer(data, np.uint8)) for data in best)
+        return self._namer.suggest(self.embed(best)[None], known)[0] if best else ""
+
+    def embed(self, thumbnails: Sequence[bytes]) -> Array:
+        """The (d,) unit embedding of the object in one or more JPEGs."""
+        pictures = (decode_compressed(np.frombuffer(data, np.uint8)) for data in thumbnails)
         inputs = (self._files.image.preprocess(_on_white_square(p)) for p in pictures)
-        embedding = sum(unit(self._session.run(batch)["embedding"]) for batch in inputs)
-        return self._namer.suggest(np.asarray(embedding), known)[0]
+        return unit(np.sum([unit(self._session.run(batch)["embedding"][0]) for batch in inputs], 0))
+
+    def embed_text(self, text: str) -> Array:
+        """The (d,) unit embedding of a description, in the same space."""
+        return self._text.embed_query(text)
+
+    def nearest_word(self, embedding: Array) -> tuple[str, float]:
+        """The vocabulary's nearest name to an object's embedding, and its cosine."""
+        return self._namer.nearest_word(embedding)
+
+    @cached_property
+    def _text(self) -> TextEncoder:
+        return TextEncoder(self._folder, self._files)
 
     @cached_property
     def _namer(self) -> Namer:
-        return Namer(TextEncoder(self._folder, self._files), self._vocabulary)
+        return Namer(self._text, self._vocabulary)
 
     @cached_property
     def _session(self) -> Session:

@@ -32,7 +32,8 @@ ALL_WORDS = (*CLASSES, *ANYTHING, *SCENERY, *PARTS, *BODY, *(w for entry in THIN
 
 def name_key(name: str) -> str:
     """The key by which names are compared: `Dining table` and `dining_table` have the same one."""
-    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", name)).casefold()
+    visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", visible)).casefold()
 
 
 def read_vocabulary(path: str) -> tuple[Entry, ...]:

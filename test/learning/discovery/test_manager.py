@@ -5,7 +5,8 @@ from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.discovery.quality_gate import QualityGate
 from owl_ros.learning.learners.towl.finch import cluster
 from owl_ros.learning.learners.towl.management import Unmanaged
-from owl_ros.learning.memory.records import Change, Memory, Sighting, Status
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import Change, Sighting, Status
 from owl_ros.settings import DiscoverySettings
 from support.things import KNOWN, NEW, PAPER, labelled
 

@@ -8,7 +8,8 @@ import pytest
 from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
-from owl_ros.learning.memory.records import MAX_EXEMPLARS, Change, Memory, Sighting, Status
+from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import MAX_EXEMPLARS, Change, Sighting, Status
 from owl_ros.settings import DiscoverySettings
 from support.things import KNOWN, NEW, labelled
 

@@ -52,8 +52,8 @@ def test_two_classes_in_one_track_merge_into_the_older(robot):
     assert set(robot.watch(film("gear", 0.8, 0.9))) == {30000}
 
 
-@pytest.mark.parametrize(("named", "left"), [([30001], [30001]), ([30000, 30001], [30000, 30001])])
-def test_a_named_class_is_never_merged_away(robot, named, left):
+@pytest.mark.parametrize("named", [[30001], [30000, 30001]])
+def test_the_learner_merges_nothing_with_a_named_class(robot, named):
     robot.watch(film("gear", 0, 0.1, 90))
     robot.watch(film("gear", 0.8, 0.9, 90))
     for class_id in named:
@@ -61,7 +61,8 @@ def test_a_named_class_is_never_merged_away(robot, named, left):
 
     robot.watch(film("gear", 0, 0.85, 90))
 
-    assert robot.ids() == left
+    assert robot.ids() == [30000, 30001]
+    assert set(robot.watch(film("gear", 0, 0.1))) == {named[0]}
 
 
 def test_a_track_that_slides_on_to_another_thing_does_not_join_their_classes(robot):

@@ -31,6 +31,7 @@ from support.things import NEW, WIDTH, embedding
 names = st.lists(st.sampled_from(["cup", "bolt", *NEW]), max_size=5)
 floats = st.floats(width=32)
 _NUMBERS = {"f": floats, "B": st.integers(0, 255), "I": st.integers(0, 2**32 - 1)}
+_NUMBERS["i"] = st.integers(-(2**31), 2**31 - 1)
 
 
 def spoil(message, data):

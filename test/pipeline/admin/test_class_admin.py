@@ -10,8 +10,8 @@ from owl_ros.errors import RequestError
 from owl_ros.learning.learners import LEARNERS
 from owl_ros.learning.memory.records import Evidence, Sighting, Status
 from owl_ros.learning.model import Model
-from owl_ros.pipeline.admin.class_admin import FileClassAdmin, TeachRequest
-from owl_ros.pipeline.admin.teaching import Photo
+from owl_ros.pipeline.admin.file_admin import FileClassAdmin
+from owl_ros.pipeline.admin.requests import Photo, TeachRequest, ViewSource
 from owl_ros.pipeline.offline import label_source
 from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ManagerSettings
@@ -85,7 +85,7 @@ def test_forgetting_leaves_none_of_its_pixels_and_all_of_the_others(agent):
     assert not any(s.thumbnail[-60:] in contents for s in gears)
     assert len(agent.memory().residuals) == len(set(memory.residuals) - set(gears)) >= 3
     assert agent.see(["gear", "hinge"], [0]) == ["unknown", "discovered_30001"]
-    assert agent.admin.teach(TeachRequest("zip", photos=photos("zip"))).class_ids == [30003]
+    assert agent.admin.teach(TeachRequest("zip", ViewSource(photos("zip")))).class_ids == [30003]
 
 
 def test_a_forgotten_thing_is_not_learned_again_while_it_stays_in_view(profile):
@@ -108,16 +108,16 @@ def test_a_forgotten_thing_is_not_learned_again_while_it_stays_in_view(profile):
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_a_thing_taught_from_five_photos_is_recognised(agent, learner):
-    agent.admin.teach(TeachRequest("zip", photos=photos("zip")))
+    agent.admin.teach(TeachRequest("zip", ViewSource(photos("zip"))))
 
     names = agent.see(["zip", "cup"], range(100, 120), learner=learner, learning=False)
 
     assert names.count("zip") >= 18
 
 
-def test_teaching_takes_over_the_unnamed_class_and_can_add_to_a_named_one(agent):
-    receipt = agent.admin.teach(TeachRequest("cog", photos=photos("gear")))
-    agent.admin.teach(TeachRequest("COG", add=True, photos=photos("zip")))
+def test_teaching_merges_a_class_if_asked_and_can_add_to_a_named_one(agent):
+    receipt = agent.admin.teach(TeachRequest("cog", ViewSource(photos("gear")), merge=[30000]))
+    agent.admin.teach(TeachRequest("COG", ViewSource(photos("zip")), add=True))
 
     assert "merged class 30000" in receipt.message
     assert agent.see(["gear", "zip"], [99]) == ["cog", "cog"]
@@ -140,6 +140,25 @@ def test_a_named_class_that_becomes_known_is_merged_into_the_known_id(agent, tmp
     assert agent.see(["gear"], [0]) == ["gear"]
     record = agent.memory().classes[30000]
     assert (record.status, record.merged_into) == (Status.MERGED, len(KNOWN))
+    assert record.thumbnails and agent.admin.examples(len(KNOWN)).count == len(record.exemplars)
+
+    agent.admin.forget(30000)
+    assert record.thumbnails[0][-60:] not in agent.path.read_bytes()
+
+
+def test_an_ignored_thing_is_neither_reported_nor_learned_until_that_is_undone(agent):
+    agent.admin.ignore(30000)
+    before = agent.memory()
+    write_stream(folder := agent.path.with_name("again"), ["gear", "hinge"], range(100, 130))
+    values = {"profile": str(agent.profile.folder), "state": str(agent.path)}
+
+    names = [name for result in label_source(folder, values, print) for name in result.names]
+
+    assert names == ["discovered_30001"] * 30
+    assert [r.class_id for r in agent.memory().discovered()] == [30000, 30001, 30002]
+    assert agent.memory().classes[30000].sightings == before.classes[30000].sightings
+    assert agent.admin.undo().message == "undid: ignored class 30000"
+    assert agent.see(["gear"], [0]) == ["discovered_30000"]
 
 
 def test_a_pause_of_learning_lasts_until_it_is_ended(agent):
@@ -174,13 +193,13 @@ REFUSALS = [
     (lambda d: d.merge([30001], 30001), "at least one other"),
     (lambda d: d.forget(-1), "there is no class -1"),
     (lambda d: d.export([30001, 5]), "known class"),
-    (lambda d: d.teach(TeachRequest("zip")), "no agent is running"),
-    (lambda d: d.teach(TeachRequest("küche", photos=photos("zip"))), "teach with `add`"),
-    (lambda d: d.teach(TeachRequest("zip", True, photos("zip"))), "no class called"),
-    (lambda d: d.teach(TeachRequest("me", photos=photos("person"))), "person0.png may show"),
-    (lambda d: d.teach(TeachRequest("zip", photos=photos("zip") * 21)), "100 photos"),
+    (lambda d: d.teach(TeachRequest("zip", ViewSource())), "no agent is running"),
+    (lambda d: d.teach(TeachRequest("küche", ViewSource(photos("zip")))), "Add the examples to it"),
+    (lambda d: d.teach(TeachRequest("zip", ViewSource(photos("zip")), True)), "no class called"),
+    (lambda d: d.teach(TeachRequest("me", ViewSource(photos("person")))), "person0.png may show"),
+    (lambda d: d.teach(TeachRequest("zip", ViewSource(photos("zip") * 21))), "100 photos"),
     (
-        lambda d: d.teach(TeachRequest("zip", photos=[*photos("zip"), Photo("a.jpg", b"")])),
+        lambda d: d.teach(TeachRequest("zip", ViewSource([*photos("zip"), Photo("a.jpg", b"")]))),
         "a.jpg: ",
     ),
     (lambda d: d.import_classes(d.export([])), '"Küche" already'),

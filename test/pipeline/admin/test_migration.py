@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from owl_ros.cli import app
 from owl_ros.learning.memory.records import Status, without_thumbnail
 from owl_ros.pipeline.admin import migration
-from owl_ros.pipeline.admin.class_admin import FileClassAdmin
+from owl_ros.pipeline.admin.file_admin import FileClassAdmin
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.storage.state import StateFile
 from support.command import owl

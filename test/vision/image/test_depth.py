@@ -4,6 +4,7 @@ import pytest
 from owl_ros.errors import ImageError
 from owl_ros.pipeline.offline import label_frames
 from owl_ros.vision.image.depth import DepthProjector
+from owl_ros.vision.masks.points import add_positions
 from support.stage import calibration, depth, frames, scene
 
 MILLISECOND = 10**6
@@ -19,7 +20,9 @@ def place(stage_profile):
         projector = DepthProjector("/depth", "/info")
         for message in messages:
             projector.add_message(message)
-        return projector.add_positions(result.regions, "cam", 0.05).positions[0]
+        return add_positions(
+            result.regions, projector.depth_of(0, (640, 480), "cam", 0.05)
+        ).positions[0]
 
     return place
 

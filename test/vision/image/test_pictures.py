@@ -9,6 +9,7 @@ def drawn(caption, box=(0, 0, 200, 100)):
 
 def test_every_character_of_a_name_is_drawn_as_itself():
     captions = ["Küche 杯", "Küche 碗", "Kuche 杯", "Küche ?", "Küche \ue000", "<script>", "=1+1"]
+    captions += [f"杯 {letter}" for letter in "łąężğşıİΩЖ한"]
 
     assert len({drawn(caption).tobytes() for caption in captions}) == len(captions)
 

@@ -91,6 +91,17 @@ class Constants:
         drift: Times `link`. Frames that are less similar to a class show another object.
         known_track, known_class: In `temperature`s, by how much a mean must exceed `known` for a
             track to create no class, and for a class to be retired. The gap prevents oscillation.
+    Object association, chosen on the tuning patrols:
+        size_penalty: The cosine that is subtracted for each unit of two objects' `size_misfit`.
+        leave_margin: By how much an object's affinity to its class must be below `match` to leave.
+        compared_members: The newest members of a class with which an object is compared.
+    An operator's classes, chosen on the tuning patrols and the grocery's training photos:
+        priority: In `margin`s, what is added to their cosines when they compete with the learner's.
+        rivals: With how many of the most similar classes each gets a boundary.
+        boundary_ridge: The penalty on a boundary's squared normal, against the mean squared error.
+        known_shift: How far a boundary moves away from a known class, where the two sides' examples
+            are at ±1. The whitening was fitted on those of the known class, so they look tighter
+            than new pictures do. This value makes the errors in both directions equal.
     """
 
     centroid_margin: float = 0.8
@@ -123,6 +134,15 @@ class Constants:
     drift: float = 0.6
     known_track: float = 0.55
     known_class: float = 0.85
+
+    size_penalty: float = 2.0
+    leave_margin: float = 0.15
+    compared_members: int = 20
+
+    priority: float = 0.8
+    rivals: int = 6
+    boundary_ridge: float = 0.02
+    known_shift: float = 0.2
 
 
 C = Constants()

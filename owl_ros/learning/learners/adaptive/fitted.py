@@ -1,12 +1,12 @@
 """`adaptive` for known classes that are fitted on example embeddings, as `owl fit` does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import expit
 
 from owl_ros.arrays import Array, Arrays, unit
-from owl_ros.learning.known import linear
+from owl_ros.learning.known import cross_validation, linear
 from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
@@ -46,16 +46,28 @@ class FittedAdaptive(Adaptive):
     def calibrate(cls, fitting: Fitting, variant: Variant) -> Calibration:
         """Fits the whitening and the known means, and chooses the thresholds.
 
+        The known threshold is set on held-out examples. If the classes have few, none can be spared
+        from the whitening, so they are held out by cross-validation.
+
         The constants' keys are a profile's: `Thresholds` has their names in the code and meanings.
         """
         examples = fitting.examples
         classes = _by_class(examples.names, examples.train, examples.val)  # Training rows first
         counts = np.bincount(examples.index(examples.train.y))
-        space = whitening.fit([rows[:count] for rows, count in zip(classes, counts, strict=True)])
+        labels = np.repeat(np.arange(len(classes)), list(map(len, classes)))
+        is_val = np.arange(len(labels)) - np.searchsorted(labels, labels) >= counts[labels]
+        is_few = cross_validation.are_few(labels)
+        train = [rows[:count] for rows, count in zip(classes, counts, strict=True)]
+        space = whitening.fit(classes if is_few else train)
         whitened = [whitening.apply(space, rows) for rows in classes]
         means = unit(np.stack([rows.sum(axis=0) for rows in whitened]))
-        best, right = zip(*(_held_out(r, means, i) for i, r in enumerate(whitened)), strict=True)
-        val_cosines = np.concatenate([c[count:] for c, count in zip(best, counts, strict=True)])
+        each = zip(*(_held_out(r, means, i) for i, r in enumerate(whitened)), strict=True)
+        best, right = map(np.concatenate, each)
+        if is_few:
+            for fold, cosines in _cross_validated(np.concatenate(classes), labels):
+                best[fold], right[fold] = cosines.max(axis=1), cosines.argmax(1) == labels[fold]
+                is_val[fold] |= examples.is_val_random
+        val_cosines = best[is_val]
 
         others = sorted(set(examples.val.y.tolist()) - set(examples.names))
         unknowns = PseudoUnknowns.held_out(classes, _by_class(others, examples.val), fitting.rng())
@@ -72,10 +84,7 @@ class FittedAdaptive(Adaptive):
         }
 
         rows = np.concatenate(whitened)
-        hard = HardKnownExamples.select(
-            rows, np.concatenate(best), np.concatenate(right), constants["reach"]
-        )
-        labels = np.repeat(np.arange(len(classes)), list(map(len, classes)))
+        hard = HardKnownExamples.select(rows, best, right, constants["reach"])
         arrays = {"known": means, **space, **dict(zip(_HARD_EXAMPLES, hard, strict=True))}
         arrays |= linear.fit(rows, labels, C.inverse_penalty, balanced=True)
         return Calibration(constants, arrays=arrays)
@@ -88,14 +97,13 @@ class FittedAdaptive(Adaptive):
     ) -> Verdicts:
         limits, whitened = self.thresholds, self.project(embeddings)
         known_id = linear.logits(self.calibration.arrays, whitened).argmax(axis=1)
-        cosine = self.known_cosine(whitened)
+        cosine = (whitened @ self.known_means.T).max(axis=1)
         score = self.score(cosine, limits.known)
         is_known = score >= (threshold or limits.known_score)
 
         new = self.nearest(learned, whitened)
-        is_new = (new.cosine > limits.accept) & ((new.cosine + new.bias > cosine) | ~is_known)
-        new_score = self.score(new.cosine, limits.accept)
-        return Verdicts.choose(known_id, score, is_known, new.class_id, new_score, is_new)
+        wins = new.cosine + new.bias > cosine
+        return self.verdicts(learned, whitened, (known_id, score, is_known), new, wins)
 
     def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
         """Everything but confident known verdicts is learned from. A track must score higher."""
@@ -106,6 +114,17 @@ class FittedAdaptive(Adaptive):
 def _by_class(names: Sequence[str], *parts: Labelled) -> list[Array]:
     """The unit-length embeddings of each named class, in the order of the parts."""
     return [unit(np.concatenate([part.x[part.y == name] for part in parts])) for name in names]
+
+
+def _cross_validated(rows: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
+    """Yields each fold's mask, and its rows' cosines to the class means, (fold, classes).
+
+    The whitening and the means are fitted on the other rows. `labels` count from 0.
+    """
+    for fold in cross_validation.folds(labels):
+        classes = [rows[~fold & (labels == label)] for label in range(labels.max() + 1)]
+        space = whitening.fit(classes)
+        yield fold, whitening.apply(space, rows[fold]) @ whitening.means(space, classes).T
 
 
 def _held_out(members: Array, means: Array, position: int) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ class HardKnownExamples(NamedTuple):
 
     def max_bias(self, centroids: Array, accept: float) -> float:
         """The highest bias with which these centroids, (m, d), stay within the accuracy budget."""
-        cosines = (self.embeddings @ centroids.T).max(axis=1)
+        cosines = (self.embeddings @ centroids.T).max(axis=1, initial=-1)
         lost_at = np.where(cosines > accept, self.to_beat - cosines, np.inf)
         order = lost_at.argsort()
         over_budget = self.cost[order].cumsum() > C.accuracy_budget

@@ -32,13 +32,14 @@ class ClassLifecycle:
         return event.record.class_id
 
     def merge(self, class_ids: Sequence[int]) -> int:
-        """Merges classes that show one object, and gives the id that survives.
+        """Merges classes that show one object into the oldest, and gives its id.
 
-        That is the first of an operator's classes, or else the oldest. An operator's class is never
-        merged away. The survivor takes the others' exemplars that add a view.
+        It takes the others' exemplars that add a view. Only an operator merges anything with an
+        operator's class: if there is one, nothing changes, and the first such is given.
         """
-        others = sorted(i for i in class_ids if not self.memory.classes[i].protected)
-        survivor = next((i for i in class_ids if i not in others), None) or others.pop(0)
+        if protected := [i for i in class_ids if self.memory.classes[i].protected]:
+            return protected[0]
+        survivor, *others = sorted(class_ids)
         for class_id in others:
             self.add_views(survivor, self.memory.classes[class_id].exemplars)
             self.events.append(self.memory.merge(class_id, survivor))
@@ -52,5 +53,7 @@ class ClassLifecycle:
 
     def add_views(self, class_id: int, sightings: Iterable[Sighting]) -> None:
         """Adds to a class's exemplars those sightings that do not repeat one of them."""
+        if self.memory.classes[class_id].ignored:
+            return
         views = DistinctViews(self.memory.classes[class_id].exemplars)
         self.memory.add_exemplars(class_id, list(filter(views.add, sightings)))

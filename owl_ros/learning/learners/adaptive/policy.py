@@ -12,6 +12,7 @@ from owl_ros.learning.discovery.track_buffers import TrackUpdates
 from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.learner import Adaptive
 from owl_ros.learning.learners.adaptive.lifecycle import ClassLifecycle
+from owl_ros.learning.learners.adaptive.object_association import ObjectAssociation
 from owl_ros.learning.learners.adaptive.reclustering import Reclustering
 from owl_ros.learning.learners.adaptive.track_association import TrackAssociation
 from owl_ros.learning.memory.records import Event, Sighting, unit_embeddings
@@ -19,7 +20,7 @@ from owl_ros.learning.verdicts import UNKNOWN_ID
 
 
 class AdaptivePolicy(DiscoveryPolicy):
-    """Reclusters the independent sightings, and then associates each track with a class.
+    """Reclusters the independent sightings, and then associates tracks and objects with classes.
 
     A sighting is independent if it is not part of a video track, as a photo is. Those are kept as
     residuals until a round has clustered them.
@@ -39,15 +40,20 @@ class AdaptivePolicy(DiscoveryPolicy):
 
     def learn(self, state: DiscoveryState, tracks: TrackUpdates) -> list[Event]:
         _add_independent(state, tracks.singles)
+        planes = self._learner.boundaries(state.learned)
         for track in tracks.ended:  # It was too short for a class, but several may add up to one.
-            if not self._learner.is_known(track.views.embeddings, C.known_track):
+            if not self._learner.is_known(planes, track.views.embeddings, C.known_track):
                 _add_independent(state, [replace(view, track_id=0) for view in track.pending])
         lifecycle = ClassLifecycle(state)
         if state.has_new_residuals:
             self._recluster(state, lifecycle)
         association = TrackAssociation(self._learner, state.learned, lifecycle)
-        for track in tracks.continued:
+        for track in (track for track in tracks.continued if not track.object_id):
             association.associate(track)
+        if mapped := [track for track in tracks.continued if track.object_id]:
+            by_object = ObjectAssociation(self._learner, state.learned, lifecycle)
+            for track in mapped:
+                by_object.associate(track)
         return lifecycle.events
 
     def buffered(self, state: DiscoveryState) -> list[Sighting]:
@@ -79,8 +85,9 @@ class AdaptivePolicy(DiscoveryPolicy):
             learner.project(unit_embeddings(sightings)),
             self._fixed(state, reopened),
         )
+        protected = {record.class_id for record in memory.discovered() if record.protected}
         result = Reclustering(
-            learner, embeddings, np.array(labels), fixed, memory.next_discovered_id()
+            learner, embeddings, np.array(labels), fixed, protected, memory.next_discovered_id()
         ).run()
         groups: dict[int, list[Sighting]] = defaultdict(list)
         for class_id, sighting in zip(result.labels.tolist(), sightings, strict=True):

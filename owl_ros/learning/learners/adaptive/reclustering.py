@@ -1,6 +1,6 @@
 """Clusters independent sightings together with the exemplars of the classes that they resemble."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Reclustering:
         embeddings: (n, d) whitened, of unit length.
         labels: (n,) each one's class id so far, or −1.
         fixed: By class id, the `corrected_mean` of each class that takes part but cannot change.
+        protected: The ids of those that nothing is merged into.
         next_id: The first id for a new cluster.
 
     Attributes:
@@ -33,13 +34,14 @@ class Reclustering:
         embeddings: Array,
         labels: Array,
         fixed: Mapping[int, Array],
+        protected: Collection[int],
         next_id: int,
     ) -> None:
         self.labels = labels.copy()
         self.merged: dict[int, int] = {}
         self._limits, self._hard = learner.thresholds, learner.hard_examples
         self._embeddings, self._next_id = embeddings, next_id
-        self._fixed_ids = list(fixed)
+        self._fixed_ids, self._protected = list(fixed), protected
         self._fixed = np.array(list(fixed.values()), np.float32).reshape(-1, embeddings.shape[1])
         # The cosine that a cluster must exceed to take each embedding
         self._to_beat = (embeddings @ unit(self._fixed).T).max(axis=1, initial=self._limits.accept)
@@ -128,7 +130,9 @@ class Reclustering:
         for class_id, rows in list(self._clusters()):
             cosines = self._fixed @ self._mean(rows)
             if (closest := cosines.max(initial=-np.inf)) >= merge:
-                if (other := self._fixed_ids[cosines.argmax()]) >= FIRST_DISCOVERED_ID:
+                if (other := self._fixed_ids[cosines.argmax()]) in self._protected:
+                    continue
+                if other >= FIRST_DISCOVERED_ID:
                     self._relabel(class_id, other)
                 elif closest >= (1 + merge) / 2:
                     self.labels[rows] = UNKNOWN_ID

@@ -30,6 +30,7 @@ class TrackAssociation:
         # The (m, d) centroids of all discovered classes, and the class id of each
         self._centroids = learned.get("mean", learner.known_means[:0])
         self._ids = learned["class_id"].tolist() if learned else []
+        self._boundaries = learner.boundaries(learned)
 
     def associate(self, track: TrackBuffer) -> None:
         """Adds the track's new views to its class, or creates a class of them.
@@ -48,7 +49,7 @@ class TrackAssociation:
             return
         self._join(track, class_id)
         exemplars = unit_embeddings(self._memory.classes[class_id].exemplars)
-        if self._learner.is_known(exemplars, C.known_class) and self._lifecycle.retire(class_id):
+        if self._is_known(exemplars, C.known_class) and self._lifecycle.retire(class_id):
             track.close()  # The class began as an unusual side of a known object.
 
     def _matching_classes(self, track: TrackBuffer) -> list[int]:
@@ -61,12 +62,17 @@ class TrackAssociation:
         views = self._learner.project(track.views.embeddings)
         starts = range(max(len(views) - C.window, 0), -1, -2)
         windows = unit(np.stack([views[start : start + C.window].sum(axis=0) for start in starts]))
-        cosines = (windows @ self._centroids.T).max(axis=0)
-        close = [
-            self._ids[row] for row in np.argsort(-cosines) if cosines[row] >= self._limits.match
-        ]
-        in_use = dict.fromkeys(map(self._memory.resolve_id, [track.class_id, *close]))
-        ids = [class_id for class_id in in_use if class_id >= FIRST_DISCOVERED_ID]
+        cosines = self._cosines(windows).max(axis=0)
+        best: dict[int, float] = {}
+        for row in np.argsort(-cosines)[: np.count_nonzero(cosines >= self._limits.match)]:
+            best.setdefault(self._memory.resolve_id(self._ids[row]), cosines[row])
+        own = np.array([self._memory.resolve_id(track.class_id)])
+        own = own[~self._boundaries.excludes(windows[:1], own)[0]]
+        ids = [i for i in dict.fromkeys([*own.tolist(), *best]) if i >= FIRST_DISCOVERED_ID]
+        if protected := [i for i in ids if self._memory.classes[i].protected]:
+            others = [i for i in ids if i not in protected]
+            to_beat = max((best.get(i, -1) for i in others), default=-1) - self._learner.priority
+            ids = protected[:1] if best.get(protected[0], 1) >= to_beat else others
         firsts = {class_id: self._mean(class_id, C.first_views) for class_id in ids}
         return ids[:1] + [i for i in ids[1:] if firsts[i] @ firsts[ids[0]] >= self._limits.link]
 
@@ -76,7 +82,7 @@ class TrackAssociation:
         # A still object gives few distinct views, so the time in sight counts as views too.
         extra_views = max(track.frames / C.frames_per_view, seconds / C.seconds_per_view)
         is_long = len(track.views) + extra_views >= C.min_sightings
-        if not is_long or self._learner.is_known(track.views.embeddings, C.known_track):
+        if not is_long or self._is_known(track.views.embeddings, C.known_track):
             return
         counts: dict = {"sightings": track.frames, "last_seen": track.stamp}
         if (class_id := self._lifecycle.create(track.views.sightings, **counts)) == UNKNOWN_ID:
@@ -94,7 +100,11 @@ class TrackAssociation:
         """
         sightings, limits = track.views.sightings, self._limits
         views = self._learner.project(track.views.embeddings)
-        cosines, rows = views @ self._centroids.T, self._rows_of(class_id)
+        cosines, rows = self._cosines(views), self._rows_of(class_id)
+        if self._memory.classes[class_id].protected:  # It may take views from the learner's.
+            cosines[:, [not self._memory.classes[i].protected for i in self._ids]] = -1
+            if class_id != self._memory.resolve_id(track.class_id):
+                track.pending = list(sightings)
         own, other = (cosines[:, columns].max(axis=1, initial=-1) for columns in (rows, ~rows))
         similar = (views @ self._mean(class_id) >= limits.link) | (own >= limits.merge)
         taken = set(compress(sightings, similar & (other < np.maximum(own, limits.accept))))
@@ -122,6 +132,14 @@ class TrackAssociation:
         if rest := [view for view in exemplars if view not in track.contributed]:
             self._memory.set_exemplars(class_id, rest)
         track.restart([track.latest[-1]])
+
+    def _is_known(self, embeddings: Array, by: float) -> bool:
+        return self._learner.is_known(self._boundaries, embeddings, by)
+
+    def _cosines(self, whitened: Array) -> Array:
+        """(n, centroids), with −1 where a boundary excludes the class."""
+        excluded = self._boundaries.excludes(whitened, np.array(self._ids))
+        return np.where(excluded, -1, whitened @ self._centroids.T)
 
     def _rows_of(self, class_id: int) -> Array:
         """A mask of this class's centroids, including those of classes merged into it."""

@@ -25,11 +25,9 @@ class HeadAdaptive(Adaptive):
         known_id, score = classifier.classify(arrays, Variant(), embeddings, known_scores)
         is_known = score >= (threshold or limits.known_score)
 
-        new = self.nearest(learned, self.project(embeddings))
-        overrides = new.is_protected & (new.cosine > limits.known)
-        is_new = (new.cosine > limits.accept) & (overrides | ~is_known)
-        new_score = self.score(new.cosine, limits.accept)
-        return Verdicts.choose(known_id, score, is_known, new.class_id, new_score, is_new)
+        new = self.nearest(learned, whitened := self.project(embeddings))
+        overrides = new.is_protected & (new.cosine > self.override_cosine)
+        return self.verdicts(learned, whitened, (known_id, score, is_known), new, overrides)
 
     def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
         return (verdicts.kind != Kind.KNOWN) | (verdicts.score < self.thresholds.evidence_score)

@@ -11,7 +11,7 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.errors import DataError, ImageError, RequestError
 from owl_ros.evaluation.matching import Truth
-from owl_ros.learning.memory.editing import clean_name, refuse_reserved
+from owl_ros.learning.memory.names import clean_name, refuse_reserved
 from owl_ros.sources.boxed import Scene
 from owl_ros.sources.frame import Warn
 from owl_ros.training.detector.constants import C

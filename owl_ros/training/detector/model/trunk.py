@@ -32,6 +32,8 @@ class Trunk(torch.nn.Module):
         if self.is_timm:
             self.mean, self.std = (config["pretrained_cfg"][key] for key in ("mean", "std"))
             self.model = export.timm_model(folder, output_stride=_STRIDE)
+        elif config.get("model_type") in export.SIGLIP_TYPES:
+            raise ValueError("a SigLIP embeds only whole pictures")
         else:
             dinov2 = export.load(folder, size)
             self.model, self.mean, self.std = dinov2.model, dinov2.mean, dinov2.std

@@ -6,7 +6,7 @@ from owl_ros.vision.objects.embedders.base import Embedder
 from owl_ros.vision.objects.embedders.colour import ColourEmbedder
 
 # The registry, by each embedder's `kind`. To add one, subclass `Embedder` and list it here.
-EMBEDDERS: dict[str, type[Embedder]] = {"colour": ColourEmbedder}
+EMBEDDERS: dict[str, type[Embedder]] = {"colour": ColourEmbedder, "plain": Embedder}
 
 
 def parse_embedder(entry: Any) -> Any:

@@ -12,11 +12,12 @@ from owl_ros.vision.runtime.session import Session
 class Embedder(Backbone):
     """A backbone that runs on objects' crops. Its fields are saved in the profile.
 
-    A subclass sets `kind` to its name in the registry. It overrides `preprocess` or `embed` if it
-    needs to, and adds to `identity` every field of its own that changes the embeddings.
+    By itself, it gives the network's embedding of each crop, stretched to a square. A subclass sets
+    `kind` to its name in the registry. It overrides `preprocess` or `embed` if it needs to, and
+    adds to `identity` every field of its own that changes the embeddings.
     """
 
-    kind: str
+    kind: str = "plain"
 
     @property
     def identity(self) -> tuple:

@@ -1,4 +1,4 @@
-"""The built-in embedder: DINOv2 with a colour histogram. training/embedder.py exports its graph."""
+"""The default embedder: DINOv2 with a colour histogram. training/embedder.py exports its graph."""
 
 from pydantic import Field
 

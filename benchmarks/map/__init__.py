@@ -1,0 +1,1 @@
+"""Benchmarks of masks and the object map."""

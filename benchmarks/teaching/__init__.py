@@ -1,0 +1,1 @@
+"""Benchmarks of teaching, correcting and ignoring."""

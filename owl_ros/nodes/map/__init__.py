@@ -1,0 +1,1 @@
+"""Masks, points and the object map as ROS messages and topics."""

@@ -1,0 +1,1 @@
+"""The Python interface for pictures. Import its names from `owl_ros`."""

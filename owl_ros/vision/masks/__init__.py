@@ -1,0 +1,1 @@
+"""Instance masks: which pixels of its box belong to an object."""
