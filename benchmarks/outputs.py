@@ -9,7 +9,6 @@ import numpy as np
 from typer.testing import CliRunner
 
 from owl_ros.cli import app
-from owl_ros.storage.built_in import OBJECTS_V2, RECIPES
 from owl_ros.vision.extractor import CameraFrame, Extractor
 from owl_ros.vision.objects.track_embeddings import TrackEmbeddings
 from owl_ros.vision.regions import Regions
@@ -19,8 +18,8 @@ from owl_ros.vision.runtime.backbone import fingerprint
 def cache_in(folder: Path, crops: bool = True) -> None:
     """Patches the detector, and the embedder if `crops` is set, to cache outputs in `folder`.
 
-    A frame's file is keyed by its pixels alone, so a folder serves one detector. It takes 1.2 MB.
-    The rest of the pipeline runs unchanged.
+    A frame's file is keyed by its pixels, the input's shape and the precision, so a folder serves
+    one detector. It takes up to 1.2 MB. The rest of the pipeline runs unchanged.
     """
     run, embed = Extractor.run, TrackEmbeddings.embed
     folder.mkdir(parents=True, exist_ok=True)
@@ -33,7 +32,9 @@ def cache_in(folder: Path, crops: bool = True) -> None:
         partial.rename(file)
 
     def cached_run(extractor: Extractor, pixels: np.ndarray) -> list[dict]:
-        if not (file := file_for(pixels)).exists():
+        session = extractor.sessions[0]
+        variant = f".{session.shapes['embedding'][1]}.{session.backend.precision}.npz"
+        if not (file := file_for(pixels).with_suffix(variant)).exists():
             keep(file, **run(extractor, pixels)[0])
         return [dict(np.load(file))]
 
@@ -41,8 +42,7 @@ def cache_in(folder: Path, crops: bool = True) -> None:
         return [extractor.regions(frame, extractor.run(frame.pixels)) for frame in frames]
 
     def cached_embed(embedder: TrackEmbeddings, crops: list[np.ndarray]) -> np.ndarray:
-        space = fingerprint([embedder._embedder])
-        suffix = ".crop.npz" if space == RECIPES[OBJECTS_V2].fingerprint else f".{space}.crop.npz"
+        suffix = f".{fingerprint([embedder._embedder])}.{embedder._session.backend.precision}.npz"
         files = [file_for(crop).with_suffix(suffix) for crop in crops]
         if new := [row for row, file in enumerate(files) if not file.exists()]:
             for row, embedding in zip(new, embed(embedder, [crops[r] for r in new]), strict=True):

@@ -187,8 +187,13 @@ class ExtractorSettings(
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
         "auto", "Where the network runs. auto picks the fastest that works. Others never fall back."
     )
+    quality: Literal["", "fast", "balanced", "best"] = setting(
+        "", "Objects mode: the detector's speed against its accuracy. Default: balanced."
+    )
     precision: Literal["auto", "fp16", "fp32"] = setting(
-        "auto", "Inference precision. auto: fp16 on a GPU. Falls back to fp32 if embeddings differ."
+        "auto",
+        "Inference precision. auto: fp16 on a GPU, and in objects mode int8 on a CPU. "
+        "Falls back to fp32 if embeddings differ.",
     )
     batch: int = setting(
         0, "Cameras per pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.", ge=0, le=64

@@ -1,6 +1,6 @@
-"""Fits the built-in objects profile's calibration of scores, and writes it into the package.
+"""Fits the calibration of scores for one `quality` of the objects profile, into the package.
 
-    python -m benchmarks.rooms.fit_confidence DATA CACHE
+    python -m benchmarks.rooms.fit_confidence DATA CACHE QUALITY
 
 It learns from COCO's train pictures, with VOC's classes known, and from the tuning patrols.
 """
@@ -23,7 +23,7 @@ from owl_ros.evaluation.matching import Truth
 from owl_ros.pipeline.profiles import open_extractor, open_profile
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.boxed import read_scenes
-from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, RECIPES
+from owl_ros.storage.built_in import OBJECTS, RECIPES
 from owl_ros.vision.image.boxes import inside, iou
 from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence, Perceptron
@@ -80,13 +80,13 @@ def matches(overlaps: np.ndarray) -> np.ndarray:
     return np.array(found, int)
 
 
-def examples(recordings: Recordings) -> tuple[list, list]:
+def examples(recordings: Recordings, quality: str) -> tuple[list, list]:
     """Returns the training examples for the known and for the unknown proposals.
 
     Each of the two lists has one (features, targets, weights) for each picture.
     """
-    profile = open_profile(OBJECTS_V1)  # The same detector, with no calibration to depend on
-    extractor = open_extractor(profile, ExtractorSettings())
+    profile = open_profile(OBJECTS)
+    extractor = open_extractor(profile, ExtractorSettings(quality=quality, threads=1))
     head = OwlVitDetector(
         profile.detector.text_encoder(profile.folder), (), RECIPES[OBJECTS].min_objectness
     )
@@ -127,11 +127,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    recordings = Recordings(**vars(parser.parse_args()))
+    parser.add_argument("quality", choices=["fast", "balanced", "best"])
+    options, recipe = parser.parse_args(), RECIPES[OBJECTS]
+    recordings = Recordings(options.data, options.cache)
     cache_in(recordings.cache / "outputs")
-    known, unknown = map(fit, examples(recordings))
+    known, unknown = map(fit, examples(recordings, options.quality))
     confidence = Confidence(known=known, unknown=unknown, min_score=MIN_SCORE)
-    out = Path(storage.__file__).with_name(RECIPES[OBJECTS].calibration)
+    out = Path(storage.__file__).with_name(recipe.presets.get(options.quality, recipe).calibration)
     out.write_text(confidence.model_dump_json() + "\n")
 
 

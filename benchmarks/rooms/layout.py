@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 # YCB's models, split so that each half has siblings (cups, bricks, balls) and tools.
 OBJECT_SETS = {
@@ -117,8 +117,10 @@ def _spot(style: Style, rng: np.random.Generator) -> tuple[float, float, float]:
     return float(x), float(y), float(z)
 
 
-def camera_path(style: Style, lap: int, rng: np.random.Generator) -> tuple[np.ndarray, Rotation]:
-    """Returns the optical frame's (n, 3) positions and n orientations for one lap.
+def camera_path(
+    style: Style, lap: int, rng: np.random.Generator, rate: float = RATE
+) -> tuple[np.ndarray, Rotation]:
+    """Returns the optical frame's (n, 3) positions and n orientations for one lap, at `rate` Hz.
 
     The camera drives a circle about 1 m from the objects, and looks outwards and a little ahead.
     The second lap runs backwards, so the two laps see each object from different sides.
@@ -133,4 +135,9 @@ def camera_path(style: Style, lap: int, rng: np.random.Generator) -> tuple[np.nd
     gaze = np.c_[angles + turn, np.full(LAP_FRAMES, 0.48), np.zeros(LAP_FRAMES)]
     gaze += rng.normal(0, style.shake, gaze.shape)
     optical = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
-    return positions, Rotation.from_euler("ZYX", gaze) * optical
+    rotations, steps = Rotation.from_euler("ZYX", gaze) * optical, np.arange(LAP_FRAMES)
+    if rate == RATE:
+        return positions, rotations
+    times = np.minimum(np.arange(0, LAP_FRAMES, RATE / rate), steps[-1])
+    between = np.column_stack([np.interp(times, steps, axis) for axis in positions.T])
+    return between, Slerp(steps, rotations)(times)

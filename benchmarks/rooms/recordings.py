@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from benchmarks.rooms import bags
+from benchmarks.rooms.layout import RATE
 from benchmarks.rooms.simulate import simulate
 from owl_ros.sources import open_source
 
@@ -25,11 +26,11 @@ class Recordings:
     data: Path
     cache: Path
 
-    def patrol(self, room: str, objects: str, seed: int) -> tuple[Path, dict]:
+    def patrol(self, room: str, objects: str, seed: int, rate: float = RATE) -> tuple[Path, dict]:
         """Returns a patrol's bag and its ground truth, and simulates it if it is not cached."""
-        folder = self.cache / "patrols" / f"{room}-{objects}-{seed}"
+        folder = self.cache / "patrols" / f"{room}-{objects}-{seed}-{rate:g}hz"
         if not folder.exists():
-            simulate(self.data / "ycb", folder, room, objects, seed)
+            simulate(self.data / "ycb", folder, room, objects, seed, rate)
         return folder / "bag", json.loads((folder / "truth.json").read_text())
 
     def walk(self, name: str) -> Path:

@@ -24,8 +24,10 @@ _WHOLE = 0.8  # The share of an object's full box that its visible box must cove
 _HIDDEN_GROUP = 5  # MuJoCo does not draw this group of geoms.
 
 
-def simulate(ycb: Path, out: Path, room: str, objects: str, seed: int) -> None:
-    """Writes one patrol. `truth.json` comes last, so it marks a complete one."""
+def simulate(
+    ycb: Path, out: Path, room: str, objects: str, seed: int, rate: float = layout.RATE
+) -> None:
+    """Writes one patrol at `rate` Hz. `truth.json` comes last, so it marks a complete one."""
     style, rng = layout.STYLES[room], np.random.default_rng(seed)
     meshes = {kind: scene.Mesh.load(ycb / kind) for kind in layout.OBJECT_SETS[objects]}
     laps = layout.place_objects(style, {kind: m.radius for kind, m in meshes.items()}, rng)
@@ -36,7 +38,7 @@ def simulate(ycb: Path, out: Path, room: str, objects: str, seed: int) -> None:
         for lap, placements in enumerate(laps):
             points = {each.object_id: _in_map(each, meshes) for each in placements}
             truth["laps"].append([_describe(each, points[each.object_id]) for each in placements])
-            positions, rotations = layout.camera_path(style, lap, rng)
+            positions, rotations = layout.camera_path(style, lap, rng, rate)
             model = scene.build(style, placements, meshes, lap, seed)
             for step, (colour, metres, mask) in enumerate(_render(*model, positions, rotations)):
                 index, position, rotation = len(truth["frames"]), positions[step], rotations[step]
@@ -44,10 +46,10 @@ def simulate(ycb: Path, out: Path, room: str, objects: str, seed: int) -> None:
                 boxes = _boxes(mask, points, position, rotation)
                 truth["frames"].append({"lap": lap, "boxes": boxes})
                 turn = (rotation.inv() * rotations[max(step - 1, 0)]).as_rotvec()
-                blur = FOCAL * np.array([turn[1], -turn[0]]) * layout.RATE * style.exposure
+                blur = FOCAL * np.array([turn[1], -turn[0]]) * rate * style.exposure
                 jpeg = _expose(colour, blur, style.noise, rng)
                 depth = np.round(metres * 1000).astype(np.uint16)
-                yield RgbdFrame(index / layout.RATE, jpeg, depth, position, rotation.as_quat())
+                yield RgbdFrame(index / rate, jpeg, depth, position, rotation.as_quat())
 
     write_bag(out / "bag", frames())
     (out / "truth.json").write_text(json.dumps(truth))
@@ -136,6 +138,7 @@ def main() -> None:
     parser.add_argument("--room", choices=layout.STYLES, default="tidy")
     parser.add_argument("--objects", choices=layout.OBJECT_SETS, default="report")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rate", type=float, default=layout.RATE)
     simulate(**vars(parser.parse_args()))
 
 

@@ -1,49 +1,53 @@
-"""Measures the CPU time of a key frame on the two walks, with each built-in objects profile.
+"""Measures how fast each `quality` labels every frame of `kitchen`, against OWL-ViT in PyTorch.
 
-    python -m benchmarks.rooms.timing DATA CACHE
+    python -m benchmarks.rooms.timing DATA CACHE [QUALITY ...]
 
-Both have the same detector, so it is timed on every twentieth frame, and its cached outputs are
-used for the rest. All else runs on every frame, on one thread: boxes, embedder, learning and names.
+The agent's time has all its work: detector, embedder, tracking, learning and names. The baseline
+is the network alone. A machine's speed drifts, so they take turns. Nothing else should be running.
 """
 
 import argparse
 import time
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.outputs import cache_in
-from benchmarks.rooms.recordings import TOPICS, Recordings, pictures
+from benchmarks.rooms import bags
+from benchmarks.rooms.recordings import Recordings
 from owl_ros.pipeline.offline import label_source
-from owl_ros.pipeline.profiles import open_extractor, open_profile
-from owl_ros.settings import ExtractorSettings
-from owl_ros.storage.built_in import OBJECTS_V1, OBJECTS_V2
+from owl_ros.pipeline.profiles import open_profile
+from owl_ros.training.eager import eager_network
+from owl_ros.vision.runtime.session import allowed_cores
+
+TURN = 20  # Frames of the agent for each one of the baseline
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    recordings = Recordings(**vars(parser.parse_args()))
-    bags = [recordings.walk(name) for name in ("kitchen", "desk")]
-    values = {"threads": 1, **dict(topic.split(":=") for topic in TOPICS)}
+    parser.add_argument("qualities", nargs="*", default=["fast", "balanced", "best"])
+    options = parser.parse_args()
+    bag = Recordings(options.data, options.cache).walk("kitchen")
+    values = {"mode": "objects", "image_topic": bags.COLOUR}
+    baseline = eager_network(open_profile("objects"), "cpu", allowed_cores())
 
-    extractor = open_extractor(open_profile(OBJECTS_V1), ExtractorSettings.pick(values))
-    sample = [pixels for bag in bags for pixels in islice(pictures(bag), 0, None, 20)]
-    started = time.process_time()
-    for pixels in sample:
-        extractor.run(pixels)
-    detector = (time.process_time() - started) / len(sample)
-    print(f"The detector: {detector:.3f} s")
-
-    cache_in(recordings.cache / "outputs", crops=False)
-    for profile in (OBJECTS_V1, OBJECTS_V2):
-        seconds = []
-        for bag in bags:
-            results = label_source(bag, {**values, "profile": profile}, print)
-            seconds += np.diff([time.process_time() for _ in results]).tolist()
-        print(f"A key frame with {profile}: {detector + np.mean(seconds):.3f} s", flush=True)
+    for quality in options.qualities:
+        results, own, bare = label_source(bag, {**values, "quality": quality}, print), [], []
+        baseline(next(results).frame.pixels)  # Both start up.
+        started = time.perf_counter()
+        for index, result in enumerate(results):
+            own.append(time.perf_counter() - started)
+            if index % TURN == 0:
+                started = time.perf_counter()
+                baseline(result.frame.pixels)
+                bare.append(time.perf_counter() - started)
+            started = time.perf_counter()
+        print(
+            f"{quality}: {np.mean(own):.3f} s a frame. The baseline takes {np.mean(bare):.3f} s, "
+            f"which is {np.mean(bare) / np.mean(own):.2f} times as long.",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

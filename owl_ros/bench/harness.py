@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -16,6 +15,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from owl_ros.arrays import Array
+from owl_ros.bench.processes import cpu_seconds
 from owl_ros.errors import OwlError
 from owl_ros.msg import LabelArray
 from owl_ros.nodes.conversions import from_time, to_image
@@ -37,12 +37,14 @@ class Recording:
         labels: (time of arrival, message) for the labels of those frames.
         arrivals: The arrival times of all labels during the measurement, of earlier frames too.
         cores: The CPU seconds that the measured processes used per second.
+        first_label: When the very first label arrived, before the warm-up.
     """
 
     sent: dict[int, int]
     labels: Sequence[tuple[int, LabelArray]]
     arrivals: Sequence[int]
     cores: float
+    first_label: int
 
 
 class Harness:
@@ -67,6 +69,12 @@ class Harness:
         self._thread = threading.Thread(target=self._listen, daemon=True)
         self._thread.start()
 
+    def prepare(self, frames: Sequence[Array]) -> None:
+        """Serialises these frames, unless they are the last ones."""
+        if frames is not self._frames:
+            self._frames = frames
+            self._images = [serialize_message(to_image(pixels, Header())) for pixels in frames]
+
     def record(
         self,
         frames: Sequence[Array],
@@ -81,9 +89,7 @@ class Harness:
             warm_up: The seconds from the first label to the start of the measurement.
             pids: Gives the ids of the measured processes, and raises if they have ended.
         """
-        if frames is not self._frames:
-            self._frames = frames
-            self._images = [serialize_message(to_image(pixels, Header())) for pixels in frames]
+        self.prepare(frames)
         images = self._images
         self._received.clear()
         sent: dict[int, int] = {}
@@ -97,7 +103,7 @@ class Harness:
                 raise OwlError(f"no label has come in {_LABEL_TIMEOUT} s")
             if not sent:  # Warming up. Calling `pids` now and then notices a crash.
                 start = min(start, now + warm_up) if self._received else start
-                cpu = _cpu_seconds(pids()) if now >= start or not index % 30 else cpu
+                cpu = cpu_seconds(pids()) if now >= start or not index % 30 else cpu
             image, stamp = memoryview(images[index % len(images)]), time.time_ns()
             if now >= start:
                 sent[stamp] = index % len(images)
@@ -105,13 +111,13 @@ class Harness:
             # stamp, the 8 bytes after the CDR header, is replaced.
             stamp_bytes = struct.pack("=iI", *divmod(stamp, 10**9))
             self._camera.publish(b"".join([image[:4], stamp_bytes, image[12:]]))
-        cpu, end = _cpu_seconds(pids()) - cpu, time.time_ns()
+        cpu, end = cpu_seconds(pids()) - cpu, time.time_ns()
         time.sleep(self._drain)
         received = [(at, deserialize_message(raw, LabelArray)) for at, raw in list(self._received)]
         labels = [pair for pair in received if from_time(pair[1].header.stamp) in sent]
         if len(arrivals := [at for at, _ in received if min(sent) <= at <= end]) < 2 or not labels:
             raise OwlError(f"too few labels came in {seconds:g} s. Raise --seconds.")
-        return Recording(sent, labels, arrivals, cpu / seconds)
+        return Recording(sent, labels, arrivals, cpu / seconds, received[0][0])
 
     def close(self) -> None:
         self._stop.set()
@@ -127,10 +133,3 @@ class Harness:
         executor.add_node(self._node)
         while not self._stop.is_set():
             executor.spin_once(timeout_sec=0.5)
-
-
-def _cpu_seconds(pids: Sequence[int]) -> float:
-    """The CPU time that these processes have used since they started."""
-    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    ticks = sum(int(stat[11]) + int(stat[12]) for stat in fields)  # utime and stime
-    return ticks / os.sysconf("SC_CLK_TCK")

@@ -14,8 +14,10 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.bench import processes, scenes
+from owl_ros.bench.agreement import agreement, own_labels
 from owl_ros.bench.harness import BASELINE, Harness, Recording
 from owl_ros.bench.many_classes import classify_seconds
+from owl_ros.bench.scenes import RATE
 from owl_ros.errors import ProfileError
 from owl_ros.nodes.conversions import from_time
 from owl_ros.nodes.launch.isolation import isolate_dds
@@ -31,6 +33,7 @@ _TURN_SECONDS, _TURN_PASSES = 2.0, 6  # A turn lasts at least this long, and thi
 _SETTLING_PASSES = 14  # Passes of the network, after which a still scene has had its key frames
 _HEADROOM = 1.25  # How many times faster than the network a camera must be to keep it busy
 _MAX_RATE = 300  # Hz
+_COMPARED_STEP = 5  # Every fifth frame's labels are compared with the network's own.
 
 
 def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str, Any]:
@@ -51,7 +54,7 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
     extractor = open_extractor(profile, settings)
     session, bare = extractor.sessions[0], partial(_bare_seconds, extractor, moving[0])
     per_pass, stolen = bare(1), _stolen_seconds()
-    started, rate = time.monotonic(), float(np.clip(_HEADROOM / per_pass, scenes.RATE, _MAX_RATE))
+    started, rate = time.monotonic(), float(np.clip(_HEADROOM / per_pass, RATE, _MAX_RATE))
     isolate_dds()
     with ExitStack() as stack:
         note("Timing the bare network, the agent without key frames and the baseline, in turns")
@@ -75,16 +78,23 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
             for name, harness in harnesses.items():
                 recordings[name].append(harness.record(moving, rate, 0, turn, pids[name]))
         if "baseline" in pids:
-            recording = harnesses["baseline"].record(still, scenes.RATE, 0, turn, pids["baseline"])
+            recording = harnesses["baseline"].record(still, RATE, 0, turn, pids["baseline"])
             recordings["baseline_still"] = [recording]
     per_pass = harmonic_mean(passes)
     note("Timing the agent, with a moving camera and then a still one")
-    with closing(Harness(per_pass)) as harness, processes.agent(values) as agent:
-        duration, settled = max(seconds, turn), _WARM_UP + _SETTLING_PASSES * max(per_pass, 0.3)
-        recordings["moving"] = [harness.record(moving, scenes.RATE, _WARM_UP, duration, agent)]
-        recordings["still"] = [harness.record(still, scenes.RATE, settled, seconds, agent)]
+    with closing(Harness(per_pass)) as harness:
+        harness.prepare(moving)
+        launched = time.time_ns()
+        with processes.agent(values) as agent:
+            duration, settled = max(seconds, turn), _WARM_UP + _SETTLING_PASSES * max(per_pass, 0.3)
+            recordings["moving"] = [live := harness.record(moving, RATE, _WARM_UP, duration, agent)]
+            recordings["still"] = [harness.record(still, RATE, settled, seconds, agent)]
+            memory = processes.memory_bytes(agent())
+    note("Running the network on the moving camera's frames, to compare their labels")
+    runs = {name: _figures(own) for name, own in recordings.items()}
+    runs["moving"] |= agreement(live, own_labels(moving, values, _COMPARED_STEP), by_class=True)
     return {
-        "network": describe_space(profile.backbones),
+        "network": describe_space(profile.at_quality(settings.quality).backbones),
         "device": str(session.backend),
         "threads": session.threads,
         "network_ms": 1000 * per_pass,
@@ -92,7 +102,9 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
         "known_classes": len(profile.examples.names),
         "classify_ms": 1000 * classify_seconds(profile),
         "stolen_cores": (_stolen_seconds() - stolen) / (time.monotonic() - started),
-        "runs": {name: _figures(own) for name, own in recordings.items()},
+        "first_label_seconds": (live.first_label - launched) / 1e9,
+        "memory_mb": memory / 1e6,
+        "runs": runs,
     }
 
 
@@ -114,15 +126,18 @@ def _figures(recordings: Sequence[Recording]) -> dict[str, float]:
     """Summarises the recordings of one run.
 
     Latency runs from a frame's stamp to its labels' arrival. Age runs from the stamp of the key
-    frame to that of the labelled frame. `labelled` and `non_empty` are fractions.
+    frame to that of the labelled frame. A fresh result is a key frame's. `labelled` and
+    `non_empty` are fractions.
     """
     labels = [pair for recording in recordings for pair in recording.labels]
     arrived, stamps, computed = np.array(
         [(at, from_time(m.header.stamp), from_time(m.computed_at)) for at, m in labels]
     ).T
     gaps = np.concatenate([np.diff(recording.arrivals) for recording in recordings])
+    rate = 1e9 / float(gaps.mean())
     return {
-        "labels_per_second": 1e9 / float(gaps.mean()),
+        "labels_per_second": rate,
+        "fresh_per_second": rate * len(np.unique(computed)) / len(computed),
         "labelled": len(labels) / sum(len(recording.sent) for recording in recordings),
         "non_empty": float(np.mean([bool(message.labels) for _, message in labels])),
         "latency_ms": float(np.median(arrived - stamps)) / 1e6,

@@ -1,12 +1,14 @@
-"""Starts and stops the processes that are measured.
+"""Starts and stops the processes that are measured, and reads their CPU time and memory.
 
 Each context yields a function that gives their process ids, and raises if one has ended.
 """
 
+import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -48,3 +50,16 @@ def baseline(profile: str, device: str, threads: int) -> Iterator[Pids]:
             yield pids
         finally:
             process.kill()
+
+
+def cpu_seconds(pids: Sequence[int]) -> float:
+    """The CPU time that these processes have used since they started."""
+    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    ticks = sum(int(stat[11]) + int(stat[12]) for stat in fields)  # utime and stime
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def memory_bytes(pids: Sequence[int]) -> int:
+    """The sum of these processes' resident memory, in which each counts what it shares in full."""
+    pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
+    return pages * os.sysconf("SC_PAGE_SIZE")

@@ -65,12 +65,13 @@ def bench(
 
 def _table(runs: dict[str, dict[str, float]]) -> Table:
     table = Table("", box=None, pad_edge=False)
-    for title in ("Labels/s", "Latency", "95th pct.", "Oldest", "Cores"):
+    for title in ("Labels/s", "Fresh/s", "Latency", "95th pct.", "Oldest", "Cores"):
         table.add_column(title, justify="right")
     for name in filter(runs.__contains__, _RUNS):
         run = runs[name]
         times = (f"{run[key]:.0f} ms" for key in ("latency_ms", "latency_p95_ms", "oldest_ms"))
-        table.add_row(_RUNS[name], f"{run['labels_per_second']:.1f}", *times, f"{run['cores']:.2f}")
+        rates = (f"{run[key]:.1f}" for key in ("labels_per_second", "fresh_per_second"))
+        table.add_row(_RUNS[name], *rates, *times, f"{run['cores']:.2f}")
     return table
 
 
@@ -81,6 +82,10 @@ def _ratios(figures: dict[str, Any]) -> Iterator[str]:
     yield (
         f"\nWith a moving camera, {moving['labelled']:.1%} of the frames get labels, of which "
         f"{moving['non_empty']:.1%} are not empty."
+    )
+    yield (
+        f"Against the network's own labels for each frame, they have a precision of "
+        f"{moving['precision']:.2f} and a recall of {moving['recall']:.2f}."
     )
     yield (
         f"Propagated labels are at most {moving['oldest_ms'] / network:.1f} times the network's "
@@ -95,6 +100,10 @@ def _ratios(figures: dict[str, Any]) -> Iterator[str]:
         f"Classifying a region among {figures['known_classes']} known and 1000 discovered classes "
         f"takes {figures['classify_ms']:.2f} ms, {figures['classify_ms'] / network:.1%} of the "
         "network's time."
+    )
+    yield (
+        f"The first label comes {figures['first_label_seconds']:.1f} s after the start, and the "
+        f"nodes take {figures['memory_mb']:.0f} MB of memory."
     )
     if (stolen := figures["stolen_cores"]) > _MAX_STOLEN_CORES:
         yield f"This virtual machine lost {stolen:.2f} cores to its host. Run the benchmark again."

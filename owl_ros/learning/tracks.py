@@ -21,16 +21,20 @@ class Constants:
         same_view: The cosine to a stored view from which another one adds nothing.
         min_video_frames: The frames that a track needs to count as video. Fewer may be photos
             that happen to look alike.
+        slow_video_frames, slow_video_time: These frames are enough if they span this many
+            nanoseconds, as the key frames of a slow network do. Chosen on the tuning patrols.
         latest_frames: The last frames that are kept, to notice a track that leaves its object.
         missed_frames, timeout: A track ends when its camera has sent this many frames without it,
-            and this many nanoseconds have passed. One with fewer than `min_video_frames` does not
-            wait for `timeout`.
+            and this many nanoseconds have passed. One that is not yet video does not wait for
+            `timeout`.
         timeout_sightings: It also ends after this many sightings of other tracks, for each
             camera. That covers input without stamps, and a camera that has stopped.
     """
 
     same_view: float = 0.95
     min_video_frames: int = 8
+    slow_video_frames: int = 3
+    slow_video_time: int = 14 * 10**8
     latest_frames: int = 4
     missed_frames: int = 3
     timeout: int = 2 * 10**9

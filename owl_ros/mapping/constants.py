@@ -62,6 +62,9 @@ class Constants:
         max_turn: In degrees a second. While the camera turns faster, its pose and its depth may be
             of different moments, so no place is tested.
         empty_views: The views that must show it empty.
+    Projection into the frames between key frames:
+        min_standing: The share of an object's surface points at which the depth must show it.
+        same_box: A labelled box with this IoU to its projection may show it already.
     Identity:
         same_object, size_penalty: Two entries may be one object if the cosine of their means, less
             the second times their `size_misfit`, exceeds the first.
@@ -124,6 +127,9 @@ class Constants:
     range_factor: float = 1.75
     max_turn: float = 40.0
     empty_views: int = 4
+
+    min_standing: float = 0.5
+    same_box: float = 0.3
 
     same_object: float = 0.4
     size_penalty: float = 2.0

@@ -4,6 +4,7 @@ import numpy as np
 
 from owl_ros.arrays import Array, unit
 from owl_ros.learning.memory.objects import MappedObject
+from owl_ros.mapping.constants import C
 from owl_ros.mapping.observations import Project
 
 
@@ -11,7 +12,7 @@ def landmark_type(width: int) -> np.dtype:
     """The row of one object. `embedding` has `width` numbers in the learner's space.
 
     `track_id` is the track with which one particular camera saw it last, or 0. `class_id`
-    is its class. Only copies for a camera have those two.
+    is its class, and `surface` its points about its centre. Only copies for a camera have those.
     """
     ids = [
         ("object_id", "<i8"),
@@ -24,6 +25,7 @@ def landmark_type(width: int) -> np.dtype:
         ("confidence", "<f4"),
         ("centre", "<f8", 3),
         ("extent", "<f4", 3),
+        ("surface", "<f4", (C.surface_points, 3)),
         ("embedding", "<f4", width),
     ]
     return np.dtype([*ids, *vectors], align=True)

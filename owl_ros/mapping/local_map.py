@@ -26,14 +26,14 @@ class LocalMap:
 
     def identify(
         self, seen: Observations, weak: Observations, project: Project
-    ) -> dict[int, Array]:
-        """By track id, the landmark of each region that shows a mapped object.
+    ) -> tuple[dict[int, Array], Array]:
+        """By track id, the landmark of each region that shows one, and the frame's (3,) offset.
 
         The `weak` regions have no embeddings. They are matched by place and size alone, with the
         objects that the others leave over.
         """
         if seen.map_key != self.map_key or not len(self.landmarks):
-            return {}
+            return {}, np.zeros(3)
         projected = np.array(self.landmarks)
         projected["embedding"] = project(unit(projected["embedding"]))
         result = associate(seen, seen.looks(project), projected, self.pose_noise)
@@ -43,4 +43,4 @@ class LocalMap:
         rest = np.delete(self.landmarks, result.columns)
         rows, columns = match_by_place(weak, rest, result.offset)
         found |= dict(zip(weak.track_ids[rows].tolist(), rest[columns], strict=True))
-        return {t: landmark for t, landmark in found.items() if landmark["object_id"] > 0}
+        return {t: row for t, row in found.items() if row["object_id"] > 0}, result.offset

@@ -90,7 +90,7 @@ class ObjectMap:
         landmarks = self._nearby(state := self.cameras[camera], C.max_local)
         for row, object_id in enumerate(landmarks["object_id"].tolist()):
             entry = self.entries[object_id]
-            landmarks["embedding"][row] = entry.embedding
+            landmarks["embedding"][row], landmarks["surface"][row] = entry.embedding, entry.surface
             landmarks["class_id"][row] = self.entries.memory.resolve_id(entry.class_id)
         landmarks["embedding"] = unit(landmarks["embedding"])
         return LocalMap(self._key, landmarks, state.localiser.noise)

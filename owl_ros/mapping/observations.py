@@ -102,7 +102,7 @@ def observe(regions: Regions, known_ids: Array, chosen: Array, robot: str) -> Ob
         known_ids: (n,) each region's known class, or −1.
         chosen: (n,) the regions that may be mapped. Those without points, or far away, are not.
     """
-    if not regions.viewpoint or regions.points is None:
+    if not regions.viewpoint or regions.points is None or regions.is_propagated:
         return None
     chosen = chosen & (regions.positions[:, 2] < C.max_range) & usable(regions.embeddings)
     own = regions.select(chosen)

@@ -25,29 +25,36 @@ def is_in_frame(points: Array, viewpoint: Viewpoint) -> Array:
     return np.abs(pixels - 0.5).max(axis=-1) < 0.5 - C.edge
 
 
+def compare_depth(points: Array, extents: Array, viewpoint: Viewpoint) -> tuple[Array, Array]:
+    """Which of n objects' (n, k, 3) surface points are visible, and which are seen through.
+
+    A point is hidden if the depth is nearer by more than the object's size, or missing. It is seen
+    through if the depth is further.
+    """
+    optical = to_optical(points, viewpoint)
+    pixels, z = viewpoint.depth.project(optical), optical[..., 2]
+    beyond = viewpoint.depth.at(pixels[..., 0], pixels[..., 1]) - z
+    margin = C.margin + C.range_margin * z**2
+    return beyond > -extents.max(axis=1, keepdims=True) - margin, beyond > margin
+
+
 def inspect(
     entries: Sequence[MappedObject], viewpoint: Viewpoint, offset: Array
 ) -> tuple[Array, Array]:
     """Compares the depth with the surface points of n objects, after subtracting `offset`.
-
-    A point is hidden if the depth is nearer by more than the object's size, or missing. It is seen
-    through if the depth is further.
 
     Returns:
         (n,) whether each place is wholly in the frame, near enough and mostly not hidden, and (n,)
         whether the camera also sees through it.
     """
     points = np.stack([entry.centre + entry.surface for entry in entries]) - offset
-    sizes = np.array([entry.extent.max() for entry in entries])[:, None]
-    optical = to_optical(points, viewpoint)
-    pixels, z = viewpoint.depth.project(optical), optical[..., 2]
-    beyond = viewpoint.depth.at(pixels[..., 0], pixels[..., 1]) - z
-    margin = C.margin + C.range_margin * z**2
-    visible = (beyond > -sizes - margin).sum(axis=1)
+    extents = np.stack([entry.extent for entry in entries])
+    visible, through = (each.sum(axis=1) for each in compare_depth(points, extents, viewpoint))
+    z = to_optical(points, viewpoint)[..., 2]
     in_sight = is_in_frame(points, viewpoint).all(axis=1) & (visible >= C.min_visible * z.shape[1])
     best_ranges = [np.linalg.norm(entry.seen_from - entry.centre) for entry in entries]
     in_sight &= z.min(axis=1) < C.range_factor * np.array(best_ranges)
-    return in_sight, in_sight & ((beyond > margin).sum(axis=1) >= C.min_through * visible)
+    return in_sight, in_sight & (through >= C.min_through * visible)
 
 
 class ExploredSpace:

@@ -86,7 +86,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         session = self._extractor.sessions[0]
         reasons = "".join(f". Not {device}: {why}" for device, why in session.absent.items())
         self.get_logger().info(
-            f"{self._profile.networks} runs on {self._extractor.device} "
+            f"{self._profile.at_quality(self.settings.quality).networks} "
+            f"runs on {self._extractor.device} "
             f"(threads: {session.threads}){reasons}"
         )
         for fallback in self._extractor.fallback_warnings():
@@ -236,7 +237,9 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             return regions
 
         def find_pose() -> Array | None:
-            return self._tf.pose(settings.map_frame, frame_id, frame.stamp) if self._tf else None
+            """Only a key frame, which is mapped, is worth waiting for its pose."""
+            waits, tf = not regions.is_propagated, self._tf
+            return tf.pose(settings.map_frame, frame_id, frame.stamp, waits) if tf else None
 
         regions = add_geometry(regions, depth, settings, find_pose)
         if settings.masks and self.count_subscribers(self._clouds[frame.camera]):

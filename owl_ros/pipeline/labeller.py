@@ -63,7 +63,7 @@ class Labeller:
     # Each frame
 
     def locate(self, regions: Regions) -> Regions:
-        """The regions to label: all but the weak ones that are at no mapped object's place."""
+        """The regions to label, once the map has confirmed weak ones and added its own."""
         return self.places.locate(regions, self.model.learner.project)
 
     def label(self, regions: Regions) -> Verdicts:

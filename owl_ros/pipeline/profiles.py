@@ -30,6 +30,11 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
             f"mode is {settings.mode}, but the profile {profile.folder} is for {profile.mode}"
         )
     profile.known.check(settings)
+    if (quality := getattr(settings, "quality", "")) and quality not in profile.qualities:
+        raise SettingError(
+            f"quality is {quality}, but the profile {profile.folder} has no presets. "
+            "The built-in profile of mode:=objects has."
+        )
     if getattr(settings, "keep_frames", 0) and not getattr(settings, "thumbnails", True):
         raise SettingError("keep_frames stores pictures, which thumbnails:=false forbids")
     check_masks_and_map(settings)
@@ -60,7 +65,9 @@ def open_profile(name: str) -> Profile:
     # The constants come from the package and not from the folder, so that an upgrade's apply at
     # once, even on a robot that could not build the profile again.
     profile, recipe = Profile.load(folder), RECIPES[name]
-    constants = {"min_objectness": recipe.min_objectness, "confidence": recipe.confidence()}
+    constants: dict = {"min_objectness": recipe.min_objectness, "confidence": recipe.confidence()}
+    if profile.qualities:
+        constants["presets"] = recipe.calibrated_presets()
     detector = profile.detector and profile.detector.model_copy(update=constants)
     return replace(profile, calibrations=recipe.calibrations(), detector=detector)
 
@@ -103,6 +110,7 @@ def _built_in_folder(name: str) -> Path:
 
 def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
     """Starts the profile's networks, in the extractor for its mode."""
+    profile = profile.at_quality(settings.quality)
     cache = locations.engine_cache(profile.fingerprint)
     arguments = (profile.folder, profile.backbones, settings, cache)
     if not profile.detector:

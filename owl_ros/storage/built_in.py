@@ -13,6 +13,7 @@ from owl_ros.arrays import Arrays
 from owl_ros.learning.learners import Calibration
 from owl_ros.storage.profile import LearnerEntry
 from owl_ros.vision.objects.detectors.owlvit.confidence import Confidence
+from owl_ros.vision.objects.detectors.owlvit.detector import Preset
 
 _PACKAGE = files("owl_ros.storage")
 
@@ -56,6 +57,14 @@ class SegmenterRecipe(Weights):
     size: int
 
 
+class PresetRecipe(BaseModel):
+    """A `Preset`, with the name of a JSON file in this package in place of its `Confidence`."""
+
+    size: int
+    short_side: int
+    calibration: str
+
+
 class Recipe(Weights):
     """How one built-in profile is built. docs/benchmarks/ says how its constants are chosen.
 
@@ -65,6 +74,7 @@ class Recipe(Weights):
         size: The side of the network's input in pixels.
         min_objectness: The raw score that a box of no known class needs by default.
         calibration: The name of a JSON file in this package, with a detector's `Confidence`.
+        presets: The detector's smaller inputs, by `quality`. With them, it also gets an int8 graph.
         namer: The network that suggests names from pictures.
         learners: The constants of each learner that it supports.
     """
@@ -74,6 +84,7 @@ class Recipe(Weights):
     size: int
     min_objectness: float = 0.0
     calibration: str = ""
+    presets: dict[str, PresetRecipe] = {}
     embedder: EmbedderRecipe | None = None
     namer: Weights | None = None
     learners: dict[str, LearnerEntry]
@@ -85,9 +96,15 @@ class Recipe(Weights):
 
     def confidence(self) -> Confidence | None:
         """What turns the detector's raw scores into probabilities, if it is calibrated."""
-        if not self.calibration:
-            return None
-        return Confidence.model_validate_json(_PACKAGE.joinpath(self.calibration).read_bytes())
+        return _confidence(self.calibration) if self.calibration else None
+
+    def calibrated_presets(self) -> dict[str, Preset]:
+        return {
+            name: Preset(
+                size=p.size, short_side=p.short_side, confidence=_confidence(p.calibration)
+            )
+            for name, p in self.presets.items()
+        }
 
     def calibrations(self) -> dict[str, Calibration]:
         """Each learner's calibration, by name, with the embedder's whitening as its arrays."""
@@ -96,6 +113,10 @@ class Recipe(Weights):
             with _PACKAGE.joinpath(self.embedder.whitening).open("rb") as file:
                 arrays = {name: a.astype(np.float32) for name, a in np.load(file).items()}
         return {name: c.calibration(arrays) for name, c in self.learners.items()}
+
+
+def _confidence(name: str) -> Confidence:
+    return Confidence.model_validate_json(_PACKAGE.joinpath(name).read_bytes())
 
 
 RECIPES = TypeAdapter(dict[str, Recipe]).validate_json(

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
@@ -140,6 +140,18 @@ class Profile:
         """The names of the learners that it supports, the default first."""
         return [name for name in LEARNERS if name in self.calibrations]
 
+    @property
+    def qualities(self) -> tuple[str, ...]:
+        """The values of the `quality` setting that it supports. All share one embedding space."""
+        return self.detector.qualities if self.detector else ()
+
+    def at_quality(self, quality: str) -> "Profile":
+        """The profile as an extractor runs it for this `quality` setting."""
+        if not (self.detector and self.qualities):
+            return self
+        detector, backbone = self.detector.at_quality(quality, self.backbones[0])
+        return replace(self, detector=detector, backbones=[backbone])
+
     def learner(self, name: str = "") -> Learner:
         """The named learner, or the default one, with this profile's calibration."""
         chosen = learner_type(name or self.learners[0])
@@ -161,8 +173,11 @@ class Profile:
         for name, arrays in archives.items():
             np.savez(self.folder / name, **arrays)
         networks = [*self.backbones, *filter(None, [self.embedder])]
-        reference.Reference.compute(self.folder, networks).save(self.folder)
-        files = [*(backbone.graph for backbone in self.backbones), *archives, reference.FILE]
+        networks += [self.detector.namer.image] if self.detector and self.detector.namer else []
+        presets = (self.at_quality(q).backbones[0] for q in self.qualities)
+        oblong = [backbone for backbone in presets if backbone.short_side]
+        reference.Reference.compute(self.folder, networks, oblong).save(self.folder)
+        files = [*(name for b in self.backbones for name in b.files), *archives, reference.FILE]
         files += self.detector.files if self.detector else []
         fields = self.detector.model_dump(exclude_none=True) if self.detector else {}
         manifest = Manifest(
@@ -201,7 +216,7 @@ class Profile:
             return dict(np.load(folder / name, allow_pickle=False))
 
         learners = {name: c for name, c in manifest.learners.items() if name in LEARNERS}
-        needed = [backbone.graph for backbone in manifest.backbones]
+        needed = [name for backbone in manifest.backbones for name in backbone.files]
         needed += manifest.detector.files if manifest.detector else []
         needed += [_EXAMPLES, reference.FILE, *(f"{name}.npz" for name in learners)]
         for name in dict.fromkeys(needed):  # The embedder may share the namer's graph.

@@ -40,9 +40,11 @@ def build(name: str, out: Path) -> None:
     with replacing(out) as folder:
         graph = folder / "backbone.onnx"
         if recipe.is_detector:
-            from owl_ros.training import embedder, owlvit, siglip
+            from owl_ros.training import embedder, owlvit, quantization, siglip
 
             backbone, text = owlvit.export(recipe.model, weights, recipe.size, graph)
+            if recipe.presets:
+                backbone = quantization.with_int8(backbone, folder)
             names = words.CLASSES
             namer = siglip.write(recipe.namer, folder) if recipe.namer else None
             present = namer.image if namer else None
@@ -52,6 +54,7 @@ def build(name: str, out: Path) -> None:
                 min_objectness=recipe.min_objectness,
                 embedder=crops,
                 confidence=recipe.confidence(),
+                presets=recipe.calibrated_presets() or None,
                 namer=namer,
             )
         else:

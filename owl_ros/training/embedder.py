@@ -9,7 +9,7 @@ from torch.nn.functional import avg_pool2d, normalize
 
 from owl_ros.storage.built_in import EmbedderRecipe
 from owl_ros.storage.profile import sha256
-from owl_ros.training import export, hub
+from owl_ros.training import export, hub, quantization
 from owl_ros.vision.objects.embedders.base import Embedder
 from owl_ros.vision.objects.embedders.colour import ColourEmbedder
 from owl_ros.vision.runtime.backbone import Backbone
@@ -98,7 +98,8 @@ def write(recipe: EmbedderRecipe, folder: Path, present: Backbone | None = None)
     if not recipe.colour_weight:
         if not present or (present.name, present.size) != (recipe.model, recipe.size):
             present = export.export(recipe.model, weights, recipe.size, folder / GRAPH)
-        return Embedder(**present.model_dump())
+        # In fp32, since this recipe is for telling very similar products apart.
+        return Embedder(**present.model_dump(exclude={"int8_graph"}))
     network = export.load(weights, recipe.size)
     tokens = network.model.embeddings(torch.zeros(1, 3, recipe.size, recipe.size)).shape[1]
     export.fix_positions(network.model.embeddings, recipe.size, tokens, network.model.config)
@@ -107,4 +108,5 @@ def write(recipe: EmbedderRecipe, folder: Path, present: Backbone | None = None)
     [embeddings] = export.write_graph(embedder, "pixels", {0: "batch"}, sample, folder / GRAPH)
     digest, width = sha256(weights / hub.WEIGHTS), embeddings.shape[1]
     backbone = export.backbone_of(network, recipe.model, digest, width, folder / GRAPH)
+    backbone = quantization.with_int8(backbone, folder)
     return ColourEmbedder(**backbone.model_dump(), colour_weight=recipe.colour_weight)

@@ -202,7 +202,9 @@ def _trace(
         warnings.simplefilter("ignore")  # They are about tracing, and the callers check the graph.
         traced, checked, *others = map(torch.from_numpy, (sample[:1], sample[1:], *shared.values()))
         expected = [values.numpy() for values in network.eval()(checked, *others)]
-        batched = {output: {0: "batch"} for output in outputs}
+        # An input of any height gives any number of patches.
+        output_axes = {0: "batch", 1: "patches"} if 2 in axes else {0: "batch"}
+        batched = dict.fromkeys(outputs, output_axes)
         torch.onnx.export(
             network,
             (traced, *others),

@@ -21,19 +21,38 @@ class ImageTower(torch.nn.Module):
     """OWL-ViT's image side, which gives a box and an embedding of unit length for each patch.
 
     A patch's logit for a text is (the cosine of their embeddings + `shift`) × `scale`.
+
+    An input may be smaller than the square that the network was trained on. It then takes the top
+    left of the position embeddings and box biases, as if the padding of a training picture had been
+    left out. Interpolating them loses far more accuracy.
     """
 
     outputs = ("boxes", "embedding", "shift", "scale")
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.vision = model, model.owlvit.vision_model
+        self._side = side = self.vision.config.image_size // self.vision.config.patch_size
+        self.register_buffer("box_bias", model.compute_box_bias(side, side))
 
     def forward(self, pixels: Any) -> tuple[Any, ...]:
-        grid, head = self.model.image_embedder(pixels)[0], self.model.class_head
-        patches = grid.flatten(1, 2)
+        vision, head, side = self.vision, self.model.class_head, self._side
+        grid = vision.embeddings.patch_embedding(pixels)
+        rows, columns = grid.shape[2:]
+
+        def top_left(table: Any) -> Any:
+            return table.reshape(side, side, -1)[:rows, :columns].flatten(0, 1)
+
+        positions = vision.embeddings.position_embedding.weight
+        patches = grid.flatten(2).transpose(1, 2) + top_left(positions[1:])
+        first = (vision.embeddings.class_embedding + positions[0]).expand(grid.shape[0], 1, -1)
+        tokens = vision.encoder(vision.pre_layernorm(torch.cat([first, patches], dim=1)))[0]
+        tokens = vision.post_layernorm(tokens)
+        patches = self.model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+        boxes = torch.sigmoid(self.model.box_head(patches) + top_left(self.box_bias))
+        sides = torch.stack([torch.as_tensor(count) for count in (columns, rows) * 2])
         return (
-            self.model.box_predictor(patches, grid),
+            boxes * (side / sides.to(boxes)),
             torch.nn.functional.normalize(head.dense0(patches), dim=-1),
             head.logit_shift(patches)[..., 0],
             head.elu(head.logit_scale(patches))[..., 0] + 1,
@@ -70,7 +89,8 @@ def load(folder: Path) -> Any:
 def export(name: str, folder: Path, size: int, graph: Path) -> tuple[Backbone, TextFiles]:
     """Writes the image graph, and beside it the text graph, tokenizer and built-in words."""
     model, out = load(folder), graph.parent
-    write_graph(ImageTower(model), "pixels", {0: "batch"}, noise(size), graph)
+    axes = {0: "batch", 2: "height", 3: "width"}
+    write_graph(ImageTower(model), "pixels", axes, noise(size), graph)
 
     files = TextFiles(most_tokens=model.config.text_config.max_position_embeddings)
     tokenizer = transformers.CLIPTokenizerFast.from_pretrained(folder)

@@ -10,7 +10,7 @@ import transformers
 from tokenizers import Tokenizer
 
 from owl_ros.storage.built_in import Weights
-from owl_ros.training import hub
+from owl_ros.training import hub, quantization
 from owl_ros.training.export import export, write_graph
 from owl_ros.vision.text import words
 from owl_ros.vision.text.encoder import TextEncoder
@@ -37,6 +37,7 @@ def write(recipe: Weights, folder: Path) -> NamerFiles:
     """Writes both towers, the tokenizer and the built-in words into a profile's folder."""
     weights = hub.fetch(recipe.model, recipe.revision, [_TOKENIZER])
     image = export(recipe.model, weights, None, folder / "namer_image.onnx")
+    image = quantization.with_int8(image, folder)
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # It warns of token ids that SigLIP does not use.
     model = transformers.SiglipTextModel.from_pretrained(weights, attn_implementation="eager")
@@ -47,7 +48,7 @@ def write(recipe: Weights, folder: Path) -> NamerFiles:
     tokenizer.save(str(folder / files.tokenizer))
     tokens = np.array([tokenizer.encode(word).ids for word in words.ANYTHING])
     write_graph(TextTower(model), "tokens", {0: "batch"}, tokens, folder / files.graph)
-    _quantise(folder / files.graph)  # Not the image tower, whose cosine to PyTorch would be 0.8
+    _quantise(folder / files.graph)
     text = TextEncoder(folder, files)
     text.embed([word for entry in words.THINGS for word in entry])
     text.save()
@@ -57,7 +58,8 @@ def write(recipe: Weights, folder: Path) -> NamerFiles:
 def _quantise(graph: Path) -> None:
     """Quantises a graph's weights to 8-bit integers, in place.
 
-    They use 7 of the bits, so that no sum saturates on a CPU without VNNI.
+    They use 7 of the bits, so that no sum saturates on a CPU without VNNI. This suits a text tower,
+    whose token table is most of its size, but would ruin an image tower.
     """
     from onnxruntime.quantization import quantize_dynamic
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache as cache_result
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,8 @@ class Extractor(ABC):
         self._reference = Reference.load(folder) if (folder / FILE).exists() else None
         batches = settings.batch or 1, settings.batch or min(len(settings.image_topic), _MAX_BATCH)
         self.sessions = [self._open(b, number, *batches) for number, b in enumerate(backbones)]
+        # An oblong input has a second shape, for tall frames. Its session starts with the first.
+        self._tall_session = cache_result(lambda: self._open(backbones[0], 0, *batches, True))
         for backbone, session in zip(backbones, self.sessions, strict=True):
             shape = session.shapes.get("embedding", ())
             if len(shape) != (3 if self.finds_objects else 2) or shape[-1] != backbone.width:
@@ -90,10 +92,20 @@ class Extractor(ABC):
         return [backbone.preprocess(pixels) for backbone in self._backbones]
 
     def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
-        """Runs the backbones on several prepared frames, as one batch."""
+        """Runs the backbones on several prepared frames, as one batch for each shape."""
+        is_tall = [inputs[0].shape[2] > inputs[0].shape[3] for inputs in frames]
+        outputs = {}
+        for tall in set(is_tall):
+            sessions = [self._tall_session()] if tall else self.sessions
+            own = [inputs for inputs, each in zip(frames, is_tall, strict=True) if each == tall]
+            outputs[tall] = iter(self._run_batch(sessions, own))
+        return [next(outputs[tall]) for tall in is_tall]
+
+    @staticmethod
+    def _run_batch(sessions: Sequence[Session], frames: Sequence[Sequence[Array]]) -> list[Outputs]:
         batches = [
             session.run(inputs[0] if len(inputs) == 1 else np.concatenate(inputs))
-            for session, inputs in zip(self.sessions, zip(*frames, strict=True), strict=False)
+            for session, inputs in zip(sessions, zip(*frames, strict=True), strict=False)
         ]
         return [
             [{name: rows[i : i + 1] for name, rows in batch.items()} for batch in batches]
@@ -130,17 +142,21 @@ class Extractor(ABC):
         subject = self.subject(pixels)
         return subject.embeddings[0] if subject else None
 
-    def _open(self, backbone: Backbone, number: int, batch: int, gpu_batch: int) -> Session:
+    def _open(
+        self, backbone: Backbone, number: int, batch: int, gpu_batch: int, is_tall: bool = False
+    ) -> Session:
         """Starts a network. `number` is its position in the profile's reference."""
         settings, reference = self.settings, self._reference
+        sample = reference.sample(backbone, is_tall) if reference else backbone.preprocess(_GREY)
         return Session(
             self.folder / backbone.graph,
-            backbone.preprocess(reference.photo if reference else _GREY),
+            sample,
             settings.device,
             settings.threads,
             self.cache,
             precision=settings.precision if reference else "fp32",
             batch=batch,
             gpu_batch=gpu_batch,
-            check=partial(reference.mismatch, number) if reference else lambda _: "",
+            check=reference.check(number, sample) if reference else lambda *_: "",
+            int8_graph=self.folder / backbone.int8_graph if backbone.int8_graph else None,
         )

@@ -46,7 +46,7 @@ class Ranking:
 
 @dataclass(frozen=True, eq=False)
 class Viewpoint:
-    """Where the camera was in a map at a key frame, and how far it could see.
+    """Where the camera was in a map at a frame, and how far it could see.
 
     Attributes:
         map_frame, map_id: The settings of those names.
@@ -89,7 +89,7 @@ class Regions:
         cloud: (m,) all the objects' own points, if they are wanted. See `masks/points.py`.
         points: (n, SAMPLE_POINTS, 3) some of each object's own points in the optical frame, or
             NaNs. None without depth.
-        viewpoint: Only for a key frame that has depth and a pose in a map.
+        viewpoint: Only for a frame that has depth and a pose in a map.
     """
 
     camera: str
@@ -125,6 +125,15 @@ class Regions:
         The stamps are enough to tell, since nothing is propagated to a frame with the same stamp.
         """
         return self.computed_at != self.stamp
+
+    def joined(self, others: "Regions") -> "Regions":
+        """These regions and then others of the same frame, which add nothing to the `cloud`."""
+        arrays = {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray) and n != "cloud"}
+        rows: dict = {n: np.concatenate([v, getattr(others, n)]) for n, v in arrays.items()}
+        for name in ("suggested_names", "thumbnails", "masks"):
+            if (values := getattr(self, name)) is not None:
+                rows[name] = [*values, *getattr(others, name)]
+        return replace(self, **rows)
 
     def select(self, mask: Array) -> "Regions":
         """The regions for which the (n,) boolean `mask` is true."""

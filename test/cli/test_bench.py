@@ -18,6 +18,9 @@ def test_it_measures_every_contender(tiny_backbone, tmp_path):
     assert set(runs) == {"every_frame", "baseline", "baseline_still", "moving", "still"}
     assert all(run["labels_per_second"] > 0 and run["cores"] > 0 for run in runs.values())
     assert runs["every_frame"]["oldest_ms"] == 0 < runs["still"]["oldest_ms"]
+    assert 0 < runs["still"]["fresh_per_second"] < runs["still"]["labels_per_second"]
+    assert 0 <= runs["moving"]["recall"] <= 1 and 0 <= runs["moving"]["precision"] <= 1
+    assert figures["first_label_seconds"] > 0 and figures["memory_mb"] > 0
     assert figures["known_classes"] == 2
 
 

@@ -177,3 +177,24 @@ def test_offline_runs_every_frame_unless_asked_and_then_learns_from_key_frames_a
     assert event.record.sightings <= len(fresh)
     assert keyed[-1].verdicts.kind.tolist() == [Kind.DISCOVERED]
     assert [r.verdicts.row(0) for r in keyed] == [r.verdicts.row(0) for r in again]
+
+
+def test_a_box_ends_when_its_object_goes_and_long_before_the_network_says_so(stage_profile):
+    props = {"gear": (600, 300, 60, 60)}
+    film = [room(2 * n, **(props if n < 10 else {}))[0] for n in range(14)]
+
+    rig = Rig(stage_profile, delay=2, key_interval=60).play(film)
+
+    assert len(rig.keys) == 1
+    assert [len(regions) for regions in rig.labelled[-6:]] == [2, 2, 1, 1, 1, 1]
+
+
+def test_the_network_waits_for_a_sharp_frame_but_not_for_long(stage_profile):
+    def key_frames(blurred):
+        film = [room(3 * n)[0] for n in range(36)]
+        film = [cv2.blur(f, (15, 15)) if n in blurred else f for n, f in enumerate(film)]
+        return [index(r.stamp) for r in Rig(stage_profile, delay=10).play(film).keys][:2]
+
+    assert key_frames(()) == [0, 9]
+    assert key_frames(range(9, 12)) == [0, 12]
+    assert key_frames(range(9, 36)) == [0, 15]

@@ -53,6 +53,12 @@ class TrackBuffer:
         """Whether it has several frames, and views that wait for a class."""
         return self.frames > 1 and self.class_id == UNKNOWN_ID and bool(self.pending)
 
+    @property
+    def is_video(self) -> bool:
+        """Whether it is too long to be photos that happen to look alike."""
+        is_slow = self.stamp - self.first.stamp >= C.slow_video_time
+        return self.frames >= (C.slow_video_frames if is_slow else C.min_video_frames)
+
     def assign(self, class_id: int) -> None:
         """Notes that this class has taken its views and counted its frames."""
         self.class_id, self.pending, self.uncounted = class_id, [], 0
@@ -201,11 +207,10 @@ class TrackBuffers:
         it has missed those frames, so that photos hardly wait.
         """
         stamps = self._stamps[track.first.robot, track.first.camera]
-        is_stale = track.frames < C.min_video_frames or stamps[-1] - track.stamp > C.timeout
+        is_stale = not track.is_video or stamps[-1] - track.stamp > C.timeout
         is_silent = self._serial - track.serial > C.timeout_sightings * len(self._stamps)
         return stamps[-1] < track.stamp or is_silent or (is_stale and track.stamp not in stamps)
 
     def _has_continued(self, track: TrackBuffer) -> bool:
         is_new = track.serial > self._round_serial
-        is_video = bool(track.object_id) or track.frames >= C.min_video_frames
-        return is_new and is_video and not track.is_closed
+        return is_new and (bool(track.object_id) or track.is_video) and not track.is_closed

@@ -62,19 +62,21 @@ class TfFeed:
         now = time.monotonic()
         return next((fault.text for fault in self._faults.values() if now >= fault.warn_from), "")
 
-    def pose(self, target: str, source: str, stamp: int) -> Array | None:
+    def pose(self, target: str, source: str, stamp: int, waits: bool = True) -> Array | None:
         """The (4, 4) matrix that takes points of `source` to `target`, or None if TF has none.
 
-        While TF is arriving, it waits briefly for a late transform. `stamp` is in nanoseconds.
+        `stamp` is in nanoseconds. With `waits`, a late transform is awaited briefly, as long as TF
+        is arriving, and a missing one is reported.
         """
         if self._node.settings.lock_step:
             self._await_replay(target, source, stamp)
-        else:
+        elif waits:
             self._await_late(target, source, stamp)
         try:
             pose = self._buffer.lookup(target, source, stamp)
         except TransformError as error:
-            self._note(source, error)
+            if waits:
+                self._note(source, error)
             return None
         self._note(source, None)
         return pose

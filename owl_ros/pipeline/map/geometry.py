@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
+import cv2
 import numpy as np
 
 from owl_ros.arrays import Array
@@ -27,16 +28,16 @@ def add_geometry(
     settings: ExtractorSettings,
     find_pose: Callable[[], Array | None],
 ) -> Regions:
-    """The regions with their positions, and for a key frame that is mapped, its viewpoint.
+    """The regions with their positions, and with a map, the frame's viewpoint.
 
     `find_pose` gives the (4, 4) transform from the optical frame to `map_frame`, if TF has it.
     """
     regions = add_positions(regions, depth)
-    if not settings.map_frame or regions.is_propagated or (pose := find_pose()) is None:
+    if not settings.map_frame or (pose := find_pose()) is None:
         return regions
     scale = min(_VIEWPOINT_SIDE / max(depth.metres.shape), 1)
     shape = tuple(max(round(side * scale), 1) for side in depth.metres.shape)
-    metres = depth.grid(np.array([0, 0, 1, 1]), shape)[..., 2]
+    metres = cv2.resize(depth.metres, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     # In whole millimetres, as it is sent between nodes
     coarse = replace(depth, metres=from_millimetres(to_millimetres(metres)))
     return replace(regions, viewpoint=Viewpoint(settings.map_frame, settings.map_id, pose, coarse))

@@ -34,16 +34,17 @@ def shrink(pixels: Array, width: int, height: int) -> Array:
     return resize(halved(pixels, width, height), width, height)
 
 
-def resize_square(pixels: Array, side: int) -> Array:
-    """Resizes to a square for a network, without keeping the aspect ratio.
+def resize_for_network(pixels: Array, width: int, height: int) -> Array:
+    """Resizes to a network's input, without keeping the aspect ratio.
 
     Halving has averaged the frame already, so a short last step only interpolates. Averaging by a
     fractional factor would take 4% of a small network's time.
     """
-    small = halved(pixels, side, side)
-    if small is pixels or max(small.shape[:2]) > _MAX_INTERPOLATED_STEP * side:
-        return resize(small, side, side)
-    return cv2.resize(small, (side, side), interpolation=cv2.INTER_LINEAR)
+    small = halved(pixels, width, height)
+    step = max(small.shape[1] / width, small.shape[0] / height)
+    if small is pixels or step > _MAX_INTERPOLATED_STEP:
+        return resize(small, width, height)
+    return cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
 def halved(pixels: Array, width: int, height: int) -> Array:

@@ -6,11 +6,13 @@ import cv2
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.vision.image.boxes import around, centre, far_corner, window
+from owl_ros.vision.image.boxes import around, centre, far_corner
 
 SIZE = (320, 240)  # Width and height of the grey pictures that are compared, for any camera
 _GRID = (64, 48)  # Columns and rows of the points that follow the flow
-_SCENE = (slice(4, 44, 4), slice(4, 60, 4))  # A sample of the grid, for the whole scene's zoom
+_SCENE = np.array([[0, 0, 1, 1]], np.float32)  # The box of the whole scene, for its zoom
+# The 7 × 7 points that stand for a box, in fractions of its core's sides from its centre
+_SAMPLES = np.dstack(np.meshgrid(*[np.linspace(-0.5, 0.5, 7, dtype=np.float32)] * 2)).reshape(-1, 2)
 _START = ((np.dstack(np.meshgrid(*map(np.arange, _GRID))) + 0.5) / _GRID).astype(np.float32)
 
 
@@ -57,9 +59,7 @@ class Warp:
     def advance(self, flow: Array) -> "Warp":
         """The warp one frame later. `flow` is that step's (240, 320, 2) flow, in pixels."""
         size = np.array(SIZE, np.float32)
-        positions = self.points * size - 0.5
-        steps = cv2.remap(flow, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return Warp(self.points + steps / size)
+        return Warp(self.points + _sample(flow, self.points * size - 0.5) / size)
 
     def move(self, boxes: Array) -> Array:
         """Shifts and zooms the key frame's (n, 4) boxes, in fractions of the frame's sides.
@@ -68,14 +68,10 @@ class Warp:
         """
         if self.points is _START or not len(boxes):
             return boxes
-        sizes = np.maximum(C.core * boxes[:, 2:] * _GRID, 2)
-        centres = np.clip(centre(boxes), 0, 1) * _GRID
-        fits = np.array([self._fit(window(core)) for core in around(centres, sizes)])
-        zoom = fits[:, 2:]
-        if np.isnan(zoom).any():
-            zoom[np.isnan(zoom)] = np.nan_to_num(self._fit(_SCENE)[2], nan=1)
+        shift, zoom = self._fit(np.vstack([boxes, _SCENE]))
+        zoom = np.where(np.isnan(zoom[:-1]), np.nan_to_num(zoom[-1], nan=1), zoom[:-1])
         zoom = np.clip(zoom, 1 / C.max_zoom, C.max_zoom)
-        moved = around(centre(boxes) + fits[:, :2], boxes[:, 2:] * zoom)
+        moved = around(centre(boxes) + shift[:-1], boxes[:, 2:] * zoom[:, None])
         # An object that the frame's edge cut off continues beyond it, so that side of its box
         # stays at the edge for a while.
         first, last, hidden = moved[:, :2], far_corner(moved), C.max_hidden * moved[:, 2:]
@@ -83,15 +79,27 @@ class Warp:
         last = last + (far_corner(boxes) > 1 - C.edge) * np.clip(1 - last, 0, hidden)
         return np.hstack([first, last - first]).astype(np.float32)
 
-    def _fit(self, cells: tuple[slice, slice]) -> list[float]:
-        """The x shift, y shift and zoom of part of the grid. The zoom is NaN if it fits badly.
+    def _fit(self, boxes: Array) -> tuple[Array, Array]:
+        """The (n, 2) shifts and (n,) zooms of n boxes. A zoom is NaN if it fits badly.
 
         They are medians, since some points are outliers.
         """
-        before, after = _START[cells].reshape(-1, 2), self.points[cells].reshape(-1, 2)
-        shift, middle = np.median(after - before, axis=0), before.mean(axis=0)
-        old, new = before - middle, after - middle - shift
-        squares = np.square(old).sum(axis=1)
-        zoom = np.median((new * old).sum(axis=1) / np.maximum(squares, 1e-9))
-        is_inlier = np.square(new - zoom * old).sum(axis=1) < C.inlier_distance**2 * squares.mean()
-        return [*shift, zoom if is_inlier.mean() > C.min_inliers else np.nan]
+        old = _SAMPLES * np.maximum(C.core * boxes[:, None, 2:], np.divide(1, _GRID))
+        positions = ((centre(boxes)[:, None] + old) * _GRID - 0.5).astype(np.float32)
+        steps = _sample(self.points - _START, positions)
+        shift = _median(steps)
+        new, squares = old + steps - shift[:, None], np.square(old).sum(axis=2)
+        zoom = 1 + _median(((new - old) * old).sum(axis=2) / np.maximum(squares, 1e-9))
+        misfits = np.square(new - zoom[:, None, None] * old).sum(axis=2)
+        is_inlier = misfits < C.inlier_distance**2 * squares.mean(axis=1, keepdims=True)
+        return shift, np.where(is_inlier.mean(axis=1) > C.min_inliers, zoom, np.nan)
+
+
+def _sample(field: Array, positions: Array) -> Array:
+    """A field of vectors at (rows, columns, 2) positions. Its edge continues outwards."""
+    return cv2.remap(field, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _median(values: Array) -> Array:
+    """The median along the second axis, which is odd. It is much quicker than NumPy's."""
+    return np.sort(values, axis=1)[:, values.shape[1] // 2]

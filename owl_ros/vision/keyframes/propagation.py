@@ -1,5 +1,6 @@
 """Decides which of a camera's frames are key frames, and propagates results to the others."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from owl_ros.vision.image.boxes import area, clip
 from owl_ros.vision.image.pictures import shrink
 from owl_ros.vision.keyframes import flow
 from owl_ros.vision.keyframes.flow import Warp
+from owl_ros.vision.keyframes.likeness import likeness
 from owl_ros.vision.masks.instances import crop
 from owl_ros.vision.regions import Regions
 
@@ -33,6 +35,9 @@ class Constants:
             key frames, this many seconds apart. An object in it needs eight sightings over 2.5
             seconds to become a class.
         min_visible: The fraction of a propagated box's area that must remain in the frame.
+        min_likeness: The `likeness` to its key frame below which a box has lost its object.
+        blur_ratio, blur_window: A frame with less than this fraction of the detail of another,
+            within this many nanoseconds before it, is blurred. The network waits for a later one.
     """
 
     cells: tuple[int, int] = (80, 60)
@@ -44,6 +49,9 @@ class Constants:
     settling_key_frames: int = 12
     settling_interval: float = 0.3
     min_visible: float = 0.5
+    min_likeness: float = 0.15
+    blur_ratio: float = 0.5
+    blur_window: int = 2 * 10**8
 
 
 C = Constants()
@@ -55,7 +63,7 @@ class Keyframe:
 
     Attributes:
         stamp: In nanoseconds.
-        cells: The frame, reduced to `C.cells`.
+        small, cells: The frame, reduced to `flow.SIZE` and to `C.cells`.
         motion: The motion from the previous key frame to this one, if that is known.
         warp: The motion from this frame to the newest. It is None after a cut or a reset.
         unchanged_until: The stamp of the last frame that did not differ from this one.
@@ -63,6 +71,7 @@ class Keyframe:
     """
 
     stamp: int
+    small: Array
     cells: Array
     motion: Warp | None
     warp: Warp | None
@@ -85,15 +94,17 @@ class KeyframePropagator:
         self._flow: Any = cv2.DISOpticalFlow.create(preset) if moves_boxes else None
         self._stamp, self._size = 0, (0, 0)  # Of the newest frame
         self._cells: Array = np.zeros(0)  # Of the newest frame
+        self._small: Array = self._cells  # The newest frame at `flow.SIZE`
         self._changed_cells: Array = self._cells  # Of the last frame in which the scene changed
         self._grey: Array = self._cells  # That frame at `flow.SIZE`
         self._started: Keyframe | None = None  # The newest key frame
         self._finished: Keyframe | None = None  # The newest key frame that has its result
+        self._details: deque[tuple[int, float]] = deque(maxlen=60)  # Of changed frames, by stamp
         self._still_key_frames = 0  # Since the scene last changed
 
     def add_frame(self, pixels: Array, stamp: int) -> None:
         """Takes the newest RGB frame, stamped in nanoseconds, and updates the warps."""
-        small = shrink(pixels, *flow.SIZE)
+        self._small = small = shrink(pixels, *flow.SIZE)
         self._cells = cells = cv2.resize(small, C.cells, interpolation=cv2.INTER_AREA)
         elapsed = stamp - self._stamp
         is_consecutive = 0 < elapsed <= C.max_propagation_gap and pixels.shape[:2] == self._size
@@ -107,6 +118,7 @@ class KeyframePropagator:
         if not is_consecutive or _is_cut(self._changed_cells, cells):
             self.reset()
         elif self._flow:
+            self._details.append((stamp, cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L2)))
             steps = self._flow.calc(self._grey, grey, None)
             for key in {self._started, self._finished}:
                 if key and key.warp:
@@ -129,10 +141,14 @@ class KeyframePropagator:
             return True
         age = (self._stamp - key.stamp + 10**6) / 1e9  # 1 ms of slack for rounded stamps
         if key.unchanged_until != self._stamp:
-            return age >= min(key_interval, still_interval)
+            return age >= still_interval or (age >= key_interval and not self._is_blurred())
         if self._still_key_frames < C.settling_key_frames:
             return age >= min(max(key_interval, C.settling_interval), still_interval)
         return age >= still_interval
+
+    def _is_blurred(self) -> bool:
+        recent = [d for stamp, d in self._details if 0 <= self._stamp - stamp <= C.blur_window]
+        return bool(recent) and recent[-1] < C.blur_ratio * max(recent)
 
     def start(self) -> Keyframe:
         """Makes the newest frame a key frame."""
@@ -140,7 +156,7 @@ class KeyframePropagator:
         is_still = last and last.warp and last.unchanged_until == self._stamp
         self._still_key_frames = self._still_key_frames + 1 if is_still else 0
         motion = last.warp if last else None
-        self._started = Keyframe(self._stamp, self._cells, motion, Warp(), self._stamp)
+        self._started = Keyframe(self._stamp, self._small, self._cells, motion, Warp(), self._stamp)
         return self._started
 
     def set_result(self, key: Keyframe, regions: Regions) -> None:
@@ -161,6 +177,9 @@ class KeyframePropagator:
         moved = key.warp.move(regions.boxes / sides)
         boxes = clip(moved, 1, 1)
         visible = area(boxes) > C.min_visible * np.minimum(area(moved), area(regions.boxes / sides))
+        if self._flow and key.unchanged_until != self._stamp:
+            alike = likeness(key.small, regions.boxes / sides, self._small, moved)
+            visible &= alike >= C.min_likeness
         masks = regions.masks and list(map(crop, regions.masks, moved, boxes))
         propagated = replace(regions, stamp=self._stamp, boxes=boxes * sides, masks=masks)
         unmeasured: dict = {"points": None, "cloud": None, "viewpoint": None, "whole_frame": b""}

@@ -67,13 +67,13 @@ class NetworkSegmenter:
             precision=settings.precision,
         )
         photo = self._backbone.preprocess(expected.photo)
-        self._encoder = start(folder / ENCODER, photo, batch=1, check=partial(expected.mismatch, 0))
+        self._encoder = start(folder / ENCODER, photo, batch=1, check=expected.check(0, photo))
         self._decoder = start(
             folder / DECODER,
             REFERENCE_CORNERS,
             batch=_CPU_BATCH,
             gpu_batch=_GPU_BATCH,
-            shared=self._encoder.run(photo),
+            shared=self._encoder.sample_outputs,
             check=partial(_mismatch, np.load(folder / REFERENCE_MASKS, allow_pickle=False)),
         )
         self.sessions = [self._encoder, self._decoder]
@@ -113,7 +113,7 @@ def _cut(logits: Array, box: Array, width: int, height: int) -> Array:
     return inside > _THRESHOLD * max(inside.max(), 0)
 
 
-def _mismatch(expected: Array, outputs: Arrays) -> str:
+def _mismatch(expected: Array, outputs: Arrays, precision: str) -> str:
     """Why the decoder's outputs for the reference photo are wrong, or "" if they are not."""
     if not np.isfinite(outputs["logits"]).all():
         return "it gives NaN or infinity for the reference photo"

@@ -20,7 +20,7 @@ _COMPUTE_CAPABILITY = (75, 76)  # CUDA's device attribute ids for its major and 
 
 @dataclass(frozen=True)
 class Backend:
-    """A device, which is a key of `PROVIDERS`, and a precision, which is `fp16` or `fp32`."""
+    """A device, which is a key of `PROVIDERS`, and a precision: `int8`, `fp16` or `fp32`."""
 
     device: str
     precision: str
@@ -29,16 +29,22 @@ class Backend:
         return self.device if self.precision == "fp32" else f"{self.device} {self.precision}"
 
 
-def candidate_backends(device: str, precision: str) -> list[Backend]:
+def candidate_backends(device: str, precision: str, has_int8: bool = False) -> list[Backend]:
     """The backends to try for these settings, fastest first. Either setting may be `auto`.
 
-    Every device has fp32 as its fallback. A CPU is slower in fp16, so `auto` skips that.
+    Every device has fp32 as its fallback. `auto` means fp16 on a GPU. A CPU is slower in that, and
+    faster in int8, if the network has such a graph.
     """
+
+    def preferred(name: str) -> str:
+        if precision != "auto":
+            return precision
+        return "fp16" if name != "cpu" else "int8" if has_int8 else "fp32"
+
     return [
         Backend(name, dtype)
         for name in (PROVIDERS if device == "auto" else [device])
-        for dtype in ("fp16", "fp32")
-        if dtype in ("fp32", precision) or (precision == "auto" and name != "cpu")
+        for dtype in dict.fromkeys([preferred(name), "fp32"])
     ]
 
 

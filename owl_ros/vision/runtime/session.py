@@ -17,7 +17,8 @@ from owl_ros.vision.runtime.backends import PROVIDERS, Backend, candidate_backen
 
 _MAX_THREADS = 8  # By default. One small image cannot keep more threads busy.
 
-Check = Callable[[Arrays], str]  # Says what is wrong with the sample's outputs, or returns ""
+# Says what is wrong with the sample's outputs at a precision, or returns ""
+Check = Callable[[Arrays, str], str]
 
 
 def allowed_cores() -> int:
@@ -37,7 +38,8 @@ class Session:
 
     With a `batch`, every run has that many rows, in buffers that stay on the device: a new shape
     would make CUDA search for algorithms again, and TensorRT build another engine. `gpu_batch`
-    takes its place on a GPU. `cache` is the folder for engines and fp16 graphs.
+    takes its place on a GPU. `cache` is the folder for engines and fp16 graphs. `int8_graph` is
+    a quantized copy of the graph, which a CPU prefers.
 
     A graph may have further inputs, of fixed shapes, which hold for all rows of a run. `shared` has
     a sample of each by name.
@@ -46,7 +48,7 @@ class Session:
         backend: The backend in use.
         batch: The rows in each run, or 0 if inputs are run as they come.
         threads: The CPU threads. The argument 0 means the allowed cores, up to 8.
-        shapes: The shape of each output for `sample`.
+        sample_outputs: The outputs for `sample`.
         absent: For each faster device that this machine lacks, the reason.
         rejected: For each faster backend that it has but that failed, the reason.
     """
@@ -63,7 +65,8 @@ class Session:
         batch: int = 0,
         gpu_batch: int = 0,
         shared: Arrays | None = None,
-        check: Check = lambda _: "",
+        check: Check = lambda *_: "",
+        int8_graph: Path | None = None,
     ) -> None:
         try:
             import onnxruntime
@@ -81,18 +84,19 @@ class Session:
         self.threads = threads or min(allowed_cores(), _MAX_THREADS)
         self.absent: dict[str, str] = {}
         self.rejected: dict[Backend, str] = {}
-        for self.backend in candidate_backends(device, precision):
+        for self.backend in candidate_backends(device, precision, bool(int8_graph)):
             self.batch = batch if self.device == "cpu" else gpu_batch or batch
+            chosen = int8_graph if int8_graph and self.backend.precision == "int8" else graph
             try:
-                outputs = self._start(graph, sample, shared or {}, cache)
+                outputs = self._start(chosen, sample, shared or {}, cache)
             except _DeviceAbsent as error:
                 self.absent[self.device] = why = str(error)
                 continue
             except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
                 why = describe(error)
             else:
-                self.shapes = {name: value.shape for name, value in outputs.items()}
-                if not (why := check(outputs)):
+                self.sample_outputs = outputs
+                if not (why := check(outputs, self.backend.precision)):
                     return
             self.rejected[self.backend] = why
         advice = "" if self.device == "cpu" else " Use the device auto or cpu, or see `owl doctor`."
@@ -101,6 +105,11 @@ class Session:
     @property
     def device(self) -> str:
         return self.backend.device
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each output for the sample."""
+        return {name: value.shape for name, value in self.sample_outputs.items()}
 
     def run(self, rows: Array, shared: Arrays | None = None) -> dict[str, Array]:
         """The graph's outputs by name, for an input with any number of rows."""
@@ -170,8 +179,9 @@ class Session:
         ort = self._ort
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.threads
-        # Spinning between frames would take the cores from the other nodes.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Threads that sleep between operators lose a fifth of a pass in waking up. Threads that
+        # spin between passes would take the cores from the other nodes.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         chosen = backends.providers(self.backend, cache)
         self._session = session = ort.InferenceSession(graph, options, chosen, enable_fallback=0)
         if session.get_providers()[0] != PROVIDERS[self.device]:

@@ -10,6 +10,7 @@ import numpy as np
 from owl_ros.arrays import Array, unit
 from owl_ros.vision.image.decoding import decode_compressed
 from owl_ros.vision.runtime.backbone import Backbone
+from owl_ros.vision.runtime.reference import Reference
 from owl_ros.vision.runtime.session import Session
 from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 from owl_ros.vision.text.words import THINGS, Entry, name_key
@@ -56,7 +57,7 @@ class NamerFiles(TextFiles):
 
     @property
     def files(self) -> list[str]:
-        return [*super().files, self.image.graph]
+        return [*super().files, *self.image.files]
 
 
 class PictureNamer:
@@ -98,8 +99,15 @@ class PictureNamer:
 
     @cached_property
     def _session(self) -> Session:
-        image = self._files.image
-        return Session(self._folder / image.graph, image.preprocess(np.zeros((8, 8, 3), np.uint8)))
+        image, folder = self._files.image, self._folder
+        if not image.int8_graph:
+            return Session(folder / image.graph, image.preprocess(np.zeros((8, 8, 3), np.uint8)))
+        reference = Reference.load(folder)  # The namer is its last network.
+        sample, int8_graph = reference.sample(image), folder / image.int8_graph
+        check = reference.check(-1, sample)
+        return Session(
+            folder / image.graph, sample, precision="auto", check=check, int8_graph=int8_graph
+        )
 
 
 def _on_white_square(pixels: Array) -> Array:

@@ -9,7 +9,7 @@ from owl_ros.errors import DeviceError
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.image.decoding import decode_compressed, read_picture
-from owl_ros.vision.image.pictures import resize, resize_square
+from owl_ros.vision.image.pictures import resize, resize_for_network
 from owl_ros.vision.runtime.backbone import fingerprint
 from owl_ros.vision.runtime.session import Session
 from support.extraction import extract
@@ -122,7 +122,7 @@ def test_a_frame_of_any_shape_reaches_the_network_without_aliasing(size):
     stripes = np.zeros((size[1], size[0], 3), np.uint8)
     stripes[:, np.arange(size[0]) % 4 < 2] = 200  # Finer than the square can show
 
-    square = resize_square(stripes, 64)
+    square = resize_for_network(stripes, 64, 64)
 
     assert square.shape == (64, 64, 3)
     assert abs(square - 100.0).max() <= 16

@@ -12,6 +12,7 @@ from owl_ros.vision.extractor import Extractor
 from owl_ros.vision.objects.embedders import parse_embedder
 from owl_ros.vision.objects.embedders.base import Embedder
 from owl_ros.vision.regions import Queries, Ranking
+from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text.encoder import TextEncoder
 from owl_ros.vision.text.naming import NamerFiles
 
@@ -80,7 +81,7 @@ class DetectorSpec(BaseModel):
     def files(self) -> list[str]:
         """The files in the profile's folder that it needs, besides the backbone's graph."""
         return [
-            *([self.embedder.graph] if self.embedder else []),
+            *(self.embedder.files if self.embedder else []),
             *(self.namer.files if self.namer else []),
         ]
 
@@ -88,6 +89,15 @@ class DetectorSpec(BaseModel):
     def min_score(self) -> float:
         """The default of the `min_score` setting if the scores are probabilities, and else 0."""
         return 0.0
+
+    @property
+    def qualities(self) -> tuple[str, ...]:
+        """The values of the `quality` setting that it has a preset for."""
+        return ()
+
+    def at_quality(self, quality: str, backbone: Backbone) -> tuple["DetectorSpec", Backbone]:
+        """This spec and the profile's backbone, as a preset changes them. "" is the default."""
+        return self, backbone
 
     def text_encoder(self, folder: Path) -> TextEncoder | None:
         """The encoder of class names, if the detector can find any class by its name."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict
 
 from owl_ros.arrays import Array, Arrays, usable
 from owl_ros.vision.extractor import Extractor
@@ -20,9 +21,27 @@ from owl_ros.vision.objects.detectors.owlvit.proposals import ScoredBoxes, propo
 from owl_ros.vision.objects.detectors.owlvit.raw_scores import RawScores, decide
 from owl_ros.vision.objects.detectors.owlvit.word_scores import WordScorer, WordScores
 from owl_ros.vision.regions import Queries, Ranking
+from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 from owl_ros.vision.text.naming import Namer
 from owl_ros.vision.text.words import Entry, read_vocabulary
+
+DEFAULT_QUALITY = "balanced"
+
+
+class Preset(BaseModel):
+    """A smaller input for OWL-ViT, whose time grows with the number of 32-pixel patches.
+
+    Attributes:
+        size, short_side: As in `Backbone`.
+        confidence: The calibration for this input.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    size: int
+    short_side: int
+    confidence: Confidence
 
 
 class OwlVitSpec(DetectorSpec):
@@ -31,10 +50,12 @@ class OwlVitSpec(DetectorSpec):
     Attributes:
         text: The files of its text tower.
         confidence: Turns raw scores into probabilities. Without it, labels have the raw scores.
+        presets: By `quality`, if its graph takes other sizes. `best` is the profile as it stands.
     """
 
     text: TextFiles
     confidence: Confidence | None = None
+    presets: dict[str, Preset] | None = None
 
     @property
     def files(self) -> list[str]:
@@ -43,6 +64,16 @@ class OwlVitSpec(DetectorSpec):
     @property
     def min_score(self) -> float:
         return self.confidence.min_score if self.confidence else 0.0
+
+    @property
+    def qualities(self) -> tuple[str, ...]:
+        return (*self.presets, "best") if self.presets else ()
+
+    def at_quality(self, quality: str, backbone: Backbone) -> tuple[DetectorSpec, Backbone]:
+        if not (preset := (self.presets or {}).get(quality or DEFAULT_QUALITY)):
+            return self, backbone
+        spec = self.model_copy(update={"confidence": preset.confidence})
+        return spec, backbone.model_copy(update=preset.model_dump(exclude={"confidence"}))
 
     def text_encoder(self, folder: Path) -> TextEncoder:
         return TextEncoder(folder, self.text)
