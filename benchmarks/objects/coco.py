@@ -45,7 +45,7 @@ def plain_owlvit(scenes: list[Scene]) -> list[Predictions]:
     runs within a class.
     """
     profile = open_profile(PROFILE)
-    extractor = open_extractor(profile, ExtractorSettings())
+    extractor = open_extractor(profile, ExtractorSettings(quality="best", precision="fp32"))
     unsaved = profile.detector.text.model_copy(update={"words": "none"})
     with patch.object(encoder.TextFiles, "prompts", ["a photo of a {}"]):
         queries = encoder.TextEncoder(profile.folder, unsaved).embed(KNOWN)

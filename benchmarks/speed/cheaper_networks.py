@@ -1,10 +1,8 @@
-"""Cheaper settings of the built-in networks: each one's time, and what it does to accuracy.
+"""Cheaper settings of frames mode's network: each one's time, and what it does to accuracy.
 
-    python -m benchmarks.speed.cheaper_networks frames IMAGENET_1K COCO
-    python -m benchmarks.speed.cheaper_networks objects IMAGENET_1K COCO
+    python -m benchmarks.speed.cheaper_networks IMAGENET_1K COCO
 
-int8 is calibrated on COCO's train pictures. Frames mode is scored on the odd-numbered ImageNet
-classes, and objects mode on the last 100 of COCO's train pictures.
+int8 is calibrated on COCO's train pictures. It is scored on the odd-numbered ImageNet classes.
 """
 
 import argparse
@@ -15,13 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import onnx
 from onnxruntime import quantization
 
-from benchmarks.objects.coco import KNOWN, VOC
 from owl_ros.arrays import unit
-from owl_ros.evaluation.detection import score
-from owl_ros.pipeline.box_dataset import label_scenes
 from owl_ros.pipeline.profiles import open_extractor, open_profile
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.boxed import read_scenes
@@ -59,20 +53,6 @@ def calibrated(method: str, count: int):
     return make
 
 
-def dynamic(skipped: str = "none"):
-    """Each layer's scale is found anew for each frame."""
-
-    def make(profile: Profile, graph: Path, _):
-        nodes = [
-            n.name for n in onnx.load(graph).graph.node if skipped in n.name or "head" in n.name
-        ]
-        options = {"op_types_to_quantize": ["MatMul"], "nodes_to_exclude": nodes}
-        quantization.quantize_dynamic(graph, graph, **_WEIGHTS, **options)
-        return profile.backbones[0]
-
-    return make
-
-
 def resized(size: int):
     def make(profile: Profile, graph: Path, _):
         return export.export(
@@ -83,55 +63,40 @@ def resized(size: int):
 
 
 SETTINGS = {
-    "frames": {
-        "As shipped": lambda profile, *_: profile.backbones[0],
-        "192 px": resized(192),
-        "160 px": resized(160),
-        "int8, calibrated by range": calibrated("MinMax", 100),
-        "int8, calibrated by percentile": calibrated("Percentile", 32),
-    },
-    "objects": {
-        "As shipped": lambda profile, *_: profile.backbones[0],
-        "int8, dynamic": dynamic(),
-        "int8, dynamic, but not the MLPs' outputs": dynamic("fc2"),
-    },
+    "As shipped": lambda profile, *_: profile.backbones[0],
+    "192 px": resized(192),
+    "160 px": resized(160),
+    "int8, calibrated by range": calibrated("MinMax", 100),
+    "int8, calibrated by percentile": calibrated("Percentile", 32),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=SETTINGS)
     parser.add_argument("imagenet", type=Path)
     parser.add_argument("coco", type=Path)
     options = parser.parse_args()
-    shipped, first = open_profile(options.mode), None
+    shipped, first = open_profile("frames"), None
     scenes = sorted(read_scenes(options.coco, "train", print)[1], key=lambda scene: scene.path)
     files = sorted(find_pictures(options.imagenet))[1::2]
-    for title, make in SETTINGS[options.mode].items():
+    for title, make in SETTINGS.items():
         with TemporaryDirectory() as name:
             folder = shutil.copytree(shipped.folder, Path(name, "profile"))
             backbone = make(shipped, folder / "backbone.onnx", [scene.path for scene in scenes])
             (profile := replace(shipped, folder=folder, backbones=[backbone])).save()
             extractor = open_extractor(profile, ExtractorSettings.parse({"device": "cpu"}))
             outputs, seconds = [], []
-            for file in files if options.mode == "frames" else files[:10]:
+            for file in files:
                 inputs, started = extractor.prepare(read_picture(file)), time.perf_counter()
                 outputs += extractor.infer([inputs])[0]
                 seconds.append(time.perf_counter() - started)
             embeddings = unit(np.vstack([output["embedding"] for output in outputs]))
             first = embeddings if first is None else first
             cosine = (embeddings * first).sum(axis=-1).mean()
-            if options.mode == "frames":
-                scores = np.vstack([output["scores"] for output in outputs])
-                accepted = (
-                    scores.max(axis=1) >= shipped.calibrations["adaptive"].constants["threshold"]
-                )
-                right = accepted & (scores.argmax(axis=1) == np.arange(1, 1000, 2))
-                quality = f"right {right.mean():.1%}, rejected {1 - accepted.mean():.1%}"
-            else:
-                values = {"profile": str(folder), "classes": VOC, "learning": False}
-                pairs = [result[:2] for result in label_scenes(scenes[-100:], values, print)]
-                quality = ", ".join(f"{n} {v}" for n, v, _ in score(pairs, KNOWN).summary())
+            scores = np.vstack([output["scores"] for output in outputs])
+            accepted = scores.max(axis=1) >= shipped.calibrations["adaptive"].constants["threshold"]
+            right = accepted & (scores.argmax(axis=1) == np.arange(1, 1000, 2))
+            quality = f"right {right.mean():.1%}, rejected {1 - accepted.mean():.1%}"
         print(
             f"{title}: {1000 * np.median(seconds):.0f} ms, cosine {cosine:.3f}, {quality}",
             flush=True,

@@ -112,9 +112,10 @@ class TemporalSmoother:
         tracked = np.flatnonzero((track_ids != 0) & usable(embeddings) & usable(rows)).tolist()
         windows = [self._windows.use((camera, int(track_ids[row]))) for row in tracked]
         for row, window in zip(tracked, windows, strict=True):
-            if not is_propagated or window.mean is None:
+            if not is_propagated:
                 window.add(stamp, rows[row])
-            rows[row] = window.mean
+            if window.mean is not None:  # A track that the map has projected has had no key frame.
+                rows[row] = window.mean
 
         mean_scores = None if known_scores is None else rows[:, width:]
         verdicts = model.classify(rows[:, :width], mean_scores, threshold)

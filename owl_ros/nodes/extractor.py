@@ -90,8 +90,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             f"runs on {self._extractor.device} "
             f"(threads: {session.threads}){reasons}"
         )
-        for fallback in self._extractor.fallback_warnings():
-            self.get_logger().warning(fallback)
+        self._logged_fallbacks = 0
+        self._log_fallbacks()
         if self.settings.map_frame and not self._depth_topics:
             self.get_logger().warning(NO_DEPTH)
 
@@ -112,6 +112,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self.subscribe(InternalQueries, topics.QUERIES, self._on_queries, topics.latched())
         self.serve(SetBool, topics.ENABLE, self._on_enable)
         self.every(0.2, self._watch_cameras)
+        self.every(2.0, self._log_fallbacks)
 
     def check_settings(self, settings: ExtractorSettings) -> None:
         check_settings(self._profile, settings)
@@ -149,6 +150,12 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def _map_warning(self) -> str:
         """Why no frame reaches the map, or ""."""
         return "" if not self._tf else self._tf.warning if self._depths else NO_DEPTH
+
+    def _log_fallbacks(self) -> None:
+        """Warns of each step down once. The session for tall frames starts later than the rest."""
+        for fallback in self._extractor.fallback_warnings()[self._logged_fallbacks :]:
+            self.get_logger().warning(fallback)
+            self._logged_fallbacks += 1
 
     def _watch_cameras(self) -> None:
         """Follows the cameras' publishers, warns of their problems, and reports readiness."""

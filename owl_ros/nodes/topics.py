@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-PROTOCOL = 2  # The version of the messages under internal/
+PROTOCOL = 3  # The version of the messages under internal/
 
 # Topics, relative to the agent's namespace
 FEATURES = "internal/features"

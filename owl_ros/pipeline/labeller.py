@@ -121,12 +121,16 @@ class Labeller:
     def observations(
         self, regions: Regions, verdicts: Verdicts, robot: str = ""
     ) -> Observations | None:
-        """What the manager may map of a frame. None unless that has a viewpoint.
+        """What the manager may map of a frame. None unless it is a key frame with a viewpoint.
 
         It is also None within `_MAP_INTERVAL` of the last, which bounds the manager's load.
         """
         last = self._mapped_at.get(regions.camera, -math.inf)
-        if not regions.viewpoint or 0 <= regions.stamp - last < _MAP_INTERVAL:
+        if (
+            regions.is_propagated
+            or not regions.viewpoint
+            or 0 <= regions.stamp - last < _MAP_INTERVAL
+        ):
             return None
         self._mapped_at[regions.camera] = regions.stamp
         is_known = (verdicts.kind == Kind.KNOWN) & ~regions.is_weak  # The map does not vote.

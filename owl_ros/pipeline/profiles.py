@@ -33,7 +33,7 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
     if (quality := getattr(settings, "quality", "")) and quality not in profile.qualities:
         raise SettingError(
             f"quality is {quality}, but the profile {profile.folder} has no presets. "
-            "The built-in profile of mode:=objects has."
+            "The one that `owl profile build objects` makes has them."
         )
     if getattr(settings, "keep_frames", 0) and not getattr(settings, "thumbnails", True):
         raise SettingError("keep_frames stores pictures, which thumbnails:=false forbids")

@@ -68,8 +68,8 @@ def place_backbones(
     are exported for inputs of `size` pixels. Without a size, each model has its own.
     """
     if base:
-        for backbone in base.backbones:
-            shutil.copyfile(base.folder / backbone.graph, folder / backbone.graph)
+        for file in (file for backbone in base.backbones for file in backbone.files):
+            shutil.copyfile(base.folder / file, folder / file)
         return base.backbones
     downloads = [(name, hub.fetch(name)) for name in names or [DEFAULT_BACKBONE]]
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache as cache_result
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +64,8 @@ class Extractor(ABC):
         self._reference = Reference.load(folder) if (folder / FILE).exists() else None
         batches = settings.batch or 1, settings.batch or min(len(settings.image_topic), _MAX_BATCH)
         self.sessions = [self._open(b, number, *batches) for number, b in enumerate(backbones)]
-        # An oblong input has a second shape, for tall frames. Its session starts with the first.
-        self._tall_session = cache_result(lambda: self._open(backbones[0], 0, *batches, True))
+        self._batches = batches
+        self._tall_sessions: list[Session] = []  # Shared with its copies
         for backbone, session in zip(backbones, self.sessions, strict=True):
             shape = session.shapes.get("embedding", ())
             if len(shape) != (3 if self.finds_objects else 2) or shape[-1] != backbone.width:
@@ -96,10 +95,17 @@ class Extractor(ABC):
         is_tall = [inputs[0].shape[2] > inputs[0].shape[3] for inputs in frames]
         outputs = {}
         for tall in set(is_tall):
-            sessions = [self._tall_session()] if tall else self.sessions
+            sessions = self._for_tall_frames() if tall else self.sessions
             own = [inputs for inputs, each in zip(frames, is_tall, strict=True) if each == tall]
             outputs[tall] = iter(self._run_batch(sessions, own))
         return [next(outputs[tall]) for tall in is_tall]
+
+    def _for_tall_frames(self) -> list[Session]:
+        """The sessions for an oblong input's other shape. They start with the first tall frame."""
+        if not self._tall_sessions:
+            self._tall_sessions.append(self._open(self._backbones[0], 0, *self._batches, True))
+            self.sessions += self._tall_sessions
+        return self._tall_sessions
 
     @staticmethod
     def _run_batch(sessions: Sequence[Session], frames: Sequence[Sequence[Array]]) -> list[Outputs]:

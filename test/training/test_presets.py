@@ -57,7 +57,9 @@ def model():
 def tiny(model, tmp_path_factory):
     """A folder with the graphs and their reference, and the backbone with an oblong input."""
     folder, axes = tmp_path_factory.mktemp("tiny"), {0: "batch", 2: "height", 3: "width"}
-    export.write_graph(owlvit.ImageTower(model), "pixels", axes, export.noise(64), folder / "g.onnx")
+    export.write_graph(
+        owlvit.ImageTower(model), "pixels", axes, export.noise(64), folder / "g.onnx"
+    )
     fields = {"name": "tiny", "weights_sha256": "", "mean": (0.5,) * 3, "std": (0.3,) * 3}
     square = quantization.with_int8(Backbone(**fields, size=64, width=64, graph="g.onnx"), folder)
     oblong = square.model_copy(update={"size": 56, "short_side": 40})

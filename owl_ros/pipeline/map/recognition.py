@@ -9,7 +9,6 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.learning import Kind, Verdicts
 from owl_ros.learning.model import Snapshot
-from owl_ros.learning.tracks import LruCache
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.mapping.constants import C
 from owl_ros.mapping.local_map import LocalMap
@@ -19,8 +18,8 @@ from owl_ros.vision.image.boxes import area, clip, iou, margin
 from owl_ros.vision.masks.points import add_positions
 from owl_ros.vision.regions import Regions, Viewpoint
 
-_FIRST_PROJECTED_TRACK = 2**31  # Far above the extractor's ids
-_MAX_RENAMED = 256  # Tracks of one camera
+_FIRST_PROJECTED_TRACK = 2**30  # Far above the extractor's ids, and still an int32, as a marker's
+_MAX_SUCCESSORS = 256  # Tracks of one camera
 
 
 @dataclass
@@ -32,7 +31,7 @@ class _View:
         key_viewpoint: Of the last key frame.
         offset: (3,) metres, by which that frame's points fitted the map.
         projected: By object id, the track of each object that was projected into the last frame.
-        renamed: By the extractor's track id, the projected track that it continues.
+        successors: By the id of a projected track, the extractor's track that continues it.
     """
 
     local_map: LocalMap | None = None
@@ -40,14 +39,13 @@ class _View:
     key_viewpoint: Viewpoint | None = None
     offset: Array = field(default_factory=lambda: np.zeros(3))
     projected: dict[int, int] = field(default_factory=dict)
-    renamed: LruCache[list[int]] = field(default_factory=lambda: LruCache(list, _MAX_RENAMED))
+    successors: dict[int, int] = field(default_factory=dict)
 
     def rename(self, regions: Regions) -> Regions:
         """The regions, with the ids that their tracks were first published under."""
-        ids = regions.track_ids.tolist()
-        new_ids = [self.renamed.use(i)[0] if self.renamed.get(i) else i for i in ids]
-        is_unique = len(set(new_ids)) == len(ids)
-        return replace(regions, track_ids=np.array(new_ids if is_unique else ids, np.uint32))
+        first_ids = {own: first for first, own in self.successors.items()}
+        ids = [first_ids.get(i, i) for i in regions.track_ids.tolist()]
+        return replace(regions, track_ids=np.array(ids, np.uint32))
 
 
 class PlaceRecognition:
@@ -106,9 +104,11 @@ class PlaceRecognition:
         for track_id, landmark in found.items():
             first_id = view.projected.get(int(landmark["object_id"]), track_id)
             if track_id < _FIRST_PROJECTED_TRACK <= first_id and first_id not in ids:
-                view.renamed.use(track_id)[:] = [first_id]
+                view.successors[first_id] = track_id
                 ids[ids.index(track_id)] = track_id = first_id
             view.landmarks[track_id] = landmark
+        in_view_last = sorted(view.successors.items(), key=lambda pair: pair[0] in ids)
+        view.successors = dict(in_view_last[-_MAX_SUCCESSORS:])
         return replace(regions, track_ids=np.array(ids, np.uint32))
 
     def _add_projected(self, view: _View, regions: Regions) -> Regions:
@@ -134,10 +134,11 @@ class PlaceRecognition:
         is_own = near["object_id"][rows, None] == np.array(carried, int)
         is_taken = ((iou(boxes[rows], regions.boxes) > C.same_box) & ~is_own).any(axis=1)
         rows, is_own = rows[~is_taken], is_own[~is_taken]
-        tracks = {int(row["object_id"]): t for t, row in view.landmarks.items()}
+        tracks = {i: t for i, t in before.items() if t not in regions.track_ids}
+        tracks |= {int(row["object_id"]): t for t, row in view.landmarks.items()}
         for landmark in near[rows]:
             i = int(landmark["object_id"])
-            view.projected[i] = tracks.get(i) or before.get(i) or next(self._new_track_ids)
+            view.projected[i] = tracks.get(i) or next(self._new_track_ids)
             view.landmarks[view.projected[i]] = landmark
         added = _weak_regions(regions, boxes[rows], list(view.projected.values()))
         return regions.select(~is_own.any(axis=0)).joined(add_positions(added, now.depth))

@@ -95,8 +95,8 @@ def extend(
         note(f"These classes are known already, and get more examples: {_listed(repeated)}")
     with replacing(out) as folder:
         [space] = place_backbones((), None, base, folder)
-        if base.embedder:
-            shutil.copyfile(base.folder / base.embedder.graph, folder / base.embedder.graph)
+        for name in base.embedder.files if base.embedder else ():
+            shutil.copyfile(base.folder / name, folder / name)
         config = replace(config, anchors=files.anchors)
         detector = Network.load(base.folder / files.weights, old, config).to(_torch_device(device))
         cache = FeatureCache(space, folder / space.graph, device, work / "features")

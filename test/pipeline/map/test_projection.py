@@ -72,3 +72,13 @@ def test_it_gets_no_label_where_the_depth_does_not_show_it(robot, change):
     props = {name: prop for name, prop in PROPS.items() if change or name != "gear"} | change
 
     assert not at_the_gear(robot.see(pan(props, 0.4, 1.4, 20), resting=True))
+
+
+def test_a_known_object_stays_known_from_its_projection_to_its_detection(robot):
+    robot.see(pan(PROPS, 0.4, 1.8, 30) + pan(PROPS, 1.8, 1.9, 10))
+    results = [robot.see(pan(PROPS, 1.9, 0.8, 20), resting=True)]
+    results += [robot.see([View(x, PROPS)]) for x in np.linspace(0.79, 0.7, 12)]
+
+    cups = [[a for a in result.json_labels() if a["box"][0] < 200] for result in results]
+    assert {(cup["name"], cup["track_id"]) for [cup] in cups} == {("cup", cups[0][0]["track_id"])}
+    assert min(cup["score"] for [cup] in cups) > 0.7
