@@ -43,7 +43,9 @@
     # ---- Extractor ----
     # Where the network runs. auto picks the fastest that works. Others never fall back.
     device: "auto"  # auto, tensorrt, cuda, cpu
-    # Inference precision. auto: fp16 on a GPU. Falls back to fp32 if embeddings differ.
+    # Objects mode: the detector's speed against its accuracy. Default: balanced.
+    quality: ""  # fast, balanced, best
+    # Inference precision. auto: fp16 on a GPU, and in objects mode int8 on a CPU. Falls back to fp32 if embeddings differ.
     precision: "auto"  # auto, fp16, fp32
     # Cameras per pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.
     batch: 0  # 0 to 64

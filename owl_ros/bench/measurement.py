@@ -48,7 +48,8 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
         values: The agent's settings.
         seconds: The length of each measurement.
     """
-    settings = ExtractorSettings.pick(values)
+    every = {**values, "key_frames": "false"}
+    settings = ExtractorSettings.pick(every)
     profile = profile_for(settings)
     moving, still = scenes.moving(source), scenes.still(source)
     extractor = open_extractor(profile, settings)
@@ -58,7 +59,6 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
     isolate_dds()
     with ExitStack() as stack:
         note("Timing the bare network, the agent without key frames and the baseline, in turns")
-        every = {**values, "key_frames": "false"}
         pids = {"every_frame": stack.enter_context(processes.agent(every))}
         harnesses = {"every_frame": stack.enter_context(closing(Harness(per_pass)))}
         try:

@@ -134,9 +134,9 @@ class AgentNode(LifecycleNode, Generic[S]):
         timer = self.create_timer(seconds, callback, clock=self._steady_clock)
         self.resources.callback(self.destroy_timer, timer)
 
-    def worker(self, capacity: int) -> Worker:
+    def worker(self, capacity: int, niceness: int = 0) -> Worker:
         """Starts a thread for up to `capacity` waiting jobs. A job that raises ends the process."""
-        worker = Worker(self._run_or_exit, capacity)
+        worker = Worker(self._run_or_exit, capacity, niceness)
         self.resources.callback(worker.close)
         return worker
 

@@ -1,7 +1,9 @@
 """The extractor node: images in, regions with embeddings out."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -23,7 +25,7 @@ from owl_ros.nodes.io.depth import DepthFeed
 from owl_ros.nodes.io.tf import TfFeed
 from owl_ros.nodes.map.internal import write_geometry
 from owl_ros.nodes.rate_monitor import RateMonitor
-from owl_ros.nodes.worker import Job
+from owl_ros.nodes.worker import HEAVY, Job
 from owl_ros.pipeline.map.geometry import NO_DEPTH, add_geometry
 from owl_ros.pipeline.profiles import check_settings, open_extractor, profile_for
 from owl_ros.pipeline.scheduler import KeyframeScheduler, Pass, Result
@@ -59,7 +61,9 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def configure(self) -> None:
         cv2.setNumThreads(0)  # The cores belong to the network.
         self._profile = profile_for(resolved(self.settings, self.get_namespace()))
-        self._extractor = open_extractor(self._profile, self.settings)
+        # ONNX Runtime's threads inherit the niceness of the thread that starts them.
+        with ThreadPoolExecutor(1, initializer=os.nice, initargs=(HEAVY,)) as thread:
+            self._extractor = thread.submit(open_extractor, self._profile, self.settings).result()
         self._robot = self.settings.robot or self.get_namespace().strip("/")
         state = locations.state_file(self.get_namespace(), self._profile.fingerprint)
         self._pause = PauseFile(Path(self.settings.pause_file or locations.pause_file(state)))
@@ -102,7 +106,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self._rates = RateMonitor()
         self._drop_reason = self._drop_camera = ""  # Of the last dropped frame
         self._extractor.settings = self.settings
-        self._network_thread = self.worker(capacity=1)
+        self._network_thread = self.worker(capacity=1, niceness=HEAVY)
         self._frame_thread = self.worker(capacity=len(self._overlays))
         self._scheduler = KeyframeScheduler(self._extractor, self.settings.lock_step, self._measure)
         cameras = (Camera(self, topic, self.settings, self._on_frame) for topic in self._overlays)
@@ -222,7 +226,11 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
             if self._scheduler.is_busy and not (is_urgent or self._scheduler.propagates):
                 # It is the next key frame, so preprocess it while the network is still busy.
                 frame = replace(frame, inputs=self._extractor.prepare(frame.pixels))
-            self._execute(self._scheduler.add(frame, is_urgent, self._rates.best_seconds))
+            # Boxes are checked against each frame, so they may outlast a slow pass. A frame's
+            # label is not.
+            rates = self._rates
+            seconds = rates.worst_seconds if self._extractor.finds_objects else rates.best_seconds
+            self._execute(self._scheduler.add(frame, is_urgent, seconds))
 
     def _finish_pass(self, camera: str, results: Iterable[Regions]) -> None:
         with self._drop_on_error(camera):

@@ -22,7 +22,7 @@ from owl_ros.nodes.services import Services
 from owl_ros.nodes.transport.evidence_receiver import MAX_SENDERS, EvidenceReceiver, read_frame
 from owl_ros.nodes.transport.models import ModelSender
 from owl_ros.nodes.transport.view_requests import ViewRequester
-from owl_ros.nodes.worker import Job
+from owl_ros.nodes.worker import HEAVY, Job
 from owl_ros.pipeline.admin.session_admin import SessionAdmin
 from owl_ros.pipeline.profiles import profile_for
 from owl_ros.pipeline.session import LearningSession
@@ -52,6 +52,8 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._state_path = Path(effective.state or default).expanduser()
         session = LearningSession(self._profile, self.settings, self._state_path, namespace, True)
         self._session = self.resources.enter_context(closing(session))
+        if session.namer:
+            session.namer.threads = 1  # It then runs on its caller's thread, with that niceness.
         if session.memory.paused:
             self.set_parameters([Parameter("learning", value=False)])
             self.get_logger().warning(_PAUSED)
@@ -70,7 +72,8 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
     def activate(self) -> None:
         self._evidence = EvidenceReceiver(self, self._profile)
-        self._worker = self.worker(MAX_SENDERS + 3)  # A parcel each, "refresh", "model" and "map"
+        # It has room for a parcel of each sender, and for "refresh", "model" and "map".
+        self._worker = self.worker(MAX_SENDERS + 3, HEAVY)
         self._describer = Describer(self, self._session, self._worker)
         self._view_requester = ViewRequester(self, self._profile)
         self._admin = SessionAdmin(self._session, self._profile, self._view_requester.views)

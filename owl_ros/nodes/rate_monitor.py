@@ -18,12 +18,12 @@ class RateMonitor:
 
     Attributes:
         pass_seconds: The median duration of a pass, or 0 before the first.
-        best_seconds: The shortest duration, or infinity before the first.
+        best_seconds, worst_seconds: The shortest and the longest, or infinity before the first.
     """
 
     def __init__(self) -> None:
         self.pass_seconds = 0.0
-        self.best_seconds = math.inf
+        self.best_seconds = self.worst_seconds = math.inf
         self._passes: deque[float] = deque(maxlen=_WINDOW)
         self._arrivals: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WINDOW))
         self._periods: dict[str, float] = {}
@@ -31,6 +31,7 @@ class RateMonitor:
     def note_pass(self, seconds: float) -> None:
         self._passes.append(seconds)
         self.pass_seconds, self.best_seconds = median(self._passes), min(self._passes)
+        self.worst_seconds = max(self._passes)
 
     def note_frame(self, camera: str) -> None:
         arrivals = self._arrivals[camera]

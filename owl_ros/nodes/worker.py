@@ -1,10 +1,15 @@
 """A job queue with its own thread, which keeps slow work off the executor's thread."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
 
 Job = Callable[[], None]
+
+# Niceness, which Linux keeps for each thread, and which new threads inherit. A frame's labels come
+# before the networks and learning, and those before work that nobody waits for.
+HEAVY, BACKGROUND = 5, 15
 
 
 class Worker:
@@ -13,19 +18,20 @@ class Worker:
     Args:
         run: Called with each job on the worker's thread. It runs the job and handles its errors.
         capacity: How many jobs may wait. Urgent ones do not count, here or in `len`.
+        niceness: Added to its thread's.
 
     Attributes:
         dropped: How many jobs were replaced or discarded to make room.
     """
 
-    def __init__(self, run: Callable[[Job], None], capacity: int) -> None:
+    def __init__(self, run: Callable[[Job], None], capacity: int, niceness: int = 0) -> None:
         self.dropped = 0
         self._run, self._capacity = run, capacity
         self._jobs: dict[Hashable, Job] = {}
         self._urgent: deque[Job] = deque()
         self._changed = threading.Condition()
         self._closed = False
-        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread = threading.Thread(target=self._work, args=[niceness], daemon=True)
         self._thread.start()
 
     def __len__(self) -> int:
@@ -66,7 +72,8 @@ class Worker:
     def _pop_oldest(self) -> Job:
         return self._jobs.pop(next(iter(self._jobs)))
 
-    def _work(self) -> None:
+    def _work(self, niceness: int) -> None:
+        os.nice(niceness)
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._urgent or self._jobs or self._closed)

@@ -123,7 +123,7 @@ class Pipeline:
         self, values: Mapping[str, Any], warn: Warn, geometry: type[FrameGeometry]
     ) -> None:
         values = resolve(values, None, warn)
-        self.settings = ExtractorSettings.pick(values)
+        self.settings = ExtractorSettings.pick({**values, "lock_step": True})
         classifier, manager = ClassifierSettings.pick(values), ManagerSettings.pick(values)
         self.profile = profile_for(self.settings)
         self.state = Path(manager.state).expanduser() if manager.state else None

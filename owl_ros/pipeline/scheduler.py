@@ -105,7 +105,7 @@ class KeyframeScheduler:
         Args:
             is_urgent: The network is slower than this camera, so even a key frame should get a
                 propagated result at once.
-            pass_seconds: The shortest recent time of a pass.
+            pass_seconds: The time of a recent pass, by which a result's age is judged.
         """
         camera = frame.camera
         if (last := self._newest.get(camera)) and not (last.is_published or last.keyframe):

@@ -153,6 +153,7 @@ class Extractor(ABC):
     ) -> Session:
         """Starts a network. `number` is its position in the profile's reference."""
         settings, reference = self.settings, self._reference
+        propagates = not settings.lock_step and settings.key_frames != "false"
         sample = reference.sample(backbone, is_tall) if reference else backbone.preprocess(_GREY)
         return Session(
             self.folder / backbone.graph,
@@ -165,4 +166,5 @@ class Extractor(ABC):
             gpu_batch=gpu_batch,
             check=reference.check(number, sample) if reference else lambda *_: "",
             int8_graph=self.folder / backbone.int8_graph if backbone.int8_graph else None,
+            spins=not (self.finds_objects and propagates),  # Moving boxes keeps the cores busy.
         )

@@ -59,7 +59,9 @@ class Supervisor:
             env={**os.environ, **process.environment, SUPERVISOR: str(os.getpid())},
             stdin=subprocess.DEVNULL,
             stdout=self._stdout,
-            start_new_session=True,  # Ctrl-C reaches only us, so each node gets one signal.
+            # Ctrl-C then reaches only us, so each node gets one signal. Not a session of its own:
+            # Linux compares niceness only within one.
+            preexec_fn=os.setpgrp,
         )
 
     def close(self) -> None:

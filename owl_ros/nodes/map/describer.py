@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from owl_ros.learning.memory.objects import MappedObject
-from owl_ros.nodes.worker import Worker
+from owl_ros.nodes.worker import BACKGROUND, Worker
 from owl_ros.pipeline.map import search
 from owl_ros.pipeline.session import LearningSession
 
@@ -20,7 +20,7 @@ class Describer:
 
     def __init__(self, node: Any, session: LearningSession, worker: Worker) -> None:
         self._session, self._worker = session, worker
-        self._thread: Worker = node.worker(capacity=1)
+        self._thread: Worker = node.worker(capacity=1, niceness=BACKGROUND)
         self._is_busy = False
 
     def poll(self) -> None:

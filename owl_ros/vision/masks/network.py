@@ -65,6 +65,7 @@ class NetworkSegmenter:
             threads=settings.threads,
             cache=cache,
             precision=settings.precision,
+            spins=False,
         )
         photo = self._backbone.preprocess(expected.photo)
         self._encoder = start(folder / ENCODER, photo, batch=1, check=expected.check(0, photo))

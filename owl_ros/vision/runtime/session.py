@@ -41,6 +41,9 @@ class Session:
     takes its place on a GPU. `cache` is the folder for engines and fp16 graphs. `int8_graph` is
     a quantized copy of the graph, which a CPU prefers.
 
+    With `spins`, the CPU threads do not sleep between operators. That saves a fifth of the time on
+    idle cores, and costs as much on cores that have other work.
+
     A graph may have further inputs, of fixed shapes, which hold for all rows of a run. `shared` has
     a sample of each by name.
 
@@ -67,6 +70,7 @@ class Session:
         shared: Arrays | None = None,
         check: Check = lambda *_: "",
         int8_graph: Path | None = None,
+        spins: bool = True,
     ) -> None:
         try:
             import onnxruntime
@@ -75,7 +79,7 @@ class Session:
                 f"ONNX Runtime cannot be imported: {error}. Install onnxruntime or "
                 "onnxruntime-gpu; on a Jetson, NVIDIA's build."
             ) from None
-        self._ort = onnxruntime
+        self._ort, self._spins = onnxruntime, spins
         self._session: Any = None
         self._binding: Any = None
         self._buffer: Any = None  # With a `batch`, the bound buffer that holds every input
@@ -179,9 +183,8 @@ class Session:
         ort = self._ort
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.threads
-        # Threads that sleep between operators lose a fifth of a pass in waking up. Threads that
-        # spin between passes would take the cores from the other nodes.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.intra_op.allow_spinning", str(int(self._spins)))
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # Never between runs
         chosen = backends.providers(self.backend, cache)
         self._session = session = ort.InferenceSession(graph, options, chosen, enable_fallback=0)
         if session.get_providers()[0] != PROVIDERS[self.device]:

@@ -1,7 +1,7 @@
 """Suggests names for objects, from the user's vocabulary or else from the built-in words."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -61,10 +61,15 @@ class NamerFiles(TextFiles):
 
 
 class PictureNamer:
-    """Names an object from its thumbnails. The networks load at the first use, on the CPU."""
+    """Names an object from its thumbnails. The networks load at the first use, on the CPU.
+
+    Attributes:
+        threads: As for a `Session`. Set it before the first use.
+    """
 
     def __init__(self, folder: Path, files: NamerFiles, vocabulary: Sequence[Entry]) -> None:
         self._folder, self._files, self._vocabulary = folder, files, vocabulary
+        self.threads = 0
         self.names = {entry[0] for entry in vocabulary or THINGS}
 
     def suggest(self, thumbnails: Iterable[bytes], known: Iterable[str]) -> str:
@@ -100,14 +105,13 @@ class PictureNamer:
     @cached_property
     def _session(self) -> Session:
         image, folder = self._files.image, self._folder
+        start = partial(Session, folder / image.graph, threads=self.threads)
         if not image.int8_graph:
-            return Session(folder / image.graph, image.preprocess(np.zeros((8, 8, 3), np.uint8)))
+            return start(image.preprocess(np.zeros((8, 8, 3), np.uint8)))
         reference = Reference.load(folder)  # The namer is its last network.
         sample, int8_graph = reference.sample(image), folder / image.int8_graph
         check = reference.check(-1, sample)
-        return Session(
-            folder / image.graph, sample, precision="auto", check=check, int8_graph=int8_graph
-        )
+        return start(sample, precision="auto", check=check, int8_graph=int8_graph)
 
 
 def _on_white_square(pixels: Array) -> Array:
