@@ -187,8 +187,8 @@ class ExtractorSettings(
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
         "auto", "Where the network runs. auto picks the fastest that works. Others never fall back."
     )
-    quality: Literal["", "fast", "balanced", "best"] = setting(
-        "", "Objects mode: the detector's speed against its accuracy. Default: balanced."
+    quality: Literal["fast", "balanced", "best"] = setting(
+        "balanced", "Objects mode: the size of the detector's input. A larger one is slower."
     )
     precision: Literal["auto", "fp16", "fp32"] = setting(
         "auto",

@@ -56,7 +56,7 @@ class Harness:
     """
 
     def __init__(self, network_seconds: float = 1.0, topics: tuple[str, str] = AGENT) -> None:
-        self._drain = _DRAIN + _DRAIN_PASSES * network_seconds
+        self.network_seconds = network_seconds
         os.environ.update(dds_environment())
         self._context = rclpy.Context()
         self._context.init(args=[])
@@ -112,7 +112,7 @@ class Harness:
             stamp_bytes = struct.pack("=iI", *divmod(stamp, 10**9))
             self._camera.publish(b"".join([image[:4], stamp_bytes, image[12:]]))
         cpu, end = cpu_seconds(pids()) - cpu, time.time_ns()
-        time.sleep(self._drain)
+        time.sleep(_DRAIN + _DRAIN_PASSES * self.network_seconds)
         received = [(at, deserialize_message(raw, LabelArray)) for at, raw in list(self._received)]
         labels = [pair for pair in received if from_time(pair[1].header.stamp) in sent]
         if len(arrivals := [at for at, _ in received if min(sent) <= at <= end]) < 2 or not labels:

@@ -71,7 +71,10 @@ def measure(source: Path, values: Mapping[str, Any], seconds: float) -> dict[str
         turn = max(_TURN_SECONDS, _TURN_PASSES * per_pass)
         recordings: dict[str, list[Recording]] = {name: [] for name in pids}
         for name, harness in harnesses.items():
-            harness.record(moving, rate, 0, 2 * turn, pids[name])  # A warm-up
+            # A warm-up. It also finds each one's pace, since the baseline may be far slower.
+            arrivals = harness.record(moving, rate, 0, 3 * turn, pids[name]).arrivals
+            harness.network_seconds = float(np.diff(arrivals).mean()) / 1e9
+        turn = max(turn, *(_TURN_PASSES * each.network_seconds for each in harnesses.values()))
         passes = []
         for _ in range(math.ceil(seconds / turn)):
             passes.append(bare(turn))

@@ -30,7 +30,10 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
             f"mode is {settings.mode}, but the profile {profile.folder} is for {profile.mode}"
         )
     profile.known.check(settings)
-    if (quality := getattr(settings, "quality", "")) and quality not in profile.qualities:
+    if (quality := getattr(settings, "quality", "balanced")) not in (
+        "balanced",
+        *profile.qualities,
+    ):
         raise SettingError(
             f"quality is {quality}, but the profile {profile.folder} has no presets. "
             "The one that `owl profile build objects` makes has them."

@@ -96,7 +96,7 @@ class DetectorSpec(BaseModel):
         return ()
 
     def at_quality(self, quality: str, backbone: Backbone) -> tuple["DetectorSpec", Backbone]:
-        """This spec and the profile's backbone, as a preset changes them. "" is the default."""
+        """This spec and the profile's backbone, as a preset changes them."""
         return self, backbone
 
     def text_encoder(self, folder: Path) -> TextEncoder | None:

@@ -26,8 +26,6 @@ from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 from owl_ros.vision.text.naming import Namer
 from owl_ros.vision.text.words import Entry, read_vocabulary
 
-DEFAULT_QUALITY = "balanced"
-
 
 class Preset(BaseModel):
     """A smaller input for OWL-ViT, whose time grows with the number of 32-pixel patches.
@@ -70,7 +68,7 @@ class OwlVitSpec(DetectorSpec):
         return (*self.presets, "best") if self.presets else ()
 
     def at_quality(self, quality: str, backbone: Backbone) -> tuple[DetectorSpec, Backbone]:
-        if not (preset := (self.presets or {}).get(quality or DEFAULT_QUALITY)):
+        if not (preset := (self.presets or {}).get(quality)):
             return self, backbone
         spec = self.model_copy(update={"confidence": preset.confidence})
         return spec, backbone.model_copy(update=preset.model_dump(exclude={"confidence"}))
