@@ -53,4 +53,7 @@ def agreement(recording: Recording, own: Mapping[int, Labels], by_class: bool) -
                 matches &= names[:, None] == own_names.astype(str)
             is_right += map(any, matches)
             is_found += map(any, matches.T)
-    return {"precision": float(np.mean(is_right or [1])), "recall": float(np.mean(is_found or [1]))}
+    return {
+        "precision": float(np.mean(is_right or [True])),
+        "recall": float(np.mean(is_found or [True])),
+    }
