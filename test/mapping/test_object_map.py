@@ -215,6 +215,7 @@ def test_the_local_map_identifies_regions_and_weak_boxes_only_at_their_places(sc
     seen = scene.observe(ROW | {"can": ("can", 0.9)}, error=(0.03, 0, 0))
     is_weak = np.arange(5) >= 3
     local = scene.map.local_map(("", "cam"))
-    found = local.identify(seen.select(~is_weak), seen.select(is_weak), lambda rows: rows)
+    found, offset = local.identify(seen.select(~is_weak), seen.select(is_weak), lambda rows: rows)
     ids = [found[t]["object_id"] if t in found else 0 for t in seen.track_ids.tolist()]
     assert ids == [1, 2, 3, 4, 0]
+    assert -0.03 <= offset[0] < -0.015

@@ -15,7 +15,7 @@ from owl_ros.arrays import unit
 from owl_ros.pipeline.profiles import open_extractor
 from owl_ros.settings import ExtractorSettings
 from owl_ros.training import export, owlvit, quantization
-from owl_ros.vision.extractor import Extractor
+from owl_ros.vision.extractor import CameraFrame, Extractor
 from owl_ros.vision.image.boxes import iou
 from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.regions import Queries
@@ -110,19 +110,21 @@ def test_an_int8_graph_that_fails_the_check_gives_way_to_fp32(tiny, tmp_path):
 
 
 def test_every_quality_finds_the_same_bottles_in_a_wide_and_in_a_tall_photo(built_in_objects):
+    tall = np.pad(WIDE, [(0, WIDE.shape[1] // 2), (0, 0), (0, 0)], mode="edge")
+
     def bottles(quality):
         extractor = open_extractor(built_in_objects, ExtractorSettings(quality=quality))
         extractor.queries = Queries(("bottle",))
         assert [session.backend.precision for session in extractor.sessions] == ["int8"] * 2
-        tall = np.pad(WIDE, [(0, WIDE.shape[1] // 2), (0, 0), (0, 0)], mode="edge")
-        return extractor.subject(WIDE), extractor.subject(tall)
+        found = (extractor.without_tracks().extract([CameraFrame(p)])[0] for p in (WIDE, tall))
+        return [regions.select(regions.known_scores[:, 0] > 0.4) for regions in found]
 
     best, _ = bottles("best")
 
-    for quality in ("fast", "balanced"):
-        for found in bottles(quality):
-            assert iou(found.boxes, best.boxes).max() > 0.75
-            assert (unit(found.embeddings) @ unit(best.embeddings).T).max() > 0.85
+    assert len(best) == 3
+    for found in (*bottles("fast"), *bottles("balanced")):
+        assert iou(found.boxes, best.boxes).max(axis=0).min() > 0.75
+        assert (unit(found.embeddings) @ unit(best.embeddings).T).max(axis=0).min() > 0.85
 
 
 def test_a_class_taught_at_one_quality_is_known_at_another(built_in_objects, tmp_path):

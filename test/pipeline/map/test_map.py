@@ -171,7 +171,8 @@ def test_without_a_pose_or_depth_labels_go_on_and_one_warning_names_the_cause(
 
 
 def test_masks_are_propagated_with_their_boxes(run):
-    results = run(room.pan(PROPS, count=10), masks=True, key_frames=True, key_interval=1.0)
+    views = room.pan(PROPS, -0.05, 0.05, 10)  # Slowly: optical flow cannot follow a plain square.
+    results = run(views, masks=True, key_frames=True, key_interval=1.0)
     assert sum(result.regions.is_propagated for result in results) >= 6
     for regions in (result.regions for result in results):
         areas = np.bincount(index_image(regions.masks, regions.boxes, (640, 480)).ravel())
