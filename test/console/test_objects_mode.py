@@ -173,6 +173,8 @@ def test_boxes_are_ignored_and_restored_on_a_phone(robot, visit):
     captions(operator, "table", "key?")
 
     operator.press("Classes")
+    # On a phone, a class that arrives later would wait behind a button.
+    expect(operator.page.locator("#groups [value=ignored] + span")).to_have_text("2")
     operator.page.check("#groups [value=ignored]")
     expect(operator.page.locator(".card:has(img)")).to_have_count(2)
     assert operator.fits_the_screen()

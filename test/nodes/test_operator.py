@@ -5,9 +5,11 @@ import os
 import signal
 
 import numpy as np
+import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import SetBool, Trigger
 
+from owl_ros.errors import RequestError
 from owl_ros.msg import ClassEvent, Label
 from owl_ros.nodes.clients.class_admin import connect
 from owl_ros.pipeline.admin.requests import TeachRequest, ViewSource
@@ -101,6 +103,8 @@ def test_a_capture_is_what_is_taught_and_a_view_that_is_not_live_is_refused(star
         admin.undo()
         probe.node.destroy_publisher(camera)
         eventually(lambda: "nothing publishes" in agent.health("extractor")["message"])
+        with pytest.raises(RequestError, match="no frames are coming"):
+            eventually(lambda: not admin.capture(ViewSource()))  # The classifier hears of it later.
         assert "no frames are coming" in refusal()
     kinds = [ClassEvent.TAUGHT, ClassEvent.TAUGHT, ClassEvent.RETIRED]
     assert [(event.sequence, event.type) for event in agent.events] == list(enumerate(kinds, 1))
