@@ -13,9 +13,9 @@ from owl_ros.learning.memory.objects import ObjectEvent
 from owl_ros.learning.memory.records import Event
 from owl_ros.msg import ClassEvent, ClassList, InternalEvidence, InternalParcel
 from owl_ros.nodes import conversions, topics
+from owl_ros.nodes.background_namer import BackgroundNamer
 from owl_ros.nodes.base import AgentNode, Health
 from owl_ros.nodes.conversions import ClassLister
-from owl_ros.nodes.map.describer import Describer
 from owl_ros.nodes.map.internal import from_observations
 from owl_ros.nodes.map.publisher import LIST_PERIOD, MapPublisher
 from owl_ros.nodes.services import Services
@@ -52,8 +52,6 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._state_path = Path(effective.state or default).expanduser()
         session = LearningSession(self._profile, self.settings, self._state_path, namespace, True)
         self._session = self.resources.enter_context(closing(session))
-        if session.namer:
-            session.namer.threads = 1  # It then runs on its caller's thread, with that niceness.
         if session.memory.paused:
             self.set_parameters([Parameter("learning", value=False)])
             self.get_logger().warning(_PAUSED)
@@ -74,7 +72,10 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._evidence = EvidenceReceiver(self, self._profile)
         # It has room for a parcel of each sender, and for "refresh", "model" and "map".
         self._worker = self.worker(MAX_SENDERS + 3, HEAVY)
-        self._describer = Describer(self, self._session, self._worker)
+        session, namer = self._session, self._session.namer
+        self._namer = namer and BackgroundNamer(self, session, namer, self._worker)
+        if self._namer and not self.settings.lock_step:
+            session.name_class = self._namer.name_class
         self._view_requester = ViewRequester(self, self._profile)
         self._admin = SessionAdmin(self._session, self._profile, self._view_requester.views)
         Services(self, self._session, self._admin, self._map, self._submit_request)
@@ -250,7 +251,8 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
     def _refresh_map(self) -> None:
         self._map.publish_list()
-        self._describer.poll()
+        if self._namer:
+            self._namer.poll()
 
     def _refresh(self) -> None:
         """Retries a failed disk, and publishes changes that made no event. On the worker."""

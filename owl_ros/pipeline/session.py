@@ -50,6 +50,7 @@ class LearningSession:
         memory: Everything that has been learned. It is another object after a failed save.
         mapper: Keeps the memory's object maps.
         namer: The profile's network for naming pictures, if it has one.
+        name_class: Runs that on a class, given the known names. The caller may replace it.
         settings: The caller may replace them, for the next evidence.
         fault: Why the state file cannot be written, or "" if it can.
     """
@@ -67,7 +68,8 @@ class LearningSession:
         # The known classes that were asked for. Without any, they are the memory's or profile's.
         self._known_names = settings.classes and profile.known.initial(settings.classes)
         self.namer = picture_namer_of(profile, settings.vocabulary)
-        self._suggest = suggester(profile, settings.vocabulary, self.namer)
+        self.name_class: Callable[[ClassRecord, Sequence[str]], str] = self._run_namer
+        self._suggest = suggester(profile, settings.vocabulary, lambda *a: self.name_class(*a))
         self.settings, self._path, self._namespace = settings, state, namespace
         self.fault = ""
         self._file: StateFile | None = None
@@ -138,6 +140,14 @@ class LearningSession:
         ignored = self.snapshot.ignored
         resolve = self.memory.resolve_id
         return [*events, *(c for c in changes if resolve(c.entry.class_id) not in ignored)]
+
+    def set_suggested_name(self, class_id: int, name: str) -> None:
+        """Takes a name that `name_class` has left for later. It refines the snapshot."""
+        self._manager.set_suggested_name(class_id, name)
+
+    def _run_namer(self, record: ClassRecord, known: Sequence[str]) -> str:
+        assert self.namer
+        return self.namer.suggest((view.thumbnail for view in record.exemplars), known)
 
     @property
     def warning(self) -> str:

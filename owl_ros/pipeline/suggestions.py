@@ -1,6 +1,6 @@
 """Chooses how a profile suggests names for discovered classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from owl_ros.learning.discovery.manager import Suggest
 from owl_ros.learning.memory.records import ClassRecord, unit_embeddings
 from owl_ros.storage.profile import Profile
 from owl_ros.vision.text.naming import Namer, PictureNamer
-from owl_ros.vision.text.words import name_key, read_vocabulary
+from owl_ros.vision.text.words import THINGS, name_key, read_vocabulary
 
 
 def picture_namer_of(profile: Profile, vocabulary: str) -> PictureNamer | None:
@@ -19,26 +19,27 @@ def picture_namer_of(profile: Profile, vocabulary: str) -> PictureNamer | None:
 
 
 def suggester(
-    profile: Profile, vocabulary: str, picture_namer: PictureNamer | None
+    profile: Profile, vocabulary: str, name_class: Callable[[ClassRecord, Sequence[str]], str]
 ) -> Suggest | None:
     """The function that suggests names, or None if the profile has no network for it.
 
-    A profile with a namer names a class by its thumbnails. Otherwise, if classes are learned from
-    the detector's own embeddings, their mean is compared with the words' embeddings. `vocabulary`
-    is the setting of that name.
+    A profile with a namer names a class by its thumbnails, through `name_class`, which is also
+    given the known names. Otherwise, if classes are learned from the detector's own embeddings,
+    their mean is compared with the words' embeddings. `vocabulary` is the setting of that name.
     """
     if not (detector := profile.detector):
         return None
     entries = read_vocabulary(vocabulary)
-    if picture_namer:
+    if detector.namer:
+        names = {name_key(entry[0]) for entry in entries or THINGS}
 
         def from_pictures(records: Sequence[ClassRecord], known: Sequence[str]) -> list[str]:
             """Runs the slow namer only for unnamed classes without a valid suggestion."""
-            valid = set(map(name_key, picture_namer.names)) - set(map(name_key, known))
+            valid = names - set(map(name_key, known))
             return [
                 record.suggested_name
                 if record.named or name_key(record.suggested_name) in valid
-                else picture_namer.suggest((view.thumbnail for view in record.exemplars), known)
+                else name_class(record, known)
                 for record in records
             ]
 

@@ -130,6 +130,13 @@ class NoveltyManager:
         self.model = self._next_model()
         return events
 
+    def set_suggested_name(self, class_id: int, name: str) -> None:
+        """Gives a class this suggestion, unless it has ended or a known class has that name."""
+        record = self.memory.classes.get(class_id)
+        if record and record.status is Status.ACTIVE and name not in ("", *self._known_names):
+            self.memory.update(class_id, suggested_name=name)
+            self.model = self._next_model()
+
     def recognise_embeddings(self, embeddings: Array) -> Array:
         """The discovered class of each of (n, d) unit-length embeddings, or −1."""
         return self.learner.recognise(self.state.learned, embeddings)

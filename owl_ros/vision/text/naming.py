@@ -70,7 +70,6 @@ class PictureNamer:
     def __init__(self, folder: Path, files: NamerFiles, vocabulary: Sequence[Entry]) -> None:
         self._folder, self._files, self._vocabulary = folder, files, vocabulary
         self.threads = 0
-        self.names = {entry[0] for entry in vocabulary or THINGS}
 
     def suggest(self, thumbnails: Iterable[bytes], known: Iterable[str]) -> str:
         """A name for the object in these JPEGs, or "" if there are none.

@@ -1,0 +1,68 @@
+"""Runs the namer on the pictures of new classes and of mapped objects, at a low priority."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
+
+from owl_ros.learning.memory.objects import MappedObject
+from owl_ros.learning.memory.records import ClassRecord
+from owl_ros.nodes.worker import BACKGROUND, Worker
+from owl_ros.pipeline.map import search
+from owl_ros.pipeline.session import LearningSession
+from owl_ros.vision.text.naming import PictureNamer
+
+_TIMEOUT = 1.0  # Seconds for which a new class's event waits for its suggested name
+
+
+class BackgroundNamer:
+    """Has a thread of its own for the namer, which then uses only the time that others leave.
+
+    Its public methods run on the manager's worker thread, and only that changes the memory.
+    """
+
+    def __init__(
+        self, node: Any, session: LearningSession, namer: PictureNamer, worker: Worker
+    ) -> None:
+        self._session, self._namer, self._worker = session, namer, worker
+        namer.threads = 1  # It then runs on its caller's thread, with that niceness.
+        self._thread: Worker = node.worker(capacity=1, niceness=BACKGROUND)
+        self._pending: set[int] = set()  # The ids of the classes that are being named
+        self._is_describing = False
+
+    def name_class(self, record: ClassRecord, known: Sequence[str]) -> str:
+        """A class's suggested name, or "" if that takes too long. The class then gets it later."""
+        if record.class_id in self._pending:
+            return ""
+        timeout, name = 0 if self._pending else _TIMEOUT, Future[str]()
+
+        def job() -> None:
+            name.set_result(self._namer.suggest((s.thumbnail for s in record.exemplars), known))
+
+        def store() -> None:
+            self._pending.remove(record.class_id)
+            self._session.set_suggested_name(record.class_id, name.result())
+
+        self._thread.submit_urgent(job)
+        if wait([name], timeout).done:
+            return name.result()
+        self._pending.add(record.class_id)
+        name.add_done_callback(lambda _: self._worker.submit_urgent(store))
+        return ""
+
+    def poll(self) -> None:
+        """Starts on the next mapped object's picture, so that a text can find it."""
+        if self._is_describing or self._session.fault:
+            return
+        if entries := search.undescribed(self._session.memory):
+            self._is_describing = True
+            self._thread.submit(partial(self._describe, entries[0]))
+
+    def _describe(self, entry: MappedObject) -> None:
+        described = {entry.object_id: search.describe(entry, self._namer)}
+        self._worker.submit_urgent(partial(self._store_description, described))
+
+    def _store_description(self, described: dict[int, dict]) -> None:
+        search.store_descriptions(self._session.memory, described)
+        self._is_describing = False
+        self.poll()
