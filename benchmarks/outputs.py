@@ -18,10 +18,10 @@ from owl_ros.vision.runtime.backbone import fingerprint
 def cache_in(folder: Path, crops: bool = True) -> None:
     """Patches the detector, and the embedder if `crops` is set, to cache outputs in `folder`.
 
-    A frame's file is keyed by its pixels, the input's shape and the precision, so a folder serves
+    A frame's file is keyed by its pixels, the input's size and the precision, so a folder serves
     one detector. It takes up to 1.2 MB. The rest of the pipeline runs unchanged.
     """
-    run, embed = Extractor.run, TrackEmbeddings.embed
+    embed = TrackEmbeddings.embed
     folder.mkdir(parents=True, exist_ok=True)
 
     def file_for(pixels: np.ndarray) -> Path:
@@ -31,15 +31,20 @@ def cache_in(folder: Path, crops: bool = True) -> None:
         np.savez(partial := file.with_suffix(f".{os.getpid()}.npz"), **arrays)
         partial.rename(file)
 
-    def cached_run(extractor: Extractor, pixels: np.ndarray) -> list[dict]:
-        session = extractor.sessions[0]
-        variant = f".{session.shapes['embedding'][1]}.{session.backend.precision}.npz"
+    def outputs(extractor: Extractor, pixels: np.ndarray, inputs: list[np.ndarray]) -> list[dict]:
+        variant = f".{inputs[0][0, 0].size // 1024}.{extractor.sessions[0].backend.precision}.npz"
         if not (file := file_for(pixels).with_suffix(variant)).exists():
-            keep(file, **run(extractor, pixels)[0])
+            keep(file, **extractor.infer([inputs])[0][0])
         return [dict(np.load(file))]
 
+    def cached_run(extractor: Extractor, pixels: np.ndarray) -> list[dict]:
+        return outputs(extractor, pixels, extractor.prepare(pixels))
+
     def cached_extract(extractor: Extractor, frames: list[CameraFrame]) -> list[Regions]:
-        return [extractor.regions(frame, extractor.run(frame.pixels)) for frame in frames]
+        return [
+            extractor.regions(frame, outputs(extractor, frame.pixels, extractor.inputs_for(frame)))
+            for frame in frames
+        ]
 
     def cached_embed(embedder: TrackEmbeddings, crops: list[np.ndarray]) -> np.ndarray:
         suffix = f".{fingerprint([embedder._embedder])}.{embedder._session.backend.precision}.npz"

@@ -187,8 +187,10 @@ class ExtractorSettings(
     device: Literal["auto", "tensorrt", "cuda", "cpu"] = setting(
         "auto", "Where the network runs. auto picks the fastest that works. Others never fall back."
     )
-    quality: Literal["fast", "balanced", "best"] = setting(
-        "balanced", "Objects mode: the size of the detector's input. A larger one is slower."
+    quality: Literal["auto", "fast", "balanced", "best"] = setting(
+        "auto",
+        "Objects mode: the size of the detector's input. A larger one is slower. auto is balanced, "
+        "but a CPU takes fast while the camera moves quickly, and best for a photo.",
     )
     precision: Literal["auto", "fp16", "fp32"] = setting(
         "auto",

@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    parser.add_argument("qualities", nargs="*", default=["fast", "balanced", "best"])
+    parser.add_argument("qualities", nargs="*", default=["fast", "auto", "best"])
     options = parser.parse_args()
     bag = Recordings(options.data, options.cache).walk("kitchen")
     values = {"mode": "objects", "image_topic": bags.COLOUR}

@@ -30,10 +30,7 @@ def check_settings(profile: Profile, settings: ProfileSettings) -> None:
             f"mode is {settings.mode}, but the profile {profile.folder} is for {profile.mode}"
         )
     profile.known.check(settings)
-    if (quality := getattr(settings, "quality", "balanced")) not in (
-        "balanced",
-        *profile.qualities,
-    ):
+    if (quality := getattr(settings, "quality", "auto")) not in ("auto", *profile.presets):
         raise SettingError(
             f"quality is {quality}, but the profile {profile.folder} has no presets. "
             "The one that `owl profile build objects` makes has them."
@@ -69,7 +66,7 @@ def open_profile(name: str) -> Profile:
     # once, even on a robot that could not build the profile again.
     profile, recipe = Profile.load(folder), RECIPES[name]
     constants: dict = {"min_objectness": recipe.min_objectness, "confidence": recipe.confidence()}
-    if profile.qualities:
+    if profile.presets:
         constants["presets"] = recipe.calibrated_presets()
     detector = profile.detector and profile.detector.model_copy(update=constants)
     return replace(profile, calibrations=recipe.calibrations(), detector=detector)
@@ -113,12 +110,13 @@ def _built_in_folder(name: str) -> Path:
 
 def open_extractor(profile: Profile, settings: ExtractorSettings) -> Extractor:
     """Starts the profile's networks, in the extractor for its mode."""
+    presets = profile.presets if settings.quality == "auto" else None
     profile = profile.at_quality(settings.quality)
     cache = locations.engine_cache(profile.fingerprint)
     arguments = (profile.folder, profile.backbones, settings, cache)
     if not profile.detector:
         return FrameExtractor(*arguments)
-    extractor = ObjectExtractor(*arguments, profile.detector)
+    extractor = ObjectExtractor(*arguments, profile.detector, presets)
     if needs_segmenter(settings):
         extractor.use_segmenter(open_segmenter(settings))
     return extractor

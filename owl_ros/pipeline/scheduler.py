@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from owl_ros.vision.extractor import CameraFrame, Extractor
-from owl_ros.vision.keyframes.propagation import Keyframe, KeyframePropagator
+from owl_ros.vision.keyframes.keyframe import Keyframe
+from owl_ros.vision.keyframes.propagation import KeyframePropagator
 from owl_ros.vision.regions import Regions
 
 
@@ -20,11 +21,14 @@ class Constants:
         still_intervals: The default `still_interval`.
         max_passes: While a pass runs in a changing scene, a result is propagated for this many
             pass times, plus `key_interval`. Each further batch of cameras adds one.
+        hurried_distance: A key frame is hurried if the network is what limits the key frames, and
+            since the last one the scene has been cut, or has moved by this fraction of the frame.
     """
 
     lock_step_intervals: tuple[float, float] = (0.1, 0.5)
     still_intervals: tuple[float, float] = (1.5, 10.0)
     max_passes: int = 3
+    hurried_distance: float = 0.08
 
 
 C = Constants()
@@ -163,7 +167,10 @@ class KeyframeScheduler:
             del self._queue[camera]
             self._running.append(entry := self._newest[camera])
             entry.keyframe = keyframe = self._propagators[camera].start()
-            frames.append(replace(entry.frame, motion=keyframe.motion if self.propagates else None))
+            motion = keyframe.motion if self.propagates else None
+            is_behind = entry.is_urgent and self.propagates and not self._intervals()[0]
+            is_hurried = is_behind and (not motion or motion.distance > C.hurried_distance)
+            frames.append(replace(entry.frame, motion=motion, is_hurried=is_hurried))
         yield Pass(frames)
 
     def _propagate(self, entry: _Entry) -> Iterator[Pass | Result]:

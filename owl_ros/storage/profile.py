@@ -141,16 +141,14 @@ class Profile:
         return [name for name in LEARNERS if name in self.calibrations]
 
     @property
-    def qualities(self) -> tuple[str, ...]:
-        """The values of the `quality` setting that it supports. All share one embedding space."""
-        return self.detector.qualities if self.detector else ()
+    def presets(self) -> dict[str, Backbone]:
+        """The detector's backbone for each `quality`, if it has any. All share one space."""
+        return self.detector.variants(self.backbones[0]) if self.detector else {}
 
     def at_quality(self, quality: str) -> "Profile":
-        """The profile as an extractor runs it for this `quality` setting."""
-        if not (self.detector and self.qualities):
-            return self
-        detector, backbone = self.detector.at_quality(quality, self.backbones[0])
-        return replace(self, detector=detector, backbones=[backbone])
+        """The profile as an extractor starts it for this `quality` setting."""
+        preset = self.presets.get("balanced" if quality == "auto" else quality)
+        return replace(self, backbones=[preset]) if preset else self
 
     def learner(self, name: str = "") -> Learner:
         """The named learner, or the default one, with this profile's calibration."""
@@ -174,8 +172,7 @@ class Profile:
             np.savez(self.folder / name, **arrays)
         networks = [*self.backbones, *filter(None, [self.embedder])]
         networks += [self.detector.namer.image] if self.detector and self.detector.namer else []
-        presets = (self.at_quality(q).backbones[0] for q in self.qualities)
-        oblong = [backbone for backbone in presets if backbone.short_side]
+        oblong = [backbone for backbone in self.presets.values() if backbone.short_side]
         reference.Reference.compute(self.folder, networks, oblong).save(self.folder)
         files = [*(name for b in self.backbones for name in b.files), *archives, reference.FILE]
         files += self.detector.files if self.detector else []

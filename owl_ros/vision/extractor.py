@@ -33,6 +33,8 @@ class CameraFrame:
         header: The image message's, for whoever publishes the result.
         inputs: The result of `Extractor.prepare`, if that has been done ahead.
         motion: How the image has moved since the camera's last key frame, if that is known.
+        is_hurried: Whether the camera moves too fast for the network, so a quick result is worth
+            more than an exact one.
     """
 
     pixels: Array
@@ -41,6 +43,7 @@ class CameraFrame:
     header: Any = None
     inputs: Sequence[Array] = ()
     motion: Warp | None = None
+    is_hurried: bool = False
 
 
 class Extractor(ABC):
@@ -90,15 +93,18 @@ class Extractor(ABC):
         """Each backbone's input for one frame."""
         return [backbone.preprocess(pixels) for backbone in self._backbones]
 
+    def inputs_for(self, frame: CameraFrame) -> Sequence[Array]:
+        """Each backbone's input for a camera's next key frame."""
+        return frame.inputs or self.prepare(frame.pixels)
+
     def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
         """Runs the backbones on several prepared frames, as one batch for each shape."""
-        is_tall = [inputs[0].shape[2] > inputs[0].shape[3] for inputs in frames]
-        outputs = {}
-        for tall in set(is_tall):
-            sessions = self._for_tall_frames() if tall else self.sessions
-            own = [inputs for inputs, each in zip(frames, is_tall, strict=True) if each == tall]
-            outputs[tall] = iter(self._run_batch(sessions, own))
-        return [next(outputs[tall]) for tall in is_tall]
+        shapes, outputs = [inputs[0].shape[2:] for inputs in frames], {}
+        for shape in set(shapes):
+            sessions = self._for_tall_frames() if shape[0] > shape[1] else self.sessions
+            own = [inputs for inputs, each in zip(frames, shapes, strict=True) if each == shape]
+            outputs[shape] = iter(self._run_batch(sessions, own))
+        return [next(outputs[shape]) for shape in shapes]
 
     def _for_tall_frames(self) -> list[Session]:
         """The sessions for an oblong input's other shape. They start with the first tall frame."""
@@ -128,7 +134,7 @@ class Extractor(ABC):
         Every network has run when this returns. Lighter work may be left until the result is
         iterated, so that another thread can do it while the next pass runs.
         """
-        outputs = self.infer([frame.inputs or self.prepare(frame.pixels) for frame in frames])
+        outputs = self.infer(list(map(self.inputs_for, frames)))
         return map(self.regions, frames, outputs)
 
     @abstractmethod

@@ -56,6 +56,11 @@ class Warp:
 
     points: Array = field(default_factory=lambda: _START)
 
+    @property
+    def distance(self) -> float:
+        """The median distance that the points have moved, in fractions of the frame's sides."""
+        return float(np.median(np.linalg.norm(self.points - _START, axis=2)))
+
     def advance(self, flow: Array) -> "Warp":
         """The warp one frame later. `flow` is that step's (240, 320, 2) flow, in pixels."""
         size = np.array(SIZE, np.float32)

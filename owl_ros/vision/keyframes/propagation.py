@@ -1,7 +1,7 @@
 """Decides which of a camera's frames are key frames, and propagates results to the others."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -9,12 +9,11 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.vision.image.alignment import align
-from owl_ros.vision.image.boxes import area, clip
 from owl_ros.vision.image.pictures import shrink
 from owl_ros.vision.keyframes import flow
+from owl_ros.vision.keyframes.earlier import EarlierKeyframes
 from owl_ros.vision.keyframes.flow import Warp
-from owl_ros.vision.keyframes.likeness import likeness
-from owl_ros.vision.masks.instances import crop
+from owl_ros.vision.keyframes.keyframe import Keyframe
 from owl_ros.vision.regions import Regions
 
 
@@ -34,7 +33,6 @@ class Constants:
         settling_key_frames, settling_interval: A scene that has come to rest still gets this many
             key frames, this many seconds apart. An object in it needs eight sightings over 2.5
             seconds to become a class.
-        min_visible: The fraction of a propagated box's area that must remain in the frame.
         min_likeness: The `likeness` to its key frame below which a box has lost its object.
         blur_ratio, blur_window: A frame with less than this fraction of the detail of another,
             within this many nanoseconds before it, is blurred. The network waits for a later one.
@@ -48,35 +46,12 @@ class Constants:
     max_propagation_gap: int = 2 * 10**9
     settling_key_frames: int = 12
     settling_interval: float = 0.3
-    min_visible: float = 0.5
     min_likeness: float = 0.15
     blur_ratio: float = 0.5
     blur_window: int = 2 * 10**8
 
 
 C = Constants()
-
-
-@dataclass(eq=False)
-class Keyframe:
-    """A frame that was given to the network, and what has happened to its scene since.
-
-    Attributes:
-        stamp: In nanoseconds.
-        small, cells: The frame, reduced to `flow.SIZE` and to `C.cells`.
-        motion: The motion from the previous key frame to this one, if that is known.
-        warp: The motion from this frame to the newest. It is None after a cut or a reset.
-        unchanged_until: The stamp of the last frame that did not differ from this one.
-        regions: The network's result, once it has arrived.
-    """
-
-    stamp: int
-    small: Array
-    cells: Array
-    motion: Warp | None
-    warp: Warp | None
-    unchanged_until: int
-    regions: Regions | None = None
 
 
 class KeyframePropagator:
@@ -99,6 +74,7 @@ class KeyframePropagator:
         self._grey: Array = self._cells  # That frame at `flow.SIZE`
         self._started: Keyframe | None = None  # The newest key frame
         self._finished: Keyframe | None = None  # The newest key frame that has its result
+        self._earlier = EarlierKeyframes()
         self._details: deque[tuple[int, float]] = deque(maxlen=60)  # Of changed frames, by stamp
         self._still_key_frames = 0  # Since the scene last changed
 
@@ -120,14 +96,14 @@ class KeyframePropagator:
         elif self._flow:
             self._details.append((stamp, cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L2)))
             steps = self._flow.calc(self._grey, grey, None)
-            for key in {self._started, self._finished}:
+            for key in {self._started, self._finished, *self._earlier.keys}:
                 if key and key.warp:
                     key.warp = key.warp.advance(steps)
         self._changed_cells, self._grey = cells, grey
 
     def reset(self) -> None:
         """Stops propagating all key frames so far, even one that is still being processed."""
-        for key in filter(None, (self._started, self._finished)):
+        for key in filter(None, (self._started, self._finished, *self._earlier.keys)):
             key.warp = None
 
     def needs_keyframe(self, key_interval: float, still_interval: float) -> bool:
@@ -157,34 +133,27 @@ class KeyframePropagator:
         self._still_key_frames = self._still_key_frames + 1 if is_still else 0
         motion = last.warp if last else None
         self._started = Keyframe(self._stamp, self._small, self._cells, motion, Warp(), self._stamp)
+        if self._flow:
+            keys = (last, self._finished, *self._earlier.keys)
+            self._started.earlier = {key: key.warp for key in keys if key and key.warp}
         return self._started
 
     def set_result(self, key: Keyframe, regions: Regions) -> None:
         key.regions, self._finished = regions, key
+        self._earlier.update(key)
 
     def staleness(self) -> float:
         """The seconds for which the scene has differed from that of the newest result."""
         return (self._stamp - self._finished.unchanged_until) / 1e9 if self._finished else 0.0
 
     def propagate(self) -> Regions | None:
-        """The newest result, moved to the newest frame and without its JPEGs and 3D points.
+        """The newest result moved to the newest frame, and earlier boxes that are back in view.
 
         It is None if there is no result for this scene.
         """
-        if not (key := self._finished) or not key.warp or (regions := key.regions) is None:
-            return None
-        sides = np.array(regions.image_size * 2, np.float32)
-        moved = key.warp.move(regions.boxes / sides)
-        boxes = clip(moved, 1, 1)
-        visible = area(boxes) > C.min_visible * np.minimum(area(moved), area(regions.boxes / sides))
-        if self._flow and key.unchanged_until != self._stamp:
-            alike = likeness(key.small, regions.boxes / sides, self._small, moved)
-            visible &= alike >= C.min_likeness
-        masks = regions.masks and list(map(crop, regions.masks, moved, boxes))
-        propagated = replace(regions, stamp=self._stamp, boxes=boxes * sides, masks=masks)
-        unmeasured: dict = {"points": None, "cloud": None, "viewpoint": None, "whole_frame": b""}
-        propagated = replace(propagated, positions=regions.positions * np.nan, **unmeasured)
-        return replace(propagated.select(visible), thumbnails=[b""] * int(visible.sum()))
+        key, min_likeness = self._finished, C.min_likeness if self._flow else None
+        regions = key.propagate(self._small, self._stamp, min_likeness) if key else None
+        return None if regions is None else self._earlier.add_to(regions, self._small)
 
 
 def _differ(before: Array, after: Array) -> bool:

@@ -1,7 +1,7 @@
 """The extractor of objects mode, which makes a region of each object in a frame."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +32,8 @@ class ObjectExtractor(Extractor):
     Set `queries` before the first frame. If the spec has no embedder, regions have the detector's
     own embeddings. Only a calibrated detector's boxes go through `confirm`: any other has selected
     them by raw scores, and its spec's `min_score` is 0.
+
+    With `presets`, the backbone by `quality`, a CPU chooses the input for each key frame.
     """
 
     finds_objects = True
@@ -43,8 +45,10 @@ class ObjectExtractor(Extractor):
         settings: ExtractorSettings,
         cache: Path,
         spec: DetectorSpec,
+        presets: Mapping[str, Backbone] | None = None,
     ) -> None:
         super().__init__(folder, backbones, settings, cache)
+        self._presets = presets if self.sessions[0].device == "cpu" else None
         self._min_score, self._tracker = spec.min_score, ObjectTracker()
         self._masks: dict[str, PrivacyMask] = defaultdict(PrivacyMask)
         self._embedder = None
@@ -59,6 +63,12 @@ class ObjectExtractor(Extractor):
         """Gives each key frame's regions their masks from this network."""
         self._segmenter = segmenter
         self.sessions += segmenter.sessions
+
+    def inputs_for(self, frame: CameraFrame) -> Sequence[Array]:
+        """The smallest input if the frame is hurried, and the largest if it may be a photo."""
+        if self._presets and (frame.is_hurried or self._tracker.is_cut(frame)):
+            return [self._presets["fast" if frame.is_hurried else "best"].preprocess(frame.pixels)]
+        return super().inputs_for(frame)
 
     def infer(self, frames: Sequence[Sequence[Array]]) -> list[Outputs]:
         return [[self._detector.run_head(outputs)] for [outputs] in super().infer(frames)]

@@ -147,10 +147,7 @@ class ObjectTracker:
             self._move(camera, stamp, frame.motion)
         self._key_frames[camera] = number = self._key_frames[camera] + 1
         tracks = [t for t in self._tracks[camera] if t.is_alive(stamp, number)]
-        scene = resize(pixels, C.scene_side, C.scene_side).astype(np.float32)
-        before = self._scenes.get(camera)
-        shift, correlation = (np.zeros(2), 1.0) if before is None else align(before, scene)
-        is_cut = correlation < C.cut_correlation or camera not in self._scenes
+        scene, shift, is_cut = self._compare(frame)
         self._scenes[camera], self._stamps[camera] = scene, stamp
         for track in tracks:
             track.box = track.box + np.append(shift, [0, 0])
@@ -168,6 +165,17 @@ class ObjectTracker:
             matches[row].key_frame = number
         self._tracks[camera] = tracks
         return [matches[row] for row in range(len(boxes))], is_cut
+
+    def is_cut(self, frame: CameraFrame) -> bool:
+        """Whether `update` will take this key frame for the first of its scene."""
+        return not frame.motion and self._compare(frame)[2]
+
+    def _compare(self, frame: CameraFrame) -> tuple[Array, Array, bool]:
+        """A frame's small picture, its (2,) shift since the last key frame, and if it is a cut."""
+        scene = resize(frame.pixels, C.scene_side, C.scene_side).astype(np.float32)
+        before = self._scenes.get(frame.camera)
+        shift, correlation = (np.zeros(2), 1.0) if before is None else align(before, scene)
+        return scene, shift, correlation < C.cut_correlation or frame.camera not in self._scenes
 
     def _move(self, camera: str, stamp: int, warp: Warp) -> None:
         """Moves a camera's tracks by the optical flow since its last key frame.

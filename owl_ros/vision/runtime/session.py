@@ -39,7 +39,8 @@ class Session:
     With a `batch`, every run has that many rows, in buffers that stay on the device: a new shape
     would make CUDA search for algorithms again, and TensorRT build another engine. `gpu_batch`
     takes its place on a GPU. `cache` is the folder for engines and fp16 graphs. `int8_graph` is
-    a quantized copy of the graph, which a CPU prefers.
+    a quantized copy of the graph, which a CPU prefers. Only a CPU should be given rows of another
+    shape than the sample's.
 
     With `spins`, the CPU threads do not sleep between operators. That saves a fifth of the time on
     idle cores, and costs as much on cores that have other work.
@@ -80,6 +81,7 @@ class Session:
                 "onnxruntime-gpu; on a Jetson, NVIDIA's build."
             ) from None
         self._ort, self._spins = onnxruntime, spins
+        self._row_shape = sample.shape[1:]
         self._session: Any = None
         self._binding: Any = None
         self._buffer: Any = None  # With a `batch`, the bound buffer that holds every input
@@ -118,7 +120,7 @@ class Session:
     def run(self, rows: Array, shared: Arrays | None = None) -> dict[str, Array]:
         """The graph's outputs by name, for an input with any number of rows."""
         shared = shared or {}
-        if not self.batch:
+        if not self.batch or rows.shape[1:] != self._row_shape:
             outputs = self._session.run(self._outputs, {self._input: rows, **shared})
         else:
             for name, buffer in self._shared_buffers.items():
@@ -185,6 +187,8 @@ class Session:
         options.intra_op_num_threads = self.threads
         options.add_session_config_entry("session.intra_op.allow_spinning", str(int(self._spins)))
         options.add_session_config_entry("session.force_spinning_stop", "1")  # Never between runs
+        # Small blocks of work, so that one thread can take over while another is interrupted
+        options.add_session_config_entry("session.dynamic_block_base", "4")
         chosen = backends.providers(self.backend, cache)
         self._session = session = ort.InferenceSession(graph, options, chosen, enable_fallback=0)
         if session.get_providers()[0] != PROVIDERS[self.device]:

@@ -90,14 +90,9 @@ class DetectorSpec(BaseModel):
         """The default of the `min_score` setting if the scores are probabilities, and else 0."""
         return 0.0
 
-    @property
-    def qualities(self) -> tuple[str, ...]:
-        """The values of the `quality` setting that it has a preset for."""
-        return ()
-
-    def at_quality(self, quality: str, backbone: Backbone) -> tuple["DetectorSpec", Backbone]:
-        """This spec and the profile's backbone, as a preset changes them."""
-        return self, backbone
+    def variants(self, backbone: Backbone) -> dict[str, Backbone]:
+        """The profile's backbone as each `quality` changes it. It is empty without presets."""
+        return {}
 
     def text_encoder(self, folder: Path) -> TextEncoder | None:
         """The encoder of class names, if the detector can find any class by its name."""

@@ -5,7 +5,7 @@ calibrated profile then makes proposals (proposals.py) and gives them probabilit
 Any other selects boxes by their raw scores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,8 @@ from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 from owl_ros.vision.text.naming import Namer
 from owl_ros.vision.text.words import Entry, read_vocabulary
+
+_PATCH_SIDE = 32  # Pixels
 
 
 class Preset(BaseModel):
@@ -63,15 +65,12 @@ class OwlVitSpec(DetectorSpec):
     def min_score(self) -> float:
         return self.confidence.min_score if self.confidence else 0.0
 
-    @property
-    def qualities(self) -> tuple[str, ...]:
-        return (*self.presets, "best") if self.presets else ()
-
-    def at_quality(self, quality: str, backbone: Backbone) -> tuple[DetectorSpec, Backbone]:
-        if not (preset := (self.presets or {}).get(quality)):
-            return self, backbone
-        spec = self.model_copy(update={"confidence": preset.confidence})
-        return spec, backbone.model_copy(update=preset.model_dump(exclude={"confidence"}))
+    def variants(self, backbone: Backbone) -> dict[str, Backbone]:
+        smaller = {
+            quality: backbone.model_copy(update=preset.model_dump(exclude={"confidence"}))
+            for quality, preset in (self.presets or {}).items()
+        }
+        return smaller and {**smaller, "best": backbone}
 
     def text_encoder(self, folder: Path) -> TextEncoder:
         return TextEncoder(folder, self.text)
@@ -79,7 +78,9 @@ class OwlVitSpec(DetectorSpec):
     def open(self, extractor: Extractor) -> Detector:
         text = self.text_encoder(extractor.folder)
         vocabulary = read_vocabulary(extractor.settings.vocabulary)
-        return OwlVitDetector(text, vocabulary, self.min_objectness, self.confidence)
+        presets = (self.presets or {}).values()
+        others = {p.size * p.short_side // _PATCH_SIDE**2: p.confidence for p in presets}
+        return OwlVitDetector(text, vocabulary, self.min_objectness, self.confidence, others)
 
 
 class OwlVitDetector(Detector):
@@ -87,7 +88,8 @@ class OwlVitDetector(Detector):
 
     A box's logit for a text is (their embeddings' cosine + `shift`) × `scale`, where the network
     gives `shift` and `scale` for each box. `min_objectness` is the profile's default. With a
-    `confidence`, the scores are probabilities.
+    `confidence`, the scores are probabilities. `by_patches` replaces it for inputs with these
+    numbers of patches.
     """
 
     def __init__(
@@ -96,7 +98,9 @@ class OwlVitDetector(Detector):
         vocabulary: Sequence[Entry],
         min_objectness: float,
         confidence: Confidence | None = None,
+        by_patches: Mapping[int, Confidence] | None = None,
     ) -> None:
+        self._by_patches = by_patches or {}
         self._text, self._vocabulary = text, vocabulary
         self._min_objectness, self._confidence = min_objectness, confidence
         self._namer = Namer(text, vocabulary)
@@ -110,8 +114,8 @@ class OwlVitDetector(Detector):
         """
         min_unknown = min_objectness or self._min_objectness
         found = self.score(outputs, queries, min(min_unknown, queries.threshold or 1))
-        if self._confidence:
-            return _calibrated(found, self._confidence, queries, min_objectness)
+        if confidence := self._by_patches.get(outputs["boxes"].shape[1], self._confidence):
+            return _calibrated(found, confidence, queries, min_objectness)
         rows = decide(found.boxes, found.embeddings, found.raw, queries.threshold, min_unknown)
         boxes, embeddings, known = found.boxes[rows], found.embeddings[rows], found.raw.known[rows]
         objectness = np.maximum(known.max(axis=1), found.raw.other[rows])
