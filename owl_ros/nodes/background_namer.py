@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import Any
 
 from owl_ros.learning.memory.objects import MappedObject
 from owl_ros.learning.memory.records import ClassRecord
-from owl_ros.nodes.worker import BACKGROUND, Worker
+from owl_ros.nodes.worker import Worker
 from owl_ros.pipeline.map import search
 from owl_ros.pipeline.session import LearningSession
 from owl_ros.vision.text.naming import PictureNamer
@@ -16,17 +15,18 @@ _TIMEOUT = 1.0  # Seconds for which a new class's event waits for its suggested 
 
 
 class BackgroundNamer:
-    """Has a thread of its own for the namer, which then uses only the time that others leave.
+    """Runs the namer on `thread`, where it should get only the time that others leave.
 
-    Its public methods run on the manager's worker thread, and only that changes the memory.
+    Its public methods run on `worker`, and only that changes the memory. It also loads the
+    networks, since that holds Python's interpreter lock.
     """
 
     def __init__(
-        self, node: Any, session: LearningSession, namer: PictureNamer, worker: Worker
+        self, session: LearningSession, namer: PictureNamer, worker: Worker, thread: Worker
     ) -> None:
         self._session, self._namer, self._worker = session, namer, worker
         namer.threads = 1  # It then runs on its caller's thread, with that niceness.
-        self._thread: Worker = node.worker(capacity=1, niceness=BACKGROUND)
+        self._thread = thread
         self._pending: set[int] = set()  # The ids of the classes that are being named
         self._is_describing = False
 
@@ -43,6 +43,7 @@ class BackgroundNamer:
             self._pending.remove(record.class_id)
             self._session.set_suggested_name(record.class_id, name.result())
 
+        self._namer.load()
         self._thread.submit_urgent(job)
         if wait([name], timeout).done:
             return name.result()
@@ -56,6 +57,7 @@ class BackgroundNamer:
             return
         if entries := search.undescribed(self._session.memory):
             self._is_describing = True
+            self._namer.load()
             self._thread.submit(partial(self._describe, entries[0]))
 
     def _describe(self, entry: MappedObject) -> None:

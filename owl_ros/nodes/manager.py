@@ -22,7 +22,7 @@ from owl_ros.nodes.services import Services
 from owl_ros.nodes.transport.evidence_receiver import MAX_SENDERS, EvidenceReceiver, read_frame
 from owl_ros.nodes.transport.models import ModelSender
 from owl_ros.nodes.transport.view_requests import ViewRequester
-from owl_ros.nodes.worker import HEAVY, Job
+from owl_ros.nodes.worker import BACKGROUND, HEAVY, Job
 from owl_ros.pipeline.admin.session_admin import SessionAdmin
 from owl_ros.pipeline.profiles import profile_for
 from owl_ros.pipeline.session import LearningSession
@@ -72,10 +72,12 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._evidence = EvidenceReceiver(self, self._profile)
         # It has room for a parcel of each sender, and for "refresh", "model" and "map".
         self._worker = self.worker(MAX_SENDERS + 3, HEAVY)
-        session, namer = self._session, self._session.namer
-        self._namer = namer and BackgroundNamer(self, session, namer, self._worker)
-        if self._namer and not self.settings.lock_step:
-            session.name_class = self._namer.name_class
+        self._namer, session = None, self._session
+        if session.namer:
+            thread = self.worker(1, BACKGROUND)
+            self._namer = BackgroundNamer(session, session.namer, self._worker, thread)
+            if not self.settings.lock_step:  # In lock step, every event has its suggestion.
+                session.name_class = self._namer.name_class
         self._view_requester = ViewRequester(self, self._profile)
         self._admin = SessionAdmin(self._session, self._profile, self._view_requester.views)
         Services(self, self._session, self._admin, self._map, self._submit_request)

@@ -4,12 +4,13 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 
 Job = Callable[[], None]
 
 # Niceness, which Linux keeps for each thread, and which new threads inherit. A frame's labels come
 # before the networks and learning, and those before work that nobody waits for.
-HEAVY, BACKGROUND = 5, 15
+HEAVY, BACKGROUND = 5, 19
 
 
 class Worker:
@@ -74,6 +75,9 @@ class Worker:
 
     def _work(self, niceness: int) -> None:
         os.nice(niceness)
+        if niceness == BACKGROUND:  # Only then does Linux give its core to any thread that wakes.
+            with suppress(OSError):  # Some sandboxes have no scheduling policies.
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._urgent or self._jobs or self._closed)

@@ -42,7 +42,7 @@ class Rig:
         self.extractor = open_extractor(profile, ExtractorSettings.parse(values))
         self.extractor.queries = Queries(stage.CLASSES, (), 0.05) if profile.detector else Queries()
         self.scheduler = KeyframeScheduler(self.extractor, lock_step=False)
-        self.labelled, self.keys, self.passes = [], [], []
+        self.labelled, self.keys, self.passes, self.key_frames = [], [], [], []
         self._delay, self._index, self._running = delay, 0, None
 
     def play(self, *films):
@@ -63,6 +63,7 @@ class Rig:
                 assert not self._running
                 self._running = self._index + self._delay, action.frames
                 self.passes.append([frame.camera for frame in action.frames])
+                self.key_frames += action.frames
             else:
                 self.labelled += [] if action.is_late else [action.regions]
                 self.keys += [] if action.regions.is_propagated else [action.regions]
@@ -198,3 +199,30 @@ def test_the_network_waits_for_a_sharp_frame_but_not_for_long(stage_profile):
     assert key_frames(()) == [0, 9]
     assert key_frames(range(9, 12)) == [0, 12]
     assert key_frames(range(9, 36)) == [0, 15]
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_an_object_that_comes_back_into_view_has_its_box_at_once(stage_profile, is_removed):
+    away = [room(pan, gear=(230, 300, 60, 60))[0] for pan in [*range(0, 120, 6), *[120] * 16]]
+    props = {} if is_removed else {"gear": (230, 300, 60, 60)}
+    rig = Rig(stage_profile, delay=8).play(away)
+    assert (len(rig.labelled[0]), len(rig.labelled[-1]), len(rig.keys[-1])) == (2, 1, 1)
+
+    rig.extractor.settings = ExtractorSettings(key_interval=60)
+    last = rig.play([room(pan, **props)[0] for pan in range(120, -1, -6)]).labelled[-1]
+
+    assert len(rig.keys[-1]) == 1
+    assert sorted(last.track_ids) == sorted(rig.keys[-1 if is_removed else 0].track_ids)
+    assert is_removed or iou(last.boxes, np.array([[30, 200, 60, 60]])).max() > 0.7
+
+
+@pytest.mark.parametrize(
+    ("speed", "settings", "is_hurried"),
+    [(1, {}, False), (8, {}, True), (8, {"key_interval": 0.4}, False)],
+)
+def test_key_frames_are_hurried_while_the_camera_outruns_the_network(
+    stage_profile, speed, settings, is_hurried
+):
+    rig = Rig(stage_profile, delay=10, **settings).play([room(speed * n)[0] for n in range(30)])
+
+    assert {frame.is_hurried for frame in rig.key_frames[1:]} == {is_hurried}

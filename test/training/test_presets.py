@@ -127,6 +127,20 @@ def test_every_quality_finds_the_same_bottles_in_a_wide_and_in_a_tall_photo(buil
         assert (unit(found.embeddings) @ unit(best.embeddings).T).max(axis=0).min() > 0.85
 
 
+def test_auto_takes_best_for_a_photo_balanced_for_video_and_fast_in_a_hurry(built_in_objects):
+    frames = [CameraFrame(WIDE, 0), CameraFrame(WIDE, 1), CameraFrame(WIDE, 2, is_hurried=True)]
+
+    def scores(quality):
+        extractor = open_extractor(built_in_objects, ExtractorSettings(quality=quality))
+        extractor.queries = Queries(("bottle",))
+        return [np.sort(extractor.extract([frame])[0].ranking.scores) for frame in frames]
+
+    for index, (quality, own) in enumerate(
+        zip(("best", "balanced", "fast"), scores("auto"), strict=True)
+    ):
+        assert np.allclose(own, scores(quality)[index], atol=1e-4)
+
+
 def test_a_class_taught_at_one_quality_is_known_at_another(built_in_objects, tmp_path):
     values = {"mode": "objects", "classes": ["cat"], "state": tmp_path / "s.db"}
     with Perception(**values, quality="best") as perception:

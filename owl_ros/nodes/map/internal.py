@@ -13,7 +13,8 @@ from owl_ros.arrays import Array, usable
 from owl_ros.errors import DataError
 from owl_ros.mapping.observations import Observations
 from owl_ros.nodes.conversions import from_time, packed, row_reader, to_jpegs
-from owl_ros.pipeline.map.geometry import from_millimetres, to_millimetres
+from owl_ros.pipeline.map.geometry import to_millimetres
+from owl_ros.vision.image.decoding import from_millimetres
 from owl_ros.vision.image.depth import DepthImage
 from owl_ros.vision.masks.points import CLOUD_POINT
 from owl_ros.vision.regions import SAMPLE_POINTS, Regions, Viewpoint

@@ -14,6 +14,7 @@ from owl_ros.mapping.transforms import TransformBuffer
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.frame import Frame, Warn
 from owl_ros.vision.extractor import CameraFrame
+from owl_ros.vision.image.decoding import from_millimetres
 from owl_ros.vision.image.depth import DepthImage, DepthProjector
 from owl_ros.vision.masks.points import add_positions
 from owl_ros.vision.regions import Regions, Viewpoint
@@ -46,10 +47,6 @@ def add_geometry(
 def to_millimetres(metres: Array) -> Array:
     """Depths as uint16, in which 0 is no measurement."""
     return np.nan_to_num(metres * 1000).round().clip(0, 2**16 - 1).astype(np.uint16)
-
-
-def from_millimetres(millimetres: Array) -> Array:
-    return np.where(millimetres > 0, millimetres / np.float32(1000), np.float32("nan"))
 
 
 class FrameGeometry:

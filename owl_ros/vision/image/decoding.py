@@ -50,6 +50,7 @@ _ALIASES = {
     "yuv422_yuy2": "yuyv",
 }
 _SEMI_PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21, "nv24": None}
+_METRES = np.r_[np.nan, 1 : 2**16].astype(np.float32) / np.float32(1000)  # By millimetres
 _DEPTH = ("16uc1", "32fc1")
 
 
@@ -72,12 +73,19 @@ def decode_depth(message: Any) -> Array:
     if encoding not in (*_DEPTH, "mono16"):
         raise ImageError(f"its encoding is {message.encoding}, not 16UC1 or 32FC1")
     _check_size(message.width, message.height)
-    kind, per_metre = ("f4", 1) if encoding == "32fc1" else ("u2", 1000)
+    kind = "f4" if encoding == "32fc1" else "u2"
     dtype = np.dtype((">" if message.is_bigendian else "<") + kind)
     data = np.frombuffer(message.data, np.uint8)
     rows = _rows(data, message.height, message.step, message.width * dtype.itemsize)
-    metres = np.ascontiguousarray(rows).view(dtype) / np.float32(per_metre)
-    return np.where(np.isfinite(metres) & (metres > 0), metres, np.nan)
+    values = np.ascontiguousarray(rows).view(dtype)
+    if kind == "u2":
+        return from_millimetres(values)
+    return np.where(np.isfinite(values) & (values > 0), values, np.float32("nan"))
+
+
+def from_millimetres(millimetres: Array) -> Array:
+    """Depths in uint16 as float32 metres, with NaN for 0."""
+    return _METRES.take(millimetres)
 
 
 def stamp_of(message: Any) -> int:

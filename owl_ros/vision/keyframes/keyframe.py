@@ -7,7 +7,7 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.vision.image.boxes import area, clip
 from owl_ros.vision.keyframes.flow import Warp
-from owl_ros.vision.keyframes.likeness import likeness
+from owl_ros.vision.keyframes.templates import align_boxes, likeness
 from owl_ros.vision.masks.instances import crop
 from owl_ros.vision.regions import Regions
 
@@ -40,17 +40,18 @@ class Keyframe:
     def propagate(self, small: Array, stamp: int, min_likeness: float | None) -> Regions | None:
         """Its regions in the newest frame, without their JPEGs and 3D points.
 
-        It is None if it has no result, or the scene has been cut. A box is left out if its
-        `likeness` in `small`, the newest frame, is below `min_likeness`.
+        It is None if it has no result, or the scene has been cut. With `min_likeness`, each box is
+        matched against `small`, the newest frame, and left out if its `likeness` is below that.
         """
         if not self.warp or (regions := self.regions) is None:
             return None
         sides = np.array(regions.image_size * 2, np.float32)
         moved = self.warp.move(before := regions.boxes / sides)
-        boxes = clip(moved, 1, 1)
-        visible = area(boxes) > _MIN_VISIBLE * np.minimum(area(moved), area(before))
+        visible = area(clip(moved, 1, 1)) > _MIN_VISIBLE * np.minimum(area(moved), area(before))
         if min_likeness is not None and self.unchanged_until != stamp and visible.any():
+            moved = align_boxes(self.small, before, small, moved)
             visible &= likeness(self.small, before, small, moved) >= min_likeness
+        boxes = clip(moved, 1, 1)
         masks = regions.masks and list(map(crop, regions.masks, moved, boxes))
         propagated = replace(regions, stamp=stamp, boxes=boxes * sides, masks=masks)
         unmeasured: dict = {"points": None, "cloud": None, "viewpoint": None, "whole_frame": b""}

@@ -81,7 +81,7 @@ class KeyframePropagator:
     def add_frame(self, pixels: Array, stamp: int) -> None:
         """Takes the newest RGB frame, stamped in nanoseconds, and updates the warps."""
         self._small = small = shrink(pixels, *flow.SIZE)
-        self._cells = cells = cv2.resize(small, C.cells, interpolation=cv2.INTER_AREA)
+        self._cells = cells = shrink(small, *C.cells)
         elapsed = stamp - self._stamp
         is_consecutive = 0 < elapsed <= C.max_propagation_gap and pixels.shape[:2] == self._size
         self._stamp, self._size = stamp, pixels.shape[:2]

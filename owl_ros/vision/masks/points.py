@@ -82,6 +82,6 @@ def _position(points: Array, cell: Array) -> Array:
     """
     depths, trimmed = np.sort(points[:, 2]), int(_OUTLIERS * len(points))
     z, thickness = depths[len(depths) // 2], depths[-1 - trimmed] - depths[trimmed]
-    rays = points.T[:2] / points[:, 2]
+    rays = np.divide(points.T[:2], points[:, 2], order="C")  # Rows are quick to reduce.
     low, high = rays.min(axis=1), rays.max(axis=1)
     return np.array([*((low + high) / 2 * z), z, *((high - low + cell) * z), thickness])

@@ -71,6 +71,10 @@ class PictureNamer:
         self._folder, self._files, self._vocabulary = folder, files, vocabulary
         self.threads = 0
 
+    def load(self) -> None:
+        """Loads what `suggest` needs, if that has not been done."""
+        _ = self._session, self._namer
+
     def suggest(self, thumbnails: Iterable[bytes], known: Iterable[str]) -> str:
         """A name for the object in these JPEGs, or "" if there are none.
 

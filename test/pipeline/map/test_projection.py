@@ -5,9 +5,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from owl_ros.pipeline.map.geometry import FrameGeometry, from_millimetres
+from owl_ros.pipeline.map.geometry import FrameGeometry
 from owl_ros.pipeline.offline import Pipeline
 from owl_ros.sources import Frame
+from owl_ros.vision.image.decoding import from_millimetres
 from owl_ros.vision.image.depth import DepthImage
 from support.room import SETTINGS, Prop, View, pan, render
 
