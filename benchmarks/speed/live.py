@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import rclpy
 from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo
 
 from benchmarks.map import scores
 from benchmarks.rooms import bags, layout, patrol_scores
@@ -34,10 +35,22 @@ WITH_DEPTH = {"depth_topic": bags.DEPTH, "map_frame": bags.MAP_FRAME, "masks": T
 
 
 def replay(values: dict) -> tuple[list[LabelArray], dict]:
-    """Runs the agent until its source ends. Returns its labels, and the nodes' CPU and memory."""
-    received, cpu, memory = [], {}, 0
+    """Runs the agent until its source ends. Returns its labels, and figures of the nodes.
+
+    The latency runs from the publication of a frame to that of its labels. Replay sends the next
+    frame's camera info just before each image, which marks that time. There is none without depth.
+    """
+    received, calibrations, cpu, memory = [], [], {}, 0
     node = rclpy.create_node("recorder")
-    node.create_subscription(LabelArray, "/owl/labels", received.append, 100, raw=True)
+
+    def record(message_type: type, topic: str, into: list) -> None:
+        def keep(data: bytes, info: dict) -> None:
+            into.append((data, info["source_timestamp"]))
+
+        node.create_subscription(message_type, topic, keep, 100, raw=True)
+
+    record(LabelArray, "/owl/labels", received)
+    record(CameraInfo, bags.INFO, calibrations)
     with closing(Supervisor(make_plan({"log_level": "warn", **values}))) as supervisor:
         while supervisor.poll() is None:
             if not received:
@@ -50,11 +63,20 @@ def replay(values: dict) -> tuple[list[LabelArray], dict]:
                 }
                 memory = max(memory, memory_bytes([p for n, p in pids.items() if n != "replay"]))
             time.sleep(0.5)
-            for _ in range(RATE):
+            for _ in range(2 * RATE):
                 rclpy.spin_once(node, timeout_sec=0)
     node.destroy_node()
-    labels = [deserialize_message(data, LabelArray) for data in received]
-    return labels, {"cores": cpu, "gigabytes": memory / 1e9}
+    labels = [(deserialize_message(data, LabelArray), at) for data, at in received]
+    figures = {"cores": cpu, "gigabytes": memory / 1e9}
+    sent = {_index(deserialize_message(data, CameraInfo)) - 1: at for data, at in calibrations}
+    if delays := [at - sent[_index(m)] for m, at in labels if _index(m) in sent]:
+        figures["latency_ms"], figures["latency_p95_ms"] = np.percentile(delays, [50, 95]) / 1e6
+    return [message for message, _ in labels], figures
+
+
+def _index(message: LabelArray | CameraInfo) -> int:
+    """Returns the number of the frame whose stamp a message has."""
+    return round((from_time(message.header.stamp) / 1e9 - bags.START) * RATE)
 
 
 def score(truth: dict, lines: list[dict]) -> dict[str, float]:
@@ -83,8 +105,7 @@ def run(bag: Path, truth: dict, values: dict) -> dict:
             figures["f1"] = scores.inventory(truth, objects)["f1"]
     lines = [{"labels": []} for _ in truth["frames"]]
     for message in messages:
-        index = round((from_time(message.header.stamp) / 1e9 - bags.START) * RATE)
-        lines[index]["labels"] = [
+        lines[_index(message)]["labels"] = [
             {"box": [a.box.x, a.box.y, a.box.width, a.box.height], "class_id": a.class_id}
             for a in message.labels
         ]
