@@ -43,8 +43,8 @@
     # ---- Extractor ----
     # Where the network runs. auto picks the fastest that works. Others never fall back.
     device: "auto"  # auto, tensorrt, cuda, cpu
-    # Objects mode: the size of the detector's input. A larger one is slower.
-    quality: "balanced"  # fast, balanced, best
+    # Objects mode: the size of the detector's input. A larger one is slower. auto is balanced, but a CPU takes fast while the camera moves quickly, and best for unrelated pictures.
+    quality: "auto"  # auto, fast, balanced, best
     # Inference precision. auto: fp16 on a GPU, and in objects mode int8 on a CPU. Falls back to fp32 if embeddings differ.
     precision: "auto"  # auto, fp16, fp32
     # Cameras per pass of the network. 0: up to 8 on a GPU, and 1 on a CPU.

@@ -190,7 +190,7 @@ class ExtractorSettings(
     quality: Literal["auto", "fast", "balanced", "best"] = setting(
         "auto",
         "Objects mode: the size of the detector's input. A larger one is slower. auto is balanced, "
-        "but a CPU takes fast while the camera moves quickly, and best for a photo.",
+        "but a CPU takes fast while the camera moves quickly, and best for unrelated pictures.",
     )
     precision: Literal["auto", "fp16", "fp32"] = setting(
         "auto",

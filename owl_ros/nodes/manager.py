@@ -1,6 +1,6 @@
 """The manager node: evidence in; models, classes and objects out. It serves the operator too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 
 from owl_ros.errors import DataError, DiskError, OwlError
 from owl_ros.learning.memory.objects import ObjectEvent
-from owl_ros.learning.memory.records import Event
+from owl_ros.learning.memory.records import ClassRecord, Event
 from owl_ros.msg import ClassEvent, ClassList, InternalEvidence, InternalParcel
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.background_namer import BackgroundNamer
@@ -50,8 +50,13 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._profile = profile_for(effective)
         default = locations.state_file(namespace, self._profile.fingerprint)
         self._state_path = Path(effective.state or default).expanduser()
-        session = LearningSession(self._profile, self.settings, self._state_path, namespace, True)
+        self._namer: BackgroundNamer | None = None  # Only while the node is active
+        name_class = None if self.settings.lock_step else self._name_class
+        arguments = self._profile, self.settings, self._state_path, namespace
+        session = LearningSession(*arguments, survives_disk_errors=True, name_class=name_class)
         self._session = self.resources.enter_context(closing(session))
+        if session.namer:
+            session.namer.threads = 1  # It then runs on its caller's thread, with that priority.
         if session.memory.paused:
             self.set_parameters([Parameter("learning", value=False)])
             self.get_logger().warning(_PAUSED)
@@ -72,12 +77,11 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._evidence = EvidenceReceiver(self, self._profile)
         # It has room for a parcel of each sender, and for "refresh", "model" and "map".
         self._worker = self.worker(MAX_SENDERS + 3, HEAVY)
-        self._namer, session = None, self._session
-        if session.namer:
-            thread = self.worker(1, BACKGROUND)
-            self._namer = BackgroundNamer(session, session.namer, self._worker, thread)
-            if not self.settings.lock_step:  # In lock step, every event has its suggestion.
-                session.name_class = self._namer.name_class
+        if namer := self._session.namer:
+            publish = partial(self._survive_disk_error, self._publish_refinement)
+            threads = self._worker, self.worker(1, BACKGROUND)
+            self._namer = BackgroundNamer(self._session, namer, *threads, publish)
+            self.resources.callback(setattr, self, "_namer", None)
         self._view_requester = ViewRequester(self, self._profile)
         self._admin = SessionAdmin(self._session, self._profile, self._view_requester.views)
         Services(self, self._session, self._admin, self._map, self._submit_request)
@@ -130,6 +134,10 @@ class ManagerNode(AgentNode[ManagerSettings]):
     def _fault(self) -> str:
         """Why learning has stopped, while the state file cannot be written. Otherwise ""."""
         return self._session.fault and f"learning has stopped: {self._session.fault}"
+
+    def _name_class(self, record: ClassRecord, known: Sequence[str]) -> str:
+        namer = self._namer
+        return namer.name_class(record, known) if namer else ""
 
     def _on_parcel(self, parcel: InternalParcel) -> None:
         """Checks a parcel of evidence on the executor's thread, and queues it for the worker."""
@@ -253,8 +261,8 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
     def _refresh_map(self) -> None:
         self._map.publish_list()
-        if self._namer:
-            self._namer.poll()
+        if namer := self._namer:
+            namer.poll()
 
     def _refresh(self) -> None:
         """Retries a failed disk, and publishes changes that made no event. On the worker."""

@@ -20,7 +20,7 @@ from owl_ros.learning.model import Snapshot
 from owl_ros.mapping.observations import Observations
 from owl_ros.pipeline.map.mapper import Mapper
 from owl_ros.pipeline.profiles import check_settings
-from owl_ros.pipeline.suggestions import picture_namer_of, suggester
+from owl_ros.pipeline.suggestions import NameClass, picture_namer_of, suggester
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import coco_export
 from owl_ros.storage.profile import Profile
@@ -45,12 +45,12 @@ class LearningSession:
         state: The state file's path. With None, nothing is saved.
         namespace: The agent's ROS namespace, for the state file's header.
         survives_disk_errors: If the disk fails at the start, set `fault` instead of raising.
+        name_class: Is asked in the place of `namer`, for a caller that runs that elsewhere.
 
     Attributes:
         memory: Everything that has been learned. It is another object after a failed save.
         mapper: Keeps the memory's object maps.
         namer: The profile's network for naming pictures, if it has one.
-        name_class: Runs that on a class, given the known names. The caller may replace it.
         settings: The caller may replace them, for the next evidence.
         fault: Why the state file cannot be written, or "" if it can.
     """
@@ -62,14 +62,14 @@ class LearningSession:
         state: Path | None,
         namespace: str = "",
         survives_disk_errors: bool = False,
+        name_class: NameClass | None = None,
     ) -> None:
         self._learner, self._profile = profile.learner(settings.learner), profile
         self.check(settings)
         # The known classes that were asked for. Without any, they are the memory's or profile's.
         self._known_names = settings.classes and profile.known.initial(settings.classes)
         self.namer = picture_namer_of(profile, settings.vocabulary)
-        self.name_class: Callable[[ClassRecord, Sequence[str]], str] = self._run_namer
-        self._suggest = suggester(profile, settings.vocabulary, lambda *a: self.name_class(*a))
+        self._suggest = suggester(profile, settings.vocabulary, name_class or self._run_namer)
         self.settings, self._path, self._namespace = settings, state, namespace
         self.fault = ""
         self._file: StateFile | None = None
@@ -143,7 +143,8 @@ class LearningSession:
 
     def set_suggested_name(self, class_id: int, name: str) -> None:
         """Takes a name that `name_class` has left for later. It refines the snapshot."""
-        self._manager.set_suggested_name(class_id, name)
+        if name and name_key(name) not in map(name_key, self.snapshot.known_names):
+            self._manager.set_suggested_name(class_id, name)
 
     def _run_namer(self, record: ClassRecord, known: Sequence[str]) -> str:
         assert self.namer

@@ -10,6 +10,9 @@ from owl_ros.storage.profile import Profile
 from owl_ros.vision.text.naming import Namer, PictureNamer
 from owl_ros.vision.text.words import THINGS, name_key, read_vocabulary
 
+# Gives a class's suggested name, which is none of the known names that it is given, or ""
+NameClass = Callable[[ClassRecord, Sequence[str]], str]
+
 
 def picture_namer_of(profile: Profile, vocabulary: str) -> PictureNamer | None:
     """The profile's namer, if it has one. `vocabulary` is the setting of that name."""
@@ -18,14 +21,12 @@ def picture_namer_of(profile: Profile, vocabulary: str) -> PictureNamer | None:
     return PictureNamer(profile.folder, files, read_vocabulary(vocabulary))
 
 
-def suggester(
-    profile: Profile, vocabulary: str, name_class: Callable[[ClassRecord, Sequence[str]], str]
-) -> Suggest | None:
+def suggester(profile: Profile, vocabulary: str, name_class: NameClass) -> Suggest | None:
     """The function that suggests names, or None if the profile has no network for it.
 
-    A profile with a namer names a class by its thumbnails, through `name_class`, which is also
-    given the known names. Otherwise, if classes are learned from the detector's own embeddings,
-    their mean is compared with the words' embeddings. `vocabulary` is the setting of that name.
+    A profile with a namer names a class by its thumbnails, through `name_class`. Otherwise, if
+    classes are learned from the detector's own embeddings, their mean is compared with the words'
+    embeddings. `vocabulary` is the setting of that name.
     """
     if not (detector := profile.detector):
         return None

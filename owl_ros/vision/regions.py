@@ -66,7 +66,7 @@ class Regions:
 
     Attributes:
         stamp: The frame's, in nanoseconds.
-        computed_at: The stamp of the key frame that the network ran on.
+        computed_at: The stamp of the last key frame that the network ran on.
         image_size: The frame's width and height, in pixels.
         queries: Those that were in force when the regions were computed.
         boxes: (n, 4) x, y, width and height, in pixels.

@@ -3,8 +3,10 @@
 from contextlib import closing
 from importlib.resources import files
 from threading import Event
+from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from owl_ros.learning.memory.records import Sighting
 from owl_ros.nodes.background_namer import BackgroundNamer
@@ -15,23 +17,53 @@ from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.image.pictures import thumbnail
 from support.ros import eventually
 
+CAT = thumbnail(read_picture(files("owl_ros.demo") / "photos/cat.jpg"))
 
-def test_classes_are_not_held_up_by_a_busy_namer_and_get_their_names_later(built_in_objects):
-    session = LearningSession(built_in_objects, ManagerSettings(classes=["chair"]), None)
-    picture = thumbnail(read_picture(files("owl_ros.demo") / "photos/cat.jpg"))
-    worker, thread, release = Worker(lambda job: job(), 1), Worker(lambda job: job(), 1), Event()
-    session.name_class = BackgroundNamer(session, session.namer, worker, thread).name_class
 
-    with closing(worker), closing(thread):
-        thread.submit_urgent(release.wait)
-        try:
-            embeddings = np.eye(2, built_in_objects.width, dtype=np.float32)
-            views = [Sighting(embedding, 0, 1, "", "", picture) for embedding in embeddings]
-            forgotten, kept = (session.ignore_views([view])[0].record for view in views)
-            session.edit(lambda editor: editor.forget(forgotten.class_id))
-            assert not session.snapshot.suggested_names
-        finally:
-            release.set()
+@pytest.fixture
+def rig(built_in_objects):
+    """A session, its background namer, and that one's thread. `named` counts the late names."""
+    rig = SimpleNamespace(namer=None, named=[], thread=Worker(lambda job: job(), 1))
 
-        assert eventually(lambda: session.snapshot.suggested_names) == {kept.class_id: "cat"}
-        assert not session.memory.classes[forgotten.class_id].suggested_name
+    def name_class(record, known):
+        return rig.namer.name_class(record, known) if rig.namer else ""
+
+    def start():
+        threads = worker, rig.thread
+        rig.namer = BackgroundNamer(session, session.namer, *threads, lambda: rig.named.append(1))
+
+    def add_class(picture):
+        embedding = np.eye(built_in_objects.width, dtype=np.float32)[len(session.memory.classes)]
+        return session.ignore_views([Sighting(embedding, 0, 1, "", "", picture)])[0].record.class_id
+
+    settings = ManagerSettings(classes=["chair"])
+    session = LearningSession(built_in_objects, settings, None, name_class=name_class)
+    rig.session, rig.start, rig.add_class = session, start, add_class
+    with closing(Worker(lambda job: job(), 1)) as worker, closing(rig.thread):
+        rig.worker = worker
+        yield rig
+
+
+def test_classes_are_not_held_up_by_a_busy_namer_and_get_their_names_later(rig):
+    rig.start()
+    rig.thread.submit_urgent((release := Event()).wait)
+    try:
+        forgotten, _, kept = map(rig.add_class, [CAT, b"\xff\xd8 damaged", CAT])
+        rig.session.edit(lambda editor: editor.forget(forgotten))
+        assert not rig.session.snapshot.suggested_names
+    finally:
+        release.set()
+
+    eventually(lambda: len(rig.named) == 3)
+    assert rig.session.snapshot.suggested_names == {kept: "cat"}
+    assert not rig.session.memory.classes[forgotten].suggested_name
+
+
+def test_a_class_that_was_saved_without_a_suggestion_gets_one(rig):
+    _, pictured = map(rig.add_class, [b"", CAT])
+
+    rig.start()
+    rig.worker.submit(rig.namer.poll)
+
+    eventually(lambda: rig.named)
+    assert rig.session.snapshot.suggested_names == {pictured: "cat"}

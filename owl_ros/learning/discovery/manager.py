@@ -131,9 +131,8 @@ class NoveltyManager:
         return events
 
     def set_suggested_name(self, class_id: int, name: str) -> None:
-        """Gives a class this suggestion, unless it has ended or a known class has that name."""
-        record = self.memory.classes.get(class_id)
-        if record and record.status is Status.ACTIVE and name not in ("", *self._known_names):
+        """Gives a class this suggestion, unless it has ended."""
+        if (record := self.memory.classes.get(class_id)) and record.status is Status.ACTIVE:
             self.memory.update(class_id, suggested_name=name)
             self.model = self._next_model()
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from owl_ros.arrays import Array
-from owl_ros.vision.image.boxes import area, clip, inside, iou
+from owl_ros.vision.image.boxes import area, clip, inside, iou, margin
+from owl_ros.vision.keyframes import flow
 from owl_ros.vision.keyframes.keyframe import Keyframe
 from owl_ros.vision.regions import Regions
 
@@ -45,19 +46,24 @@ class EarlierKeyframes:
 
     def __init__(self) -> None:
         self.keys: list[Keyframe] = []
+        self._cut_off: Array = np.zeros(0)  # The tracks at the newest key frame's edge
 
-    def update(self, newest: Keyframe) -> None:
-        """Takes the key frame whose result has just come, and drops the boxes that it has shown.
+    def update(self, previous: Keyframe | None, newest: Keyframe) -> None:
+        """Takes the key frames of the last two results, and drops the boxes that `newest` shows.
 
         Frames with a pose in a map keep nothing, since the map projects its objects.
         """
-        assert newest.regions is not None
-        self.keys, has_masks = [], newest.regions.masks is not None
-        for key, warp in newest.earlier.items():
+        regions = newest.regions
+        assert regions is not None
+        sides = np.array(regions.image_size * 2, np.float32)
+        self._cut_off = regions.track_ids[margin(regions.boxes / sides) < flow.C.edge]
+        keys = [key for key in (previous, *self.keys) if key and key.warp and key in newest.earlier]
+        self.keys, has_masks = [], regions.masks is not None
+        for key in keys:
             old = key.regions
             if not old or old.viewpoint or (old.masks is not None) != has_masks:
                 continue
-            moved = warp.move(old.boxes / np.array(old.image_size * 2, np.float32))
+            moved = newest.earlier[key].move(old.boxes / sides)
             is_hidden = area(clip(moved, 1, 1)) < C.in_view * area(moved)
             key.regions = old.select(is_hidden & (old.objectness >= C.min_objectness))
             if key.regions:
@@ -78,6 +84,7 @@ class EarlierKeyframes:
             is_same |= iou(more.boxes, regions.boxes) > C.same_iou
             replaces = area(more.boxes)[:, None] > C.larger * area(regions.boxes)
             replaces &= C.contained < inside(regions.boxes, more.boxes).T
+            replaces &= np.isin(regions.track_ids, self._cut_off)
             added = ~(is_same & ~replaces).any(axis=1)
             regions = regions.select(~is_same[added].any(axis=0)).joined(more.select(added))
         return regions

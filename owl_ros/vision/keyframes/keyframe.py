@@ -25,7 +25,7 @@ class Keyframe:
         warp: The motion from this frame to the newest. It is None after a cut or a reset.
         unchanged_until: The stamp of the last frame that did not differ from this one.
         regions: The network's result, once it has arrived.
-        earlier: Until then, the motion to this frame from the key frames before it, newest first.
+        earlier: Until then, the motion to this frame from each key frame before it.
     """
 
     stamp: int

@@ -139,8 +139,9 @@ class KeyframePropagator:
         return self._started
 
     def set_result(self, key: Keyframe, regions: Regions) -> None:
-        key.regions, self._finished = regions, key
-        self._earlier.update(key)
+        key.regions = regions
+        self._earlier.update(self._finished, key)
+        self._finished = key
 
     def staleness(self) -> float:
         """The seconds for which the scene has differed from that of the newest result."""

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from owl_ros.arrays import Array, unit
+from owl_ros.errors import ImageError
 from owl_ros.vision.image.decoding import decode_compressed
 from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.runtime.reference import Reference
@@ -76,12 +77,15 @@ class PictureNamer:
         _ = self._session, self._namer
 
     def suggest(self, thumbnails: Iterable[bytes], known: Iterable[str]) -> str:
-        """A name for the object in these JPEGs, or "" if there are none.
+        """A name for the object in these JPEGs, or "" if there are none or they are damaged.
 
         It uses the longest JPEGs, since those are the largest and sharpest views.
         """
         best = sorted(filter(None, thumbnails), key=len)[-_BEST_VIEWS:]
-        return self._namer.suggest(self.embed(best)[None], known)[0] if best else ""
+        try:
+            return self._namer.suggest(self.embed(best)[None], known)[0] if best else ""
+        except ImageError:  # An imported picture has never been decoded.
+            return ""
 
     def embed(self, thumbnails: Sequence[bytes]) -> Array:
         """The (d,) unit embedding of the object in one or more JPEGs."""
