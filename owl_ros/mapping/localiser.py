@@ -48,7 +48,8 @@ class LocaliserMonitor:
         """Takes a key frame and its association with these landmarks.
 
         There has been a jump if several key frames and several objects suggest the same offset, and
-        no older object has been found at its place since.
+        no older object has been found at its place since. A large one does not count, since a view
+        of a part of it fits either way.
         """
         self.frame += 1
         self._note_step(seen)
@@ -60,7 +61,8 @@ class LocaliserMonitor:
         while self._suspicions and not 0 <= seen.stamp - self._suspicions[0][0] < C.revisit * 1e9:
             self._suspicions.popleft()
         if not result.suspects:
-            placed_at = landmarks["placed_at"][result.columns]
+            found = landmarks[result.columns]
+            placed_at = found["placed_at"][(found["extent"] < C.large).all(axis=1)]
             if self._suspicions and (placed_at < self._suspicions[0][0]).any():
                 self._suspicions.clear()
             return None
