@@ -48,6 +48,7 @@ def robot(shared_robot):
     """It has learned the gear and the key, and has no name for either."""
     shared_robot.scene = shared_robot.room_with(*PROPS)
     eventually(lambda: len(shared_robot.learned()) == 2)
+    shared_robot.admin.enable_learning(False)  # Else a rejected cup gets a class for good.
     yield shared_robot
     while shared_robot.admin.overview().undo:
         shared_robot.admin.undo()
