@@ -1,15 +1,21 @@
 # Every target sets up what it needs, in .venv. It needs Python 3.10 or later and a C++ compiler.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 pytest --numprocesses 3 --dist loadfile
 # What the install builds or copies. The Python modules run from the sources.
 BUILT := pyproject.toml setup.py CMakeLists.txt package.xml \
 	$(shell find cmake -type f) \
 	$(wildcard requirements*.txt msg/* srv/* launch/*.py config/* scripts/* examples/*.py)
 
+# Copies the sources into a folder, without what an install has generated in them.
+COPY := tar -c --exclude __pycache__ --exclude '*.so' --exclude owl_ros/msg --exclude owl_ros/srv \
+	*.txt *.toml *.py *.md *.xml LICENSE benchmarks cmake config docs examples launch msg owl_ros \
+	scripts srv support test | tar -x -C
+
 # A sourced /opt/ros would mix its libraries with the ROS that pip installs here.
 unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: install demo test lint reference colcon
+.PHONY: install demo test lint reference colcon kilted jetson
 
 install: .venv/.installed
 
@@ -20,7 +26,7 @@ demo: install
 
 # The nodes' tests mostly wait for DDS. The console's need Chromium, and skip without it.
 test: .venv/.developer
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
+	. $(BIN)/activate && $(PYTEST)
 
 lint: .venv/.developer
 	$(BIN)/ruff check .
@@ -28,19 +34,34 @@ lint: .venv/.developer
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# config/agent.yaml and docs/parameters.md, from owl_ros/settings.py
+# config/agent.yaml, config/arguments.json and docs/parameters.md, from owl_ros/settings.py
 reference: install
 	$(BIN)/python docs/reference.py
 
 # A robot's build, against the ROS from pip. CMake refuses sources with a .venv inside: hence the copy.
 colcon: .venv/.developer
 	rm -rf build/workspace && mkdir -p build/workspace/src/owl_ros
-	tar -c --exclude __pycache__ CMakeLists.txt package.xml \
-		cmake config examples launch msg owl_ros scripts srv | tar -x -C build/workspace/src/owl_ros
+	$(COPY) build/workspace/src/owl_ros
 	. $(BIN)/activate && cd build/workspace \
 		&& export AMENT_PREFIX_PATH=$$VIRTUAL_ENV CMAKE_PREFIX_PATH=$$VIRTUAL_ENV \
 		&& colcon build --event-handlers console_cohesion+ --cmake-args -DBUILD_TESTING=OFF \
 		&& bash -ec '. install/local_setup.bash; install/owl_ros/bin/owl doctor'
+
+# The nodes' tests on Kilted's wheels, which have Fast DDS 3
+kilted: .venv/.developer
+	rm -rf build/kilted && mkdir -p build/kilted/src && $(COPY) build/kilted/src
+	$(BIN)/uv venv --quiet --seed --python $(PYTHON) build/kilted/venv
+	. build/kilted/venv/bin/activate && cd build/kilted/src \
+		&& pip install --quiet --group kilted --requirement requirements.txt \
+		&& pip install --quiet --no-build-isolation --no-deps --editable . \
+		&& $(PYTEST) test/nodes --deselect test/nodes/test_human_loop.py
+
+# What a Jetson would install: wheels alone, NumPy 1, and no CUDA beside JetPack's own
+jetson: .venv/.developer
+	mkdir -p build && $(BIN)/uv pip compile --quiet --no-annotate --only-binary :all: \
+		--python-version 3.10 --python-platform aarch64-manylinux_2_35 \
+		requirements.txt requirements-train.txt > build/jetson.txt
+	grep '^numpy==1\.' build/jetson.txt && ! grep -E '^(nvidia|cuda)-' build/jetson.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

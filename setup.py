@@ -76,6 +76,7 @@ class BuildInterfaces(build_ext):
             "BUILD_TESTING": "OFF",
             "CMAKE_BUILD_TYPE": "Release",
             "CMAKE_INSTALL_PREFIX": build / "install",
+            "LINK_VENV": "OFF",
             "PYTHON_INSTALL_DIR": "python",
             "Python3_EXECUTABLE": sys.executable,
         }
@@ -85,6 +86,7 @@ class BuildInterfaces(build_ext):
             "-B",
             build,
             "-GNinja",
+            "--no-warn-unused-cli",
             *(f"-D{k}={v}" for k, v in options.items()),
         ]
         environment = {

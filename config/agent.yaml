@@ -13,7 +13,9 @@
     profile: ""
     # One or more image topics, raw or compressed. With source, the bag's topics to replay.
     image_topic: ["/camera/image_raw"]
-    # Each camera's depth topic, aligned to its image. Without it, labels have no position.
+    # Take a 16UC1 image for a picture, as from a thermal camera, and not for depth.
+    allow_16uc1: false
+    # Each camera's depth topic, raw or compressed, and aligned to its image. Without it, labels have no position.
     depth_topic: []
     # Each camera's CameraInfo topic. Default: camera_info next to the image topic.
     camera_info_topic: []
@@ -69,6 +71,12 @@
     min_objectness: 0.0  # 0.0 to 1.0
     # Maximum seconds between the stamps of a colour image and its depth image.
     depth_tolerance: 0.05  # 0.0 to 10.0
+    # Take the depth as aligned to the image, although its frame_id is another.
+    depth_aligned: false
+    # Metres per unit of the depth image. 0: millimetres in 16UC1, and metres in 32FC1.
+    depth_scale: 0.0  # 0.0 to 1.0
+    # Whether the images are rectified, so that CameraInfo's P applies, and not K and D. auto: if the topic's name says so, as image_rect does.
+    image_rectified: "auto"  # auto, true, false
     # Objects mode: publish instance masks, and with depth each object's points.
     masks: false
     # Where masks come from. auto: depth if there is a depth_topic, else the network, which is more exact and much slower.

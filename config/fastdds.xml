@@ -4,6 +4,8 @@
   it too, since it is the sender's buffer that overflows:
 
     export FASTRTPS_DEFAULT_PROFILES_FILE=$(ros2 pkg prefix owl_ros)/share/owl_ros/config/fastdds.xml
+
+  From Kilted on, the variable is FASTDDS_DEFAULT_PROFILES_FILE.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

@@ -1,7 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
   Fast DDS for a network that loses packets. With role:=robot and role:=manager, the nodes that
-  talk to other hosts load it by themselves.
+  talk to other hosts load it by themselves. The build makes fastdds3_fleet.xml from it, for
+  Fast DDS 3, which spells one tag differently.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
@@ -45,5 +46,11 @@
     <times>
       <heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod>
     </times>
+    <!-- Again, since SROS 2 replaces the participant's properties. -->
+    <propertiesPolicy>
+      <properties>
+        <property><name>fastdds.max_message_size</name><value>1400</value></property>
+      </properties>
+    </propertiesPolicy>
   </publisher>
 </profiles>

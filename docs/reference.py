@@ -1,4 +1,4 @@
-"""Writes config/agent.yaml and docs/parameters.md from owl_ros/settings.py: `make reference`."""
+"""Writes the files that list the settings, from owl_ros/settings.py: `make reference`."""
 
 import json
 from collections.abc import Iterable
@@ -75,6 +75,13 @@ def params_file() -> str:
     return "\n".join(lines) + "\n"
 
 
+def arguments() -> str:
+    """The text of config/arguments.json, which the launch file declares its arguments from."""
+    pairs = {n: [s.default_text(n), s.model_fields[n].description] for n, s in ARGUMENTS.items()}
+    entries = (f"{json.dumps(name)}: {json.dumps(pair)}" for name, pair in pairs.items())
+    return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
 def page() -> str:
     """The text of docs/parameters.md."""
     sections = {"Launch only": list(LaunchSettings.model_fields), **_groups()}
@@ -97,7 +104,11 @@ def _table(names: Iterable[str]) -> str:
     return "".join(rows)
 
 
-FILES = {ROOT / "config/agent.yaml": params_file, ROOT / "docs/parameters.md": page}
+FILES = {
+    ROOT / "config/agent.yaml": params_file,
+    ROOT / "config/arguments.json": arguments,
+    ROOT / "docs/parameters.md": page,
+}
 
 if __name__ == "__main__":
     for path, text in FILES.items():

@@ -5,6 +5,7 @@ here. Each node has one class. A setting that several nodes have is declared in 
 they share, so that its name means the same in all of them.
 """
 
+import re
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -12,6 +13,8 @@ from owl_ros.errors import SettingError
 from owl_ros.settings_base import AutoSwitch, MinScore, Names, Namespace, Settings, Topics, setting
 
 REPLAY_TOPIC = ("replay/image",)  # The default image_topic when a source is replayed
+
+_TRANSPORT = re.compile("/(compressed|zstd)$")  # Ends an image topic that is not raw
 
 # Settings that are refused where they would have no effect. They need, in this order: a profile
 # that finds classes by name, objects mode, and one of the paper's learners.
@@ -89,8 +92,13 @@ class _Cameras(Settings):
 class DepthSettings(_Cameras):
     """The image topics, with the depth and calibration topics that go with them."""
 
+    allow_16uc1: bool = setting(
+        False, "Take a 16UC1 image for a picture, as from a thermal camera, and not for depth."
+    )
     depth_topic: Topics = setting(
-        (), "Each camera's depth topic, aligned to its image. Without it, labels have no position."
+        (),
+        "Each camera's depth topic, raw or compressed, and aligned to its image. "
+        "Without it, labels have no position.",
     )
     camera_info_topic: Topics = setting(
         (), "Each camera's CameraInfo topic. Default: camera_info next to the image topic."
@@ -106,7 +114,7 @@ class DepthSettings(_Cameras):
                     f"{name} names {count} topics for {len(self.image_topic)} in image_topic. "
                     "Give one for each, in the same order."
                 )
-        images = (PurePosixPath(topic.removesuffix("/compressed")) for topic in self.image_topic)
+        images = (PurePosixPath(_TRANSPORT.sub("", topic)) for topic in self.image_topic)
         infos = self.camera_info_topic or [str(i.with_name("camera_info")) for i in images]
         return list(zip(self.depth_topic, infos, strict=False))
 
@@ -241,6 +249,20 @@ class ExtractorSettings(
         0.05, "Maximum seconds between the stamps of a colour image and its depth image.",
         live=True, ge=0.0, le=10.0,
     )  # fmt: skip
+    depth_aligned: bool = setting(
+        False, "Take the depth as aligned to the image, although its frame_id is another.",
+        live=True,
+    )  # fmt: skip
+    depth_scale: float = setting(
+        0.0, "Metres per unit of the depth image. 0: millimetres in 16UC1, and metres in 32FC1.",
+        live=True, ge=0.0, le=1.0,
+    )  # fmt: skip
+    image_rectified: AutoSwitch = setting(
+        "auto",
+        "Whether the images are rectified, so that CameraInfo's P applies, and not K and D. "
+        "auto: if the topic's name says so, as image_rect does.",
+        live=True,
+    )
     masks: bool = setting(
         False, "Objects mode: publish instance masks, and with depth each object's points."
     )

@@ -153,3 +153,27 @@ def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
             close = difflib.get_close_matches(name, declared, n=1)
             hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(declared)}."
             raise SettingError(f"there is no setting called {name!r}. {hint}")
+
+
+def own_parameters(values: Mapping[Any, Any]) -> dict[str, Any]:
+    """The settings among parameters that other nodes may share. A misspelt one is refused.
+
+    A name counts as misspelt if one slip turns it into a setting's, or two into a long one's. Short
+    names such as `model` and `mode` are too often different words, unless two letters are swapped.
+    """
+    for name in (str(name) for name in values if name not in Settings.declared):
+        key = name.lower().replace("-", "_")
+        for ours in Settings.declared:
+            slips = 2 if len(ours) >= 12 else 1 if len(ours) >= 6 or set(key) <= set(ours) else 0
+            if abs(len(key) - len(ours)) <= slips and _is_within(key, ours, slips):
+                raise SettingError(f"there is no setting called {name!r}. Did you mean {ours}?")
+    return {name: value for name, value in values.items() if name in Settings.declared}
+
+
+def _is_within(a: str, b: str, slips: int) -> bool:
+    """Whether so many letters that are added, left out, replaced or swapped turn `a` into `b`."""
+    same = len(os.path.commonprefix([a, b]))  # noqa: RUF071 (these are no paths)
+    if (a := a[same:]) == (b := b[same:]) or not slips:
+        return a == b
+    rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])] + [(a[2:], b[2:])] * (a[:2] == b[1::-1])
+    return any(_is_within(*rest, slips - 1) for rest in rests)

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import cv2
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -35,11 +36,14 @@ def tf_message(*links, store=None, msgtype=TF_TYPE):
     return types[msgtype](transforms)
 
 
-def write_bag(path, kind, frames, stranger=False, k=None, tf=(), tf_type=TF_TYPE):
+def write_bag(
+    path, kind, frames, stranger=False, k=None, tf=(), tf_type=TF_TYPE, compression="", p=None
+):
     """`frames` are (topic, stamp, pixels or millimetres).
 
     `stranger` adds a topic of a type that nobody has, and `k` one /camera_info. `tf` are
-    (topic, link), each recorded at its stamp.
+    (topic, link), each recorded at its stamp. `compression` is a mode of rosbag2's, or a format of
+    ROS 1's. Depth on a topic that ends in /compressedDepth is written as that transport does.
     """
     ros1 = kind == "ros1"
     store = get_typestore(Stores.EMPTY)
@@ -51,9 +55,15 @@ def write_bag(path, kind, frames, stranger=False, k=None, tf=(), tf_type=TF_TYPE
     if ros1:
         path = path.with_suffix(".bag")
         writer = rosbag1.Writer(path)
+        writer.chunk_threshold = 2**16
+        if compression:
+            writer.set_compression(writer.CompressionFormat[compression.upper()])
     else:
         plugin = rosbag2.StoragePlugin.MCAP if kind == "mcap" else rosbag2.StoragePlugin.SQLITE3
         writer = rosbag2.Writer(path, version=8, storage_plugin=plugin)
+        if compression:
+            mode = rosbag2.CompressionMode[compression.upper()]
+            writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
 
     messages = [("/wheel", 1, types["acme_msgs/msg/Wheel"](7))] * stranger
     for topic, stamp, pixels in frames:
@@ -64,8 +74,11 @@ def write_bag(path, kind, frames, stranger=False, k=None, tf=(), tf_type=TF_TYPE
         image = types["sensor_msgs/msg/Image"](
             header, height, width, encoding, 0, rows[0].nbytes, np.ravel(rows).view(np.uint8)
         )
+        if topic.endswith("/compressedDepth"):
+            data = np.r_[np.zeros(12, np.uint8), cv2.imencode(".png", pixels)[1].ravel()]
+            image = types["sensor_msgs/msg/CompressedImage"](header, "16UC1; compressedDepth", data)
         if k is not None and not messages:
-            matrices = np.zeros(0), np.array(k, float), np.zeros(9), np.zeros(12)
+            matrices = np.zeros(0), np.array(k, float), np.zeros(9), np.array(p or [0] * 12, float)
             whole = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
             info = types["sensor_msgs/msg/CameraInfo"](
                 header, height, width, "", *matrices, 0, 0, whole
@@ -84,7 +97,7 @@ def write_bag(path, kind, frames, stranger=False, k=None, tf=(), tf_type=TF_TYPE
                     topic, message.__msgtype__, typestore=store
                 )
             writer.write(connections[topic], time, serialise(message, message.__msgtype__))
-    if kind == "db3":  # As Humble writes it
+    if kind == "db3" and compression != "file":  # As Humble writes it
         with closing(sqlite3.connect(next(path.glob("*.db3")))) as db, db:
             db.execute("DELETE FROM message_definitions")
     return path

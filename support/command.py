@@ -2,10 +2,10 @@
 
 import json
 import subprocess
-import sys
-from pathlib import Path
 
-OWL = str(Path(sys.executable).with_name("owl"))
+from owl_ros.nodes.launch.installed import installed
+
+OWL = installed("bin/owl")
 
 
 def assignments(values):

@@ -55,7 +55,9 @@ class Host:
 
     def start(self, *command, environment=(), **options):
         """DDS may use the subnet here, and only here."""
-        values = {**os.environ, "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", **dict(environment)}
+        values = {**os.environ, "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
+        values.pop("ROS_LOCALHOST_ONLY", None)
+        values.update(environment)
         self._processes.append(
             subprocess.Popen([*self._enter, *map(str, command)], env=values, **options)
         )

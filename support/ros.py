@@ -1,6 +1,7 @@
 """A real agent in processes of its own, and a node that talks to it over DDS."""
 
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -40,6 +41,13 @@ def is_alive(pid):
     with suppress(FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     return False
+
+
+def children_of(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        tasks = Path(f"/proc/{pid}/task").glob("*/children")
+        return [int(child) for task in tasks for child in task.read_text().split()]
+    return []
 
 
 def image(pixels, stamp, frame_id="cam"):
@@ -115,9 +123,9 @@ class RunningAgent:
         return self._log_file.read_text()
 
     def children(self):
-        pid = self.process.pid
-        tasks = Path(f"/proc/{pid}/task").glob("*/children")
-        return [int(child) for task in tasks for child in task.read_text().split()]
+        """The nodes' processes. `ros2 launch` has a supervisor in between."""
+        pids = children_of(self.process.pid)
+        return [node for pid in pids for node in children_of(pid) or [pid]]
 
     def pid(self, node):
         """Of the process that runs it now, or None between a crash and the restart."""
@@ -180,6 +188,7 @@ class RunningAgent:
     def finish(self):
         code = self.process.wait(2 * PATIENCE)
         assert "Traceback" not in self.log, self.log
+        assert not re.search("XMLPARSER|_DEFAULT_PROFILES_FILE", self.log), self.log  # Fast DDS's
         return code
 
     def stop(self, number=signal.SIGINT):

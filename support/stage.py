@@ -186,5 +186,6 @@ def depth(metres, stamp, encoding="16UC1", size=(640, 480), frame_id="cam"):
     return message
 
 
-def calibration(k=(500, 0, 320, 0, 500, 240, 0, 0, 1), size=(640, 480)):
-    return CameraInfo(width=size[0], height=size[1], k=[float(value) for value in k])
+def calibration(k=(500, 0, 320, 0, 500, 240, 0, 0, 1), size=(640, 480), p=(0,) * 12, **fields):
+    k, p = [*map(float, k)], [*map(float, p)]
+    return CameraInfo(width=size[0], height=size[1], k=k, p=p, **fields)

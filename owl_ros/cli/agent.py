@@ -1,11 +1,14 @@
 """`owl run` and `owl demo`: the commands that start the nodes."""
 
+import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from owl_ros.cli.validation import parse_assignments
+from owl_ros.errors import INTERRUPTED
 from owl_ros.settings import ARGUMENTS
 
 ARGUMENT_HELP = "\b\nArguments, with their defaults:\n" + "\n".join(
@@ -18,6 +21,8 @@ def run(
     arguments: Annotated[list[str] | None, Argument(metavar="[NAME:=VALUE]...")] = None,
 ) -> None:
     """Run the agent, as `ros2 launch owl_ros agent.launch.py` does."""
+    # Nothing needs saving yet, and a KeyboardInterrupt inside an import would be a traceback.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     from owl_ros.nodes.launch import supervisor
     from owl_ros.nodes.launch.plan import make_plan
 

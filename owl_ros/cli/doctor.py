@@ -1,39 +1,34 @@
 """`owl doctor`: checks the installation, and times the network."""
 
-import os
-import platform
 import time
 from collections.abc import Iterator
-from importlib import import_module, metadata
-from importlib.util import find_spec
+from itertools import chain
 from statistics import median
+from typing import TYPE_CHECKING
 
 from typer import Exit
 
 from owl_ros.cli.options import Device, ProfileName
-from owl_ros.errors import REFUSED, OwlError, describe
+from owl_ros.errors import REFUSED, OwlError
 from owl_ros.settings import ExtractorSettings
 from owl_ros.terminal import console
 
-Finding = tuple[str, str, str]  # Status (a key of _STYLES), subject and detail
+if TYPE_CHECKING:
+    from owl_ros.cli.checks import Finding
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "red"}
-_NEEDED = ("rclpy", "owl_ros.msg", "numpy", "cv2", "sklearn", "rosbags", "onnxruntime")
-_OPTIONAL = {  # With what follows if each is missing
-    "launch_ros": "use `owl run` in place of `ros2 launch`",
-    "vision_msgs": "its topics are left out",
-    "torch": "profiles can be used here, but not built",
-    "timm": "profiles can be used here, but not built",
-}
 _TRIALS = 15  # Passes of the network that are timed
 
 
 def doctor(profile: ProfileName = "", device: Device = "auto") -> None:
     """Check the installation, and show on which device the network runs and how fast."""
+    from owl_ros.cli import checks
+
     settings = ExtractorSettings.parse({"profile": profile, "device": device})
     failed = False
-    for checks in (_installation(), _inference(settings)):
-        for status, subject, detail in checks:
+    installation = chain(checks.libraries(), checks.system_python(), checks.middleware())
+    for findings in (installation, chain(checks.gpu(), _inference(settings))):
+        for status, subject, detail in findings:
             console().print(f"{status:5}", style=_STYLES[status], end="")
             console().print(f"{subject:12} {detail}")
             failed |= status == "FAIL"
@@ -41,30 +36,7 @@ def doctor(profile: ProfileName = "", device: Device = "auto") -> None:
             raise Exit(REFUSED)
 
 
-def _installation() -> Iterator[Finding]:
-    """Checks the Python packages, and reports how far DDS discovery reaches."""
-    yield "ok", "Python", f"{platform.python_version()} on {platform.machine()}"
-    for name in _NEEDED:
-        try:
-            yield "ok", name, getattr(import_module(name), "__version__", "installed")
-        except ImportError as error:
-            yield "FAIL", name, describe(error)
-    if {"onnxruntime", "onnxruntime-gpu"} <= {d.name for d in metadata.distributions()}:
-        yield "FAIL", "onnxruntime", "it overwrites onnxruntime-gpu. Remove both, and install one"
-    for name, consequence in _OPTIONAL.items():
-        if find_spec(name):
-            yield "ok", name, "installed"
-        else:
-            yield "note", name, f"missing: {consequence}"
-    local = (
-        os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-        or os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-    )
-    scope = "this machine only" if local else "the whole subnet"
-    yield "ok", "DDS", f"domain {os.environ.get('ROS_DOMAIN_ID') or 0}, discovering {scope}"
-
-
-def _inference(settings: ExtractorSettings) -> Iterator[Finding]:
+def _inference(settings: ExtractorSettings) -> Iterator["Finding"]:
     """Loads the profile's network, reports any fallback, and times it on a random frame."""
     import numpy as np
 

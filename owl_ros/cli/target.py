@@ -49,6 +49,31 @@ def state_file(state: Path | None, namespace: str) -> Path:
     return _certain_file(state, namespace) or _default_file(namespace)
 
 
+def file_in_use(state: Path | None, namespace: str) -> Path:
+    """The given state file, or else that of the running agent, or else the default one."""
+    if path := _certain_file(state, namespace):
+        return path
+    with connect(namespace) as remote:
+        if not remote.has_manager():
+            return _default_file(namespace)
+        path = Path(remote.overview().state)
+    if not (path.is_file() and is_in_use(path)):
+        raise StateError(f"the agent keeps {path} on another machine. Run this there.")
+    return path
+
+
+def file_to_restore(backup: Path, state: Path | None, namespace: str) -> Path:
+    """The given state file, or else the namespace's default one for the backup's network."""
+    if state:
+        return state_file(state, namespace)
+    LaunchSettings.parse({"namespace": namespace})
+    path = locations.state_file(namespace, read_header(backup).space.fingerprint)
+    with connect(namespace) as remote:
+        if remote.has_manager():
+            raise StateError(f"an agent runs in the namespace {namespace}. Stop it first.")
+    return path
+
+
 def file_to_migrate(state: Path | None, namespace: str) -> Path:
     """The given state file, or else the namespace's. Of several, that of objects-v1 is taken."""
     LaunchSettings.parse({"namespace": namespace})

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from owl_ros.arrays import Array, usable
+from owl_ros.documents import read_arrays
 from owl_ros.errors import DataError, describe
 from owl_ros.learning.known.examples import MAX_EXAMPLES, Examples, Labelled, as_embeddings
 from owl_ros.sources.dataset import SPLITS
@@ -69,9 +69,8 @@ def read_splits(file: Path, warn: Warn) -> Splits:
 def _read(file: Path) -> tuple[Labelled, Array, Array]:
     """Validates the file, and returns its rows, each row's split, and each row's path."""
     try:
-        with file.open("rb") as stream:
-            arrays = dict(np.lib.npyio.NpzFile(stream))
-    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        arrays = read_arrays(file)
+    except (OSError, ValueError) as error:
         raise DataError(
             f"{file} cannot be read as an .npz of numbers and texts: {describe(error)}"
         ) from None

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 
 from owl_ros.arrays import Array, Arrays, unit, usable
+from owl_ros.documents import read_arrays
 from owl_ros.errors import DataError, describe
 from owl_ros.learning.learners import Learner
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, UNKNOWN_NAME, Verdicts
@@ -75,7 +76,7 @@ class Snapshot:
     def from_bytes(cls, data: bytes) -> "Snapshot":
         """The inverse of `to_bytes`. It unpickles nothing, and raises DataError for bad data."""
         try:
-            learned = dict(np.load(io.BytesIO(data), allow_pickle=False))
+            learned = dict(read_arrays(io.BytesIO(data)))
             header = learned.pop("header").item()
             learner, names, uuid, version, suggested, ignored = _HEADER.validate_json(header)
             return cls(learner, dict(names), learned, uuid, version, dict(suggested), ignored)

@@ -8,23 +8,26 @@ import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, ClassVar, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from owl_ros.errors import CRASHED, REFUSED, OwlError, SettingError
 from owl_ros.msg import InternalStatus
 from owl_ros.nodes import topics
+from owl_ros.nodes.twins import claim_name
 from owl_ros.nodes.worker import Job, Worker
 from owl_ros.settings import NODES, NodeSettings
+from owl_ros.settings_base import own_parameters
 
 S = TypeVar("S", bound=NodeSettings)
 
-_RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service")
+_LONG_JOB = 10.0  # Seconds of one job after which the supervisor looks whether the node hangs
 _WARNING_INTERVAL = 10.0  # Seconds before a warning is repeated
 
 
@@ -65,6 +68,8 @@ class AgentNode(LifecycleNode, Generic[S]):
 
     def __init__(self) -> None:
         super().__init__(self.name)
+        self._claim = claim_name(self.get_namespace(), self.get_name())
+        self._workers: list[Worker] = []  # Those whose jobs should end
         self.exit_code: int | None = None
         self._scopes: list[ExitStack] = []  # One while configured, and a second while active
         self._warned_at: dict[str, float] = {}
@@ -99,7 +104,22 @@ class AgentNode(LifecycleNode, Generic[S]):
     def is_active(self) -> bool:
         return len(self._scopes) == 2
 
+    @property
+    def is_responsive(self) -> bool:
+        """Whether every worker gets through its jobs."""
+        return all(worker.busy_seconds < _LONG_JOB for worker in self._workers)
+
+    def destroy_node(self) -> None:
+        super().destroy_node()
+        self._claim.close()
+
     # Resources
+
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        return super().create_publisher(*arguments, **_no_events("Publisher") | options)
+
+    def create_subscription(self, *arguments: Any, **options: Any) -> Any:
+        return super().create_subscription(*arguments, **_no_events("Subscription") | options)
 
     @property
     def resources(self) -> ExitStack:
@@ -124,9 +144,7 @@ class AgentNode(LifecycleNode, Generic[S]):
         self.resources.callback(self.destroy_subscription, subscription)
 
     def serve(self, service_type: type, name: str, callback: Callable) -> None:
-        """Offers a service. A coroutine callback blocks neither the node nor other requests."""
-        group = ReentrantCallbackGroup()
-        service = self.create_service(service_type, name, callback, callback_group=group)
+        service = self.create_service(service_type, name, callback, qos_profile=topics.requests())
         self.resources.callback(self.destroy_service, service)
 
     def every(self, seconds: float, callback: Job) -> None:
@@ -134,9 +152,15 @@ class AgentNode(LifecycleNode, Generic[S]):
         timer = self.create_timer(seconds, callback, clock=self._steady_clock)
         self.resources.callback(self.destroy_timer, timer)
 
-    def worker(self, capacity: int, niceness: int = 0) -> Worker:
-        """Starts a thread for up to `capacity` waiting jobs. A job that raises ends the process."""
+    def worker(self, capacity: int, niceness: int = 0, is_endless: bool = False) -> Worker:
+        """Starts a thread for up to `capacity` waiting jobs. A job that raises ends the process.
+
+        So does one that hangs, through the supervisor, unless the job `is_endless` by design.
+        """
         worker = Worker(self._run_or_exit, capacity, niceness)
+        if not is_endless:
+            self._workers.append(worker)
+            self.resources.callback(self._workers.remove, worker)
         self.resources.callback(worker.close)
         return worker
 
@@ -187,7 +211,7 @@ class AgentNode(LifecycleNode, Generic[S]):
         """Validates the parameter overrides, and declares one parameter for each setting."""
         settings_type: Any = NODES[self.name]
         overrides = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
-        self.settings: S = settings_type.pick(_own_parameters(overrides))
+        self.settings: S = settings_type.pick(own_parameters(overrides))
         for name, value in self.settings.model_dump(mode="json").items():
             descriptor = ParameterDescriptor(
                 description=settings_type.model_fields[name].description,
@@ -202,7 +226,8 @@ class AgentNode(LifecycleNode, Generic[S]):
 
         It also applies the change, since Humble has no post-set callback.
         """
-        old, changes = self.settings, _own_parameters({p.name: p.value for p in parameters})
+        old = self.settings
+        changes = {p.name: p.value for p in parameters if p.name in type(old).model_fields}
         try:
             new = old.parse({**old.model_dump(exclude_unset=True), **changes})
             for name in (name for name in changes if getattr(new, name) != getattr(old, name)):
@@ -274,6 +299,12 @@ class AgentNode(LifecycleNode, Generic[S]):
         return 0
 
 
-def _own_parameters(values: dict[str, Any]) -> dict[str, Any]:
-    """The parameters without those that rclpy declares on every node."""
-    return {name: value for name, value in values.items() if name not in _RCLPY_PARAMETERS}
+def _no_events(entity: str) -> dict[str, Any]:
+    """The option that leaves out rclpy's default QoS event handlers of a publisher or subscription.
+
+    The events executor can crash when one that has them is destroyed. Humble has no such executor.
+    """
+    if not find_spec("rclpy.experimental"):
+        return {}
+    callbacks = getattr(import_module("rclpy.event_handler"), f"{entity}EventCallbacks")
+    return {"event_callbacks": callbacks(use_default_callbacks=False)}

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import SetBool
 
 from owl_ros.arrays import Array
-from owl_ros.errors import ImageError, StateError, describe
+from owl_ros.errors import StateError, describe
 from owl_ros.msg import InternalFeatures, InternalQueries
 from owl_ros.nodes import topics
 from owl_ros.nodes.base import AgentNode, Health
@@ -23,6 +23,7 @@ from owl_ros.nodes.conversions import from_queries, to_features, to_jpegs
 from owl_ros.nodes.io.camera import Camera
 from owl_ros.nodes.io.depth import DepthFeed
 from owl_ros.nodes.io.tf import TfFeed
+from owl_ros.nodes.launch.process import REPLAYED
 from owl_ros.nodes.map.internal import write_geometry
 from owl_ros.nodes.rate_monitor import RateMonitor
 from owl_ros.nodes.worker import HEAVY, Job
@@ -34,7 +35,8 @@ from owl_ros.settings import ExtractorSettings
 from owl_ros.storage import locations
 from owl_ros.storage.pause import PauseFile
 from owl_ros.vision.extractor import CameraFrame
-from owl_ros.vision.image.decoding import MAX_MESSAGE_BYTES, decode_message, stamp_of
+from owl_ros.vision.image.codecs import check_bytes
+from owl_ros.vision.image.decoding import decode_message, stamp_of
 from owl_ros.vision.image.pictures import jpeg, resize
 from owl_ros.vision.masks.points import point_cloud
 from owl_ros.vision.regions import Queries, Regions
@@ -64,6 +66,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         # ONNX Runtime's threads inherit the niceness of the thread that starts them.
         with ThreadPoolExecutor(1, initializer=os.nice, initargs=(HEAVY,)) as thread:
             self._extractor = thread.submit(open_extractor, self._profile, self.settings).result()
+        # A replay starts late, waits in lock step and ends, and itself says what it waits for.
+        self._is_replayed = bool(os.environ.get(REPLAYED))
         self._robot = self.settings.robot or self.get_namespace().strip("/")
         state = locations.state_file(self.get_namespace(), self._profile.fingerprint)
         self._pause = PauseFile(Path(self.settings.pause_file or locations.pause_file(state)))
@@ -109,9 +113,8 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         self._network_thread = self.worker(capacity=1, niceness=HEAVY)
         self._frame_thread = self.worker(capacity=len(self._overlays))
         self._scheduler = KeyframeScheduler(self._extractor, self.settings.lock_step, self._measure)
-        cameras = (Camera(self, topic, self.settings, self._on_frame) for topic in self._overlays)
-        self._cameras = [self.resources.enter_context(closing(camera)) for camera in cameras]
-        self._depths = {c: DepthFeed(self, *pair) for c, pair in self._depth_topics.items()}
+        self._cameras = [Camera(self, t, self.settings, self._on_frame) for t in self._overlays]
+        self._depths = {c: DepthFeed(self, c, *pair) for c, pair in self._depth_topics.items()}
         self._tf = TfFeed(self) if self.settings.map_frame else None
         self.subscribe(InternalQueries, topics.QUERIES, self._on_queries, topics.latched())
         self.serve(SetBool, topics.ENABLE, self._on_enable)
@@ -127,7 +130,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
 
     def health(self) -> Health:
         warnings = [self._drop_reason, _PAUSED if self._paused else ""]
-        warnings += [camera.warning() for camera in self._cameras]
+        warnings += [camera.warning() for camera in self._cameras if not self._is_replayed]
         warnings += [depth.warning for depth in self._depths.values()]
         warnings.append(self._map_warning)
         if not self._has_queries:
@@ -167,8 +170,9 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         for camera in self._cameras:
             camera.match_publisher()
             if warning := camera.warning():
-                self.warn(warning)
                 silent.append(camera.topic)
+                if not self._is_replayed:
+                    self.warn(warning)
         has_input = self._has_queries and all(camera.has_publisher for camera in self._cameras)
         is_ready = has_input and self._features.get_subscription_count() > 0
         self.report(ready=is_ready, paused=self._paused, silent_cameras=silent)
@@ -218,10 +222,10 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
     def _process_image(self, camera: str, message_type: type, data: bytes) -> None:
         """Decodes an image message, and gives the frame to the scheduler."""
         with self._drop_on_error(camera):
-            if len(data) > MAX_MESSAGE_BYTES:
-                raise ImageError(f"it is over the limit of {MAX_MESSAGE_BYTES // 10**6} MB")
+            check_bytes(len(data))
             image = deserialize_message(data, message_type)
-            frame = CameraFrame(decode_message(image), stamp_of(image), camera, image.header)
+            pixels = decode_message(image, self.settings.allow_16uc1)
+            frame = CameraFrame(pixels, stamp_of(image), camera, image.header)
             is_urgent = self._rates.periods_per_pass(camera) > 1
             if self._scheduler.is_busy and not (is_urgent or self._scheduler.propagates):
                 # It is the next key frame, so preprocess it while the network is still busy.

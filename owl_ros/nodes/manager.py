@@ -19,9 +19,16 @@ from owl_ros.nodes.conversions import ClassLister
 from owl_ros.nodes.map.internal import from_observations
 from owl_ros.nodes.map.publisher import LIST_PERIOD, MapPublisher
 from owl_ros.nodes.services import Services
-from owl_ros.nodes.transport.evidence_receiver import MAX_SENDERS, EvidenceReceiver, read_frame
+from owl_ros.nodes.transport.evidence_receiver import (
+    MAX_SENDERS,
+    EvidenceReceiver,
+    note_receipt,
+    read_frame,
+)
 from owl_ros.nodes.transport.models import ModelSender
+from owl_ros.nodes.transport.requests import RequestServer
 from owl_ros.nodes.transport.view_requests import ViewRequester
+from owl_ros.nodes.twins import TwinWatch
 from owl_ros.nodes.worker import BACKGROUND, HEAVY, Job
 from owl_ros.pipeline.admin.session_admin import SessionAdmin
 from owl_ros.pipeline.profiles import profile_for
@@ -31,6 +38,7 @@ from owl_ros.settings import ManagerSettings
 from owl_ros.storage import locations
 
 _REFRESH_PERIOD = 10.0  # Seconds between refined models, and class lists with only new counts
+_FILE_PERIOD = 2.0  # Seconds between checks that the state file is still there
 _PAUSED = "learning is paused. `owl classes resume` lets it go on."
 
 
@@ -44,16 +52,23 @@ class ManagerNode(AgentNode[ManagerSettings]):
 
     name = "manager"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._server = RequestServer(self)
+
     def configure(self) -> None:
         namespace = self.get_namespace()
         effective = resolved(self.settings, namespace, self.get_logger().warning)
         self._profile = profile_for(effective)
         default = locations.state_file(namespace, self._profile.fingerprint)
-        self._state_path = Path(effective.state or default).expanduser()
+        path = Path(effective.state or default).expanduser()
         self._namer: BackgroundNamer | None = None  # Only while the node is active
         name_class = None if self.settings.lock_step else self._name_class
-        arguments = self._profile, self.settings, self._state_path, namespace
-        session = LearningSession(*arguments, survives_disk_errors=True, name_class=name_class)
+        arguments = self._profile, self.settings, path, namespace
+        self._file_warning = ""
+        session = LearningSession(
+            *arguments, survives_disk_errors=True, name_class=name_class, warn=self._warn_of_file
+        )
         self._session = self.resources.enter_context(closing(session))
         if session.namer:
             session.namer.threads = 1  # It then runs on its caller's thread, with that priority.
@@ -70,13 +85,15 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._map = MapPublisher(self, self._profile, session)
         self.get_logger().info(
             f"{session.snapshot.learner} with {len(session.snapshot.known_names)} known and "
-            f"{len(session.memory.discovered())} discovered classes, kept in {self._state_path}"
+            f"{len(session.memory.discovered())} discovered classes, kept in {path}"
         )
 
     def activate(self) -> None:
-        self._evidence = EvidenceReceiver(self, self._profile)
-        # It has room for a parcel of each sender, and for "refresh", "model" and "map".
-        self._worker = self.worker(MAX_SENDERS + 3, HEAVY)
+        self._evidence = EvidenceReceiver(self, self._profile, self._session.memory.receipts)
+        self.resources.callback(self._server.withdraw)  # After the worker has ended
+        # It has room for a parcel of each sender, and for "refresh", "model", "map" and "file".
+        self._worker = self.worker(MAX_SENDERS + 4, HEAVY)
+        self._twin = TwinWatch(self, lambda: self._worker.submit_urgent(self._publish_again))
         if namer := self._session.namer:
             publish = partial(self._survive_disk_error, self._publish_refinement)
             threads = self._worker, self.worker(1, BACKGROUND)
@@ -84,10 +101,12 @@ class ManagerNode(AgentNode[ManagerSettings]):
             self.resources.callback(setattr, self, "_namer", None)
         self._view_requester = ViewRequester(self, self._profile)
         self._admin = SessionAdmin(self._session, self._profile, self._view_requester.views)
-        Services(self, self._session, self._admin, self._map, self._submit_request)
+        Services(self, self._server, self._session, self._admin, self._map, self._submit_request)
         self.subscribe(InternalParcel, topics.EVIDENCE, self._on_parcel, MAX_SENDERS)
         self.every(_REFRESH_PERIOD, lambda: self._worker.submit(self._refresh, key="refresh"))
         self.every(0.2, self._send_pending)
+        check_file = partial(self._survive_disk_error, self._session.check_file)
+        self.every(_FILE_PERIOD, lambda: self._worker.submit(check_file, key="file"))
         self.every(LIST_PERIOD / 4, lambda: self._worker.submit(self._refresh_map, key="map"))
         self._survive_disk_error(self._session.save)
         self._publish_model()
@@ -109,11 +128,12 @@ class ManagerNode(AgentNode[ManagerSettings]):
     def health(self) -> Health:
         residuals = len(self._session.memory.residuals)
         warnings = [*self._evidence.warnings(), self._map.warning, self._capacity_warning]
+        warnings += [self._file_warning, self._twin.warning]
         return Health(
             f"{self._discovered} discovered classes; {residuals} residuals wait"
             + ("" if self.settings.learning else "; learning is off"),
             {
-                "state": self._state_path,
+                "state": self._session.path,
                 "state_uuid": self._snapshot.state_uuid,
                 "model_version": self._snapshot.version,
                 "discovered_classes": self._discovered,
@@ -123,6 +143,7 @@ class ManagerNode(AgentNode[ManagerSettings]):
                 "frames": self._frames,
                 "robots": ", ".join(self._evidence.robots()),
                 "robots_waiting": len(self._worker),
+                "evidence_dropped": self._evidence.dropped,
                 "evidence_bytes": self._evidence.bytes_received,
                 "model_bytes": self._model_sender.bytes_sent,
             },
@@ -134,6 +155,10 @@ class ManagerNode(AgentNode[ManagerSettings]):
     def _fault(self) -> str:
         """Why learning has stopped, while the state file cannot be written. Otherwise ""."""
         return self._session.fault and f"learning has stopped: {self._session.fault}"
+
+    def _warn_of_file(self, text: str) -> None:
+        self.get_logger().warning(text)
+        self._file_warning = text
 
     def _name_class(self, record: ClassRecord, known: Sequence[str]) -> str:
         namer = self._namer
@@ -149,10 +174,13 @@ class ManagerNode(AgentNode[ManagerSettings]):
         """Learns from each new frame in a parcel, and reports the progress. On the worker."""
         last_stamps = {}
         self._local_maps: dict[str, int] = {}  # By camera, the number of the one that it is sent
-        for data in self._evidence.unpack(parcel):
+        for number, data in self._evidence.unpack(parcel):
             try:
                 frame = read_frame(data)
+                note_receipt(self._session.memory.receipts, parcel.sender, number)
                 self._survive_disk_error(partial(self._learn_frame, frame))
+                if self._fault:
+                    self._evidence.count_dropped(parcel.sender)
                 last_stamps[frame.camera] = frame.header.stamp
                 self._frames += 1
             except DataError as error:
@@ -241,6 +269,11 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._capacity_warning = warning
         self._model_sender.publish(self._snapshot)
         self._publish_classes()
+
+    def _publish_again(self) -> None:
+        """Sends a whole model, to classifiers that have taken another manager's."""
+        self._model_sender.forget_base()
+        self._publish_model()
 
     def _send_pending(self) -> None:
         """Sends receipts, and queues a model that is waiting for bandwidth. On the executor."""

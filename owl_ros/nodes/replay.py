@@ -12,7 +12,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rclpy.serialization import deserialize_message
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
@@ -26,6 +26,7 @@ from owl_ros.nodes.launch.process import OUTLAST_REPLAY
 from owl_ros.nodes.replay_progress import ReplayProgress
 from owl_ros.settings import REPLAY_TOPIC, ReplaySettings
 from owl_ros.sources import Frame, Source, open_source
+from owl_ros.sources.bag.frames import Bag
 from owl_ros.sources.folder import RATE
 from owl_ros.sources.frame import TF, TF_QUEUE, TF_STATIC
 from owl_ros.sources.pacing import Pacer
@@ -54,6 +55,7 @@ class ReplayNode(AgentNode[ReplaySettings]):
 
     def configure(self) -> None:
         settings = self.settings
+        self._compressed: set[str] = set()  # The depth topics that are CompressedImages
         self._open_source = self._source_opener()
         self._lock_step = settings.lock_step or bool(settings.protocol)
         needs_manager = self._lock_step or not settings.manager_namespace
@@ -65,13 +67,12 @@ class ReplayNode(AgentNode[ReplaySettings]):
         self._handled_restarts = 0
 
         self._cameras = [self.publisher(Image, topic, 1) for topic in settings.image_topic]
-        self._companions = {  # Depth, camera info and TF publishers, by their topics in the bag
-            "/" + topic.lstrip("/"): self.publisher(message_type, topic, qos)
-            for pair in settings.depth_topics()
-            for topic, message_type, qos in zip(
-                pair, (Image, CameraInfo), (10, topics.latched()), strict=True
-            )
-        }
+        self._companions = {}  # Depth, camera info and TF publishers, by their topics in the bag
+        for depth, info in settings.depth_topics():
+            depth_key, info_key = ("/" + topic.lstrip("/") for topic in (depth, info))
+            depth_type = CompressedImage if depth_key in self._compressed else Image
+            self._companions[depth_key] = self.publisher(depth_type, depth, 10)
+            self._companions[info_key] = self.publisher(CameraInfo, info, topics.latched())
         self._static_links: dict[str, Any] = {}  # By child frame
         if settings.map_frame:  # Otherwise the bag's TF could only disturb a live robot's.
             self._companions[TF] = self.publisher(TFMessage, TF, TF_QUEUE)
@@ -89,7 +90,7 @@ class ReplayNode(AgentNode[ReplaySettings]):
         self._extractor = self.create_client(ChangeState, "extractor/change_state")
         self.resources.callback(self.destroy_client, self._extractor)
 
-        self.worker(capacity=1).submit(self._replay)
+        self.worker(capacity=1, is_endless=True).submit(self._replay)
         self.resources.callback(self._set_flag, "_closed", True)
 
     def activate(self) -> None:
@@ -126,7 +127,10 @@ class ReplayNode(AgentNode[ReplaySettings]):
         given = "image_topic" in settings.model_fields_set and settings.image_topic != REPLAY_TOPIC
         image_topics = settings.image_topic if given else ()
         tf = bool(settings.map_frame)
-        source = open_source(path, warn, image_topics, settings.depth_topics(), tf)
+        source = open_source(
+            path, warn, image_topics, settings.depth_topics(), tf, settings.allow_16uc1
+        )
+        self._compressed = source.compressed if isinstance(source, Bag) else set()
         return lambda: source
 
     def _replay(self) -> None:

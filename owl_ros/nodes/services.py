@@ -6,7 +6,6 @@ from dataclasses import fields
 from typing import Any
 
 from rclpy.parameter import Parameter
-from rclpy.task import Future
 from std_srvs.srv import SetBool, Trigger
 
 from owl_ros import srv
@@ -18,6 +17,7 @@ from owl_ros.nodes import topics
 from owl_ros.nodes.map.conversions import write_found
 from owl_ros.nodes.map.publisher import MapPublisher
 from owl_ros.nodes.transport import admin_calls
+from owl_ros.nodes.transport.requests import RequestServer
 from owl_ros.pipeline.admin.requests import AdminResult, Photo, TeachRequest, ViewSource
 from owl_ros.pipeline.admin.session_admin import SessionAdmin
 from owl_ros.pipeline.map import search
@@ -32,7 +32,7 @@ SubmitRequest = Callable[[Callable[[], list[Event]], Callable[[str], None]], Non
 
 
 class Services:
-    """Offers the operator's services for as long as the manager is active.
+    """Offers the operator's services on `server`.
 
     A request arrives on the executor's thread, which hands it to `submit` and stays free meanwhile.
     The handlers (`_teach` and so on) run on the manager's worker thread, which owns the memory.
@@ -41,15 +41,14 @@ class Services:
     def __init__(
         self,
         node: Any,
+        server: RequestServer,
         session: LearningSession,
         admin: SessionAdmin,
         object_map: MapPublisher,
         submit: SubmitRequest,
     ) -> None:
         self._node, self._session, self._admin = node, session, admin
-        self._map, self._submit = object_map, submit
-        self._serving = True
-        node.resources.callback(setattr, self, "_serving", False)
+        self._server, self._map, self._submit = server, object_map, submit
         self._serve(srv.RenameClass, topics.RENAME, lambda r, _: admin.rename(r.class_id, r.name))
         self._serve(srv.MergeClasses, topics.MERGE, lambda r, _: admin.merge(r.class_ids, r.into))
         self._serve(srv.ForgetClass, topics.FORGET, lambda r, _: admin.forget(r.class_id))
@@ -82,24 +81,10 @@ class Services:
                     response.model_version = result.model_version
             return self._admin.events
 
-        async def answer(request: Any, response: Any) -> Any:
-            executor = self._node.executor
-            future = Future(executor=executor)
-
-            def done(failure: str) -> None:
-                future.set_result(failure)
-                executor.wake()
-
+        def submit(request: Any, response: Any, done: Callable[[str], None]) -> None:
             self._submit(lambda: handle(request, response), done)
-            failure = await future
-            if not self._serving:
-                await Future()  # Never ends. Answering on a destroyed service would end the node.
-            if failure:
-                return type(response)(success=False, message=failure)
-            response.success = True
-            return response
 
-        self._node.serve(service_type, name, answer)
+        self._server.offer(service_type, name, submit)
 
     def _teach(self, request: Any, response: Any) -> AdminResult:
         photos = [

@@ -48,6 +48,7 @@ ADMIN = "internal/admin"
 
 # Queued messages per camera. A key frame must not be pushed out by the frames after it.
 FEATURES_DEPTH = 10
+MAX_REQUESTS = 1000  # That may wait for the manager. More are refused.
 
 
 def latched(depth: int = 1) -> QoSProfile:
@@ -60,3 +61,8 @@ def by_camera(topic: str, cameras: Sequence[str]) -> dict[str, str]:
     if len(cameras) == 1:
         return {cameras[0]: topic}
     return {camera: topic + camera.removesuffix("/compressed") for camera in cameras}
+
+
+def requests() -> QoSProfile:
+    """The QoS of a service. With the default depth of 10, most of a burst would be lost."""
+    return QoSProfile(depth=2 * MAX_REQUESTS)

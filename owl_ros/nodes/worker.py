@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -32,11 +33,17 @@ class Worker:
         self._urgent: deque[Job] = deque()
         self._changed = threading.Condition()
         self._closed = False
+        self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._work, args=[niceness], daemon=True)
         self._thread.start()
 
     def __len__(self) -> int:
         return len(self._jobs)
+
+    @property
+    def busy_seconds(self) -> float:
+        """For how long the current job has run, or 0."""
+        return time.monotonic() - since if (since := self._busy_since) else 0.0
 
     def submit(self, job: Job, key: Hashable = None) -> None:
         """Queues a job, in the place of a waiting one with the same key if there is one.
@@ -85,4 +92,6 @@ class Worker:
                     return
                 job = self._urgent.popleft() if self._urgent else self._pop_oldest()
                 self._changed.notify_all()
+            self._busy_since = time.monotonic()
             self._run(job)
+            self._busy_since = None

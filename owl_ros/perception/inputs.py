@@ -18,7 +18,8 @@ from owl_ros.arrays import Array
 from owl_ros.errors import DataError, ImageError, describe
 from owl_ros.pipeline.admin.photos import MAX_PHOTO_BYTES, check_photos, read_photos
 from owl_ros.pipeline.admin.requests import Photo
-from owl_ros.vision.image.decoding import MAX_PIXELS, read_picture
+from owl_ros.vision.image.codecs import MAX_PIXELS
+from owl_ros.vision.image.decoding import read_picture
 from owl_ros.vision.image.depth import DepthImage
 from owl_ros.vision.image.pictures import jpeg
 

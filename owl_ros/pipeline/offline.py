@@ -26,7 +26,7 @@ from owl_ros.pipeline.session import LearningSession
 from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import ARGUMENTS, ClassifierSettings, ExtractorSettings, ManagerSettings
 from owl_ros.settings_base import refuse_unknown
-from owl_ros.sources import open_source
+from owl_ros.sources import implied_by_bag, open_source
 from owl_ros.sources.frame import Frame, Warn
 from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.image.pictures import resize
@@ -135,7 +135,7 @@ class Pipeline:
         self._geometry = geometry(self.settings, warn)
         self._scheduler = KeyframeScheduler(self._extractor, True, self._geometry.measure)
         self._thread_pools = ThreadpoolController()
-        self.session = LearningSession(self.profile, manager, self.state)
+        self.session = LearningSession(self.profile, manager, self.state, warn=warn)
         try:
             self.catch_up()
             if self.session.memory.paused:
@@ -227,9 +227,10 @@ def label_source(
 ) -> Generator[LabelledFrame, None, None]:
     """Runs `label_frames` on a bag, a video or a folder. It refuses settings that need ROS."""
     refuse_ros_settings(values)
-    settings = ExtractorSettings.pick(values)
+    settings = ExtractorSettings.pick(values := {**implied_by_bag(source, values), **values})
     topics = settings.image_topic if "image_topic" in values else ()
-    frames = open_source(source, warn, topics, settings.depth_topics(), bool(settings.map_frame))
+    depth, tf = settings.depth_topics(), bool(settings.map_frame)
+    frames = open_source(source, warn, topics, depth, tf, settings.allow_16uc1)
     yield from label_frames(frames, values, warn)
 
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
+from owl_ros import terminal
 from owl_ros.errors import DiskError, RequestError
 from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.memory import contradictions, history, kept_frames, records
@@ -22,7 +23,7 @@ from owl_ros.pipeline.map.mapper import Mapper
 from owl_ros.pipeline.profiles import check_settings
 from owl_ros.pipeline.suggestions import NameClass, picture_namer_of, suggester
 from owl_ros.settings import ManagerSettings
-from owl_ros.storage import coco_export
+from owl_ros.storage import backup, coco_export
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import StateFile
 from owl_ros.vision.text.words import name_key
@@ -46,12 +47,14 @@ class LearningSession:
         namespace: The agent's ROS namespace, for the state file's header.
         survives_disk_errors: If the disk fails at the start, set `fault` instead of raising.
         name_class: Is asked in the place of `namer`, for a caller that runs that elsewhere.
+        warn: Is told if the state file is deleted or replaced, and the memory saved anew.
 
     Attributes:
         memory: Everything that has been learned. It is another object after a failed save.
         mapper: Keeps the memory's object maps.
         namer: The profile's network for naming pictures, if it has one.
         settings: The caller may replace them, for the next evidence.
+        path: The state file's. It is another after that file has been replaced.
         fault: Why the state file cannot be written, or "" if it can.
     """
 
@@ -63,6 +66,7 @@ class LearningSession:
         namespace: str = "",
         survives_disk_errors: bool = False,
         name_class: NameClass | None = None,
+        warn: Callable[[str], None] = terminal.warn,
     ) -> None:
         self._learner, self._profile = profile.learner(settings.learner), profile
         self.check(settings)
@@ -70,8 +74,8 @@ class LearningSession:
         self._known_names = settings.classes and profile.known.initial(settings.classes)
         self.namer = picture_namer_of(profile, settings.vocabulary)
         self._suggest = suggester(profile, settings.vocabulary, name_class or self._run_namer)
-        self.settings, self._path, self._namespace = settings, state, namespace
-        self.fault = ""
+        self.settings, self.path, self._namespace = settings, state, namespace
+        self.fault, self._warn = "", warn
         self._file: StateFile | None = None
         self._labelled = Counter[str]()  # Regions since the last round, by robot
         self._unsaved = Counter[str]()  # Sightings since the last save, by robot
@@ -278,6 +282,7 @@ class LearningSession:
             )
             for record in records
         ]
+        self._manager.check_import(kept)
         return self.edit(lambda editor: editor.import_classes(kept))
 
     def pause(self, paused: bool) -> None:
@@ -315,8 +320,12 @@ class LearningSession:
         self._unsaved.clear()
         try:
             if self._file:
+                if self._file.is_lost:
+                    self._file, warning = backup.rescue(self._file)
+                    self.path = self._file.path
+                    self._warn(warning)
                 self._file.save()
-            elif self._path:
+            elif self.path:
                 raise DiskError(self.fault)
         except DiskError as error:
             self.fault = str(error)
@@ -337,29 +346,38 @@ class LearningSession:
             if self._file:
                 self._file.close()
 
+    def check_file(self) -> None:
+        """Saves at once if the state file has been deleted or replaced."""
+        if self._file and self._file.is_lost and not self.fault:
+            self.save()
+
     def recover(self) -> None:
         """Clears `fault` if the disk has some free space, and a save succeeds again."""
-        if self._path:
+        if self.path:
             with suppress(OSError, DiskError):
-                with TemporaryFile(dir=next(filter(Path.exists, self._path.parents))) as trial:
+                with TemporaryFile(dir=next(filter(Path.exists, self.path.parents))) as trial:
                     trial.write(bytes(_MIN_FREE_BYTES))
                 (self.save if self._file else self._open)()
 
     def _open(self) -> None:
         """Loads the memory from the state file. After a DiskError, the memory is empty."""
         try:
-            if self._path:
-                self._file = StateFile(self._path, self._profile, self._namespace)
+            if self.path:
+                self._file = StateFile(self.path, self._profile, self._namespace)
         except DiskError as error:
             self.fault = str(error)
             self._set_memory(Memory())
             raise
+        if self._file and backup.is_outdated(self._file):
+            self._warn(f"{self.path} is an older copy, so it gets a new state_uuid")
+            self._file.memory.uuid = self._file.saved.uuid = Memory().uuid
         self._set_memory(self._file.memory if self._file else Memory())
         self.use_configured_map()
 
     def _set_memory(self, memory: Memory) -> None:
         """Fits a new model to this memory, and erases the pictures that the settings forbid."""
         settings, self.memory = self.settings, memory
+        memory.max_classes = settings.max_classes
         if not settings.thumbnails:
             memory.erase_pictures()
         known = self._profile.known

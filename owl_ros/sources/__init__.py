@@ -1,13 +1,23 @@
 """Reads bags, videos, picture folders and data sets, without ROS."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from owl_ros.errors import SourceError
-from owl_ros.sources import bag, folder, video
+from owl_ros.settings import DepthSettings
+from owl_ros.sources import folder, video
+from owl_ros.sources.bag import folder as bag_folder
+from owl_ros.sources.bag.frames import INFO_TYPE, Bag
 from owl_ros.sources.frame import Frame, Source, Warn
+from owl_ros.vision.image.lens import is_rectified
 
-__all__ = ["Frame", "Source", "open_source"]
+__all__ = ["Frame", "Source", "check_exists", "implied_by_bag", "open_source"]
+
+# A URL, in which `Path` has made one slash of two, or a camera's device
+_LIVE = re.compile(r"(?P<kind>[A-Za-z][\w+]+):/|/dev/(video|v4l)")
 
 
 def open_source(
@@ -16,21 +26,22 @@ def open_source(
     topics: Sequence[str] = (),
     depth: Sequence[tuple[str, str]] = (),
     tf: bool = False,
+    allow_16uc1: bool = False,
 ) -> Source:
     """Opens a bag, a video, a folder of pictures or one picture as a stream of frames.
 
     Whatever can be checked without reading the frames is checked at once.
 
     Args:
-        warn: Is called during iteration, for frames that cannot be decoded.
-        topics: A bag's image topics. If there are none, the bag must have exactly one.
+        warn: Is called for files and frames that are skipped.
+        topics: A bag's image topics. If there are none, the bag must have exactly one camera's.
         depth: For each of those, its (depth topic, CameraInfo topic).
         tf: Whether the frames carry a bag's /tf and /tf_static. A source may have none.
+        allow_16uc1: The setting of that name.
     """
-    if not path.exists():
-        raise SourceError(f"{path} does not exist")
-    if files := bag.storage_files(path):
-        return bag.Bag(path, files, topics, depth, tf, warn)
+    check_exists(path)
+    if files := bag_folder.storage_files(path, warn):
+        return Bag(path, files, warn, topics, depth, tf, allow_16uc1)
     if depth:
         raise SourceError(f"{path} is not a bag, so it has nothing for depth_topic")
     if len(topics) > 1:
@@ -40,6 +51,33 @@ def open_source(
     if path.suffix.lower() in video.SUFFIXES:
         return video.Video(path, warn)
     raise SourceError(
-        f"{path} is not a bag ({', '.join(bag.SUFFIXES)}), a video ({', '.join(video.SUFFIXES)}), "
-        "a picture or a folder"
+        f"{path} is not a bag ({', '.join(bag_folder.SUFFIXES)}), a video "
+        f"({', '.join(video.SUFFIXES)}), a picture or a folder. Unpack or convert it first."
     )
+
+
+def check_exists(path: Path) -> None:
+    """Raises SourceError for a path that does not exist, or is a stream and not a recording."""
+    if (live := _LIVE.match(str(path))) and not (path.is_file() or path.is_dir()):
+        what = f"a {live['kind']}:// address" if live["kind"] else "a camera's device"
+        raise SourceError(  # Not the address itself, which often holds a password
+            f"the source is {what}, but only recordings are read. Publish the stream with a ROS "
+            "driver, such as gscam or usb_cam, and set image_topic. Or save it to a file, as with "
+            "`ffmpeg -i STREAM -c copy clip.mkv`."
+        )
+    if not path.exists():
+        raise SourceError(f"the source {path} does not exist")
+
+
+def implied_by_bag(path: Path, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that follow from the name of a bag's image topic, where none is given."""
+    implied: dict[str, Any] = {}
+    if values.get("depth_topic") and "image_topic" not in values:
+        with suppress(SourceError):  # `open_source` reports it.
+            if isinstance(bag := open_source(path, lambda _: None), Bag):
+                depth = {"image_topic": bag.topics, "depth_topic": bag.topics}
+                [(_, info)] = DepthSettings.parse(depth).depth_topics()
+                implied["image_rectified"] = is_rectified(bag.topics[0])
+                if info in bag.topics_of(INFO_TYPE):
+                    implied["camera_info_topic"] = info
+    return implied

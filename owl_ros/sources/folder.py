@@ -13,7 +13,14 @@ from owl_ros.sources.frame import Frame, Warn
 from owl_ros.vision.image.decoding import read_picture
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
-_UNREADABLE = (".heic", ".heif", ".avif", ".dng")  # Listed, so that they get a warning
+_UNREADABLE = (
+    ".heic",
+    ".heif",
+    ".hif",
+    ".avif",
+    ".jxl",
+    ".dng",
+)  # Listed, so that they get a warning
 RATE = 30  # Hz at which pictures are stamped
 
 

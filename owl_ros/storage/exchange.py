@@ -1,6 +1,7 @@
 """The format of `owl classes export` and `import`: discovered classes as one JSON document."""
 
 from base64 import b64encode
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from owl_ros.arrays import evenly, unit, usable
+from owl_ros.documents import Limit, check_json
 from owl_ros.errors import RequestError, describe
 from owl_ros.learning.memory.records import (
     MAX_EXEMPLARS,
@@ -23,6 +25,7 @@ from owl_ros.storage.state import EmbeddingSpace
 FORMAT = 1
 MAX_MB = 64  # The largest export
 MAX_BYTES = MAX_MB * 10**6
+_LIMIT = Limit(MAX_MB, 2_500_000)  # An example has 31 items.
 _EXAMPLES = {"exemplars", "counter_examples"}
 _MAX_THUMBNAIL = 50_000  # Bytes. A real one has about 3,000.
 _MAX_TEXT = 256  # Characters of a robot's or a camera's name
@@ -46,8 +49,10 @@ class _Class(BaseModel):
     taught: bool
     ignored: bool = False
     sightings: int = Field(ge=0, lt=2**53)
-    exemplars: list[_Exemplar] = Field(min_length=1, max_length=MAX_EXEMPLARS + MAX_TAUGHT)
-    counter_examples: list[_Exemplar] = Field([], max_length=MAX_TAUGHT)
+    exemplars: list[_Exemplar] = Field(
+        min_length=1, max_length=MAX_EXEMPLARS + MAX_TAUGHT, fail_fast=True
+    )
+    counter_examples: list[_Exemplar] = Field([], max_length=MAX_TAUGHT, fail_fast=True)
 
 
 class _Version(BaseModel):
@@ -70,7 +75,7 @@ class _Document(BaseModel):
     owl_ros_classes: Literal[1]
     fingerprint: str
     space: str
-    classes: list[_Class] = Field(min_length=1)
+    classes: list[_Class] = Field(min_length=1, fail_fast=True)
 
 
 def pack(records: Sequence[ClassRecord], space: EmbeddingSpace) -> bytes:
@@ -80,8 +85,10 @@ def pack(records: Sequence[ClassRecord], space: EmbeddingSpace) -> bytes:
     origin = {"fingerprint": space.fingerprint, "space": space.words}
     document = _Document(owl_ros_classes=1, **origin, classes=list(map(_pack_class, records)))
     data = document.model_dump_json(indent=1).encode() + b"\n"
-    if len(data) > MAX_BYTES:
-        raise RequestError(f"the classes take over {MAX_MB} MB. Export fewer at a time.")
+    try:
+        check_json(data, _LIMIT)
+    except ValueError as error:
+        raise RequestError(f"the export is too large: {error}. Export fewer at a time.") from None
     return data
 
 
@@ -108,7 +115,8 @@ def _pack_class(record: ClassRecord) -> _Class:
 def has_fingerprint(data: bytes, fingerprint: str) -> bool:
     """Whether an export was made with a profile of this fingerprint. `unpack` checks the rest."""
     try:
-        return _Origin.model_validate_json(data.decode("utf-8-sig")).fingerprint == fingerprint
+        check_json(data, _LIMIT)
+        return _Origin.model_validate_json(data.removeprefix(BOM_UTF8)).fingerprint == fingerprint
     except ValueError:
         return False
 
@@ -119,6 +127,7 @@ def check_size(size: int) -> None:
 
 
 def read(path: Path) -> bytes:
+    check_size(path.stat().st_size)
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     check_size(len(data))
@@ -141,7 +150,7 @@ def unpack(data: bytes, space: EmbeddingSpace) -> list[ClassRecord]:
     """
     check_size(len(data))
     try:
-        text = data.decode("utf-8-sig")
+        check_json(text := data.removeprefix(BOM_UTF8), _LIMIT)
         if (version := _Version.model_validate_json(text).owl_ros_classes) > FORMAT:
             raise RequestError(
                 f"the classes have format {version}, which is newer than this owl_ros reads "

@@ -6,17 +6,20 @@ It holds no pictures, and may be deleted at any time.
 import os
 from pathlib import Path
 
+from owl_ros.documents import Limit, read_bytes
 from owl_ros.errors import DataError
 from owl_ros.learning.model import Snapshot
+
+_LIMIT = Limit(135)  # The largest model that a classifier accepts
 
 
 def read(path: Path, fingerprint: str) -> Snapshot | None:
     """Loads the model, or gives None if there is no file. Raises DataError if it is unusable."""
     try:
-        first_line, _, data = path.read_bytes().partition(b"\n")
+        first_line, _, data = read_bytes(path, _LIMIT).partition(b"\n")
     except FileNotFoundError:
         return None
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise DataError(str(error)) from None
     if first_line != fingerprint.encode():
         raise DataError("it is not a model of this embedding space")

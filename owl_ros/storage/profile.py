@@ -1,7 +1,6 @@
 """Loads and saves a profile: a folder of ONNX graphs, known classes and calibrated constants."""
 
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,12 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
-from zipfile import BadZipFile
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny
 
 from owl_ros.arrays import Arrays
+from owl_ros.documents import Limit, read_arrays, read_json
 from owl_ros.errors import ProfileError, describe
 from owl_ros.learning.discovery.quality_gate import QualityGate
 from owl_ros.learning.known.examples import Examples, Labelled
@@ -32,6 +31,7 @@ FORMAT = 2  # The newest that this version reads
 # A profile is saved as format 1 if it has no detector, or one with only these fields.
 _FORMAT_1_DETECTOR = {"text", "trained", "min_objectness"}
 MANIFEST = "profile.json"
+_LIMIT = Limit(8, 100_000)  # Of the manifest, for 30,000 class names
 _EXAMPLES = "examples.npz"
 
 
@@ -201,7 +201,7 @@ class Profile:
             raise ProfileError(f"{folder} is not a profile: it has no {MANIFEST}")
         try:
             return cls._load(folder, _read_manifest(folder))
-        except (OSError, ValueError, KeyError, BadZipFile) as error:
+        except (OSError, ValueError, KeyError) as error:
             raise ProfileError(
                 f"the profile {folder} is damaged: {describe(error)}. "
                 "Copy or make it again. It was not changed."
@@ -210,7 +210,7 @@ class Profile:
     @classmethod
     def _load(cls, folder: Path, manifest: Manifest) -> "Profile":
         def arrays(name: str) -> Arrays:
-            return dict(np.load(folder / name, allow_pickle=False))
+            return read_arrays(folder / name)
 
         learners = {name: c for name, c in manifest.learners.items() if name in LEARNERS}
         needed = [name for backbone in manifest.backbones for name in backbone.files]
@@ -250,9 +250,9 @@ def manifest_if_readable(folder: Path) -> Manifest | None:
 
 def _read_manifest(folder: Path) -> Manifest:
     try:
-        content = json.loads((folder / MANIFEST).read_bytes())
+        content = read_json(folder / MANIFEST, _LIMIT)
     except ValueError as error:
-        raise ValueError(f"{MANIFEST} is not JSON: {error}") from None
+        raise ValueError(f"{MANIFEST} cannot be read as JSON: {error}") from None
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise ProfileError(

@@ -7,7 +7,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from importlib.resources import files
 from pathlib import Path
@@ -23,7 +23,12 @@ from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.storage import history_table, map_tables
 from owl_ros.storage.profile import Profile
 
-_SCHEMAS = ("state.sql", "map.sql", "teaching.sql")  # Each leads to the next format.
+_SCHEMAS = (
+    "state.sql",
+    "map.sql",
+    "teaching.sql",
+    "recovery.sql",
+)  # Each leads to the next format.
 FORMAT = len(_SCHEMAS)
 _APPLICATION_ID = int.from_bytes(b"OWLS", "big")
 _CLASS_COLUMNS = [field.name for field in fields(ClassRecord)][:-2]  # All but the examples
@@ -46,13 +51,17 @@ class EmbeddingSpace:
     words: str
     width: int
 
+    @classmethod
+    def of(cls, profile: Profile) -> "EmbeddingSpace":
+        return cls(profile.fingerprint, profile.space, profile.width)
+
 
 @dataclass(frozen=True)
 class StateHeader:
     """A state file's metadata.
 
     Attributes:
-        uuid: The memory's.
+        uuid: The memory's. A backup's is empty.
         profile: The folder of the profile that it was last opened with.
         namespace: That of the manager node that last opened it, or empty if it was not a node.
     """
@@ -68,60 +77,81 @@ class StateFile:
 
     Attributes:
         memory: Loaded from the file. Change it in place, and call `save`.
+        saved: The memory as it was last saved.
     """
 
     def __init__(
-        self, path: Path, profile: Profile | None, namespace: str = "", uuid: str = ""
+        self,
+        path: Path,
+        profile: Profile | EmbeddingSpace | None,
+        namespace: str = "",
+        uuid: str = "",
     ) -> None:
         """Opens, locks and reads the file, or raises StateError.
 
         Args:
             profile: If given, a missing file is created, and one of another embedding space is
-                refused.
+                refused. The space alone will do.
             namespace: Recorded in the header, if there is a profile.
             uuid: That of a new file. The default is a random one.
         """
         self.path = path
         with _as_state_errors(path), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
-            flags = os.O_RDONLY | (os.O_CREAT if profile else 0)  # It may be on a read-only disk.
-            lock = os.open(path, flags, 0o600)  # It may hold pictures of people.
-            stack.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Freed even by SIGKILL
-            self._db = stack.enter_context(closing(_connect(path)))
+            self._lock = stack.enter_context(locked(path, creates=bool(profile)))
+            self._db = stack.enter_context(closing(connect(path)))
             self._db.execute("PRAGMA secure_delete = ON")  # Deleted pixels are overwritten.
             self._db.execute("PRAGMA synchronous = EXTRA")  # A commit survives a power cut.
-            if profile and _is_blank(self._db) and not path.stat().st_size:
-                self._create(profile, uuid or Memory().uuid)
+            space = EmbeddingSpace.of(profile) if isinstance(profile, Profile) else profile
+            if space and _is_blank(self._db) and not path.stat().st_size:
+                self._create(space, uuid or Memory().uuid)
             _check_format(self._db, path)
             self.header = _read_header(self._db)
-            if profile:
-                self._check_space(profile)
+            if space:
+                self._check_space(space)
+            if isinstance(profile, Profile):
                 folder = os.fsencode(profile.folder.resolve()).decode(errors="replace")
                 self.header = replace(self.header, profile=folder, namespace=namespace)
             self.memory, self._rows, self._frames = _read(self._db)
-            self._saved = self.memory.copy()
+            self.saved = self.memory.copy()
+            self._signature = self._read_signature()
             self._resources = stack.pop_all()
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether something else has deleted, moved or overwritten the file since the last save."""
+        try:
+            if not os.path.samestat(self.path.stat(), os.fstat(self._lock)):
+                return True
+            return bool(self._signature) and self._signature != self._read_signature()
+        except OSError as error:  # Any other is the disk's, which a save reports.
+            return isinstance(error, FileNotFoundError | NotADirectoryError)
+
+    def _read_signature(self) -> bytes:
+        """SQLite's header, which counts the commits, and the page of the table `state`."""
+        return os.pread(self._lock, 8192, 0)
 
     def close(self) -> None:
         self._resources.close()
 
     def save(self) -> None:
         """Writes what has changed in `memory`, all or nothing. Raises DiskError if it cannot."""
-        memory, saved, db = self.memory, self._saved, self._db
+        memory, saved, db = self.memory, self.saved, self._db
         pairs = ((record, saved.classes.get(i)) for i, record in memory.classes.items())
         changed = [record for record, old in pairs if record is not old and record != old]
         by_class = {record.class_id: record.examples for record in changed}
         by_class[UNKNOWN_ID] = tuple(memory.residuals)
         opened_by = (self.header.profile, self.header.namespace)
-        settings = (memory.paused, json.dumps(memory.class_list))
+        settings = (memory.paused, json.dumps(memory.class_list), memory.max_classes)
+        progress = (memory.version, memory.sequence, json.dumps(memory.receipts))
+        self._signature = b""  # A failed save may leave the file to be rolled back later.
         try:
             with db:
                 _migrate(db)
                 db.execute(
-                    "UPDATE state SET (version, sequence, paused, class_list, profile, namespace) "
-                    "= (?, ?, ?, ?, ?, ?)",
-                    (memory.version, memory.sequence, *settings, *opened_by),
+                    "UPDATE state SET (uuid, version, sequence, receipts, paused, class_list, "
+                    "max_classes, profile, namespace) = (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (memory.uuid, *progress, *settings, *opened_by),
                 )
                 pruned = saved.classes.keys() - memory.classes.keys()
                 db.executemany("DELETE FROM classes WHERE class_id = ?", [[i] for i in pruned])
@@ -140,11 +170,13 @@ class StateFile:
                 "It still holds all that was saved before."
             ) from None
         self._rows = {i: own for i, own in (self._rows | rows).items() if own}
-        self._frames, self._saved = frames, memory.copy()
+        self._frames, self.saved = frames, memory.copy()
+        with suppress(OSError):
+            self._signature = self._read_signature()
 
     def roll_back(self) -> None:
         """Resets `memory` to what was last saved, without reading a disk that may be failing."""
-        self.memory = self._saved.copy()
+        self.memory = self.saved.copy()
 
     def _save_sightings(self, by_class: Mapping[int, Sequence[Sighting]]) -> dict[int, _Rows]:
         """Makes these the saved sightings of each class id, and gives their rows.
@@ -180,21 +212,21 @@ class StateFile:
         statement = "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         return self._db.execute(statement, (*values, s.role)).lastrowid or 0
 
-    def _create(self, profile: Profile, uuid: str) -> None:
+    def _create(self, space: EmbeddingSpace, uuid: str) -> None:
         with _as_state_errors(self.path, DiskError), self._db:
             _migrate(self._db)
             self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             self._db.execute(
-                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '', '[]')",
-                (uuid, profile.fingerprint, profile.space, profile.width),
+                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '', '[]', 0, '{}')",
+                (uuid, space.fingerprint, space.words, space.width),
             )
 
-    def _check_space(self, profile: Profile) -> None:
+    def _check_space(self, wanted: EmbeddingSpace) -> None:
         space = self.header.space
-        if space.fingerprint != profile.fingerprint:
+        if space.fingerprint != wanted.fingerprint:
             raise StateError(
                 f"the state file {self.path} was learned with {space.words} ({space.fingerprint}), "
-                f"but this profile uses {profile.space} ({profile.fingerprint}). "
+                f"but this profile uses {wanted.words} ({wanted.fingerprint}). "
                 "Start with the old profile, pass another state path, or convert the file with "
                 f"`owl classes migrate`. {_UNCHANGED}"
             )
@@ -207,8 +239,9 @@ def _read(file: sqlite3.Connection) -> tuple[Memory, dict[int, _Rows], dict[Kept
     """
     rows, frames = defaultdict(list), {}
     with _snapshot(file) as db:
-        [(uuid, width, version, sequence, paused, class_list)] = db.execute(
-            "SELECT uuid, width, version, sequence, paused, class_list FROM state"
+        [(uuid, width, version, sequence, paused, class_list, max_classes, receipts)] = db.execute(
+            "SELECT uuid, width, version, sequence, paused, class_list, max_classes, receipts "
+            "FROM state"
         )
         for row, class_id, blob, *rest in db.execute("SELECT * FROM sightings ORDER BY id"):
             embedding, rest[-1] = np.frombuffer(blob, "<f4"), Role(rest[-1])
@@ -219,7 +252,9 @@ def _read(file: sqlite3.Connection) -> tuple[Memory, dict[int, _Rows], dict[Kept
             boxes, embeddings = (np.frombuffer(blob, "<f4") for blob in blobs)
             boxes = boxes.reshape(-1, 4)
             frames[KeptFrame(jpeg, boxes, embeddings.reshape(len(boxes), width))] = row
-        memory = Memory(uuid, version, sequence, {r.class_id: r for r in _read_classes(db)})
+        classes = {record.class_id: record for record in _read_classes(db)}
+        memory = Memory(uuid or Memory().uuid, version, sequence, classes, max_classes=max_classes)
+        memory.receipts = {int(sender): int(n) for sender, n in dict(json.loads(receipts)).items()}
         map_tables.load(db, memory, width)
         memory.class_list, memory.history = tuple(json.loads(class_list)), history_table.load(db)
     memory.paused, memory.frames = bool(paused), list(frames)
@@ -273,7 +308,7 @@ def list_classes(path: Path) -> list[ClassRecord]:
     """Reads every class, without exemplars. It needs no profile, and works while an agent runs."""
     if not path.is_file():
         raise StateError(f"there is no state file {path}")
-    with _as_state_errors(path), closing(_connect(path)) as db:
+    with _as_state_errors(path), closing(connect(path)) as db:
         if _is_blank(db) and not path.stat().st_size:
             return []
         _check_format(db, path)
@@ -284,7 +319,7 @@ def list_classes(path: Path) -> list[ClassRecord]:
 def read_memory(path: Path) -> Memory:
     """Reads the whole memory. It takes no lock, so it works while an agent runs."""
     read_header(path)
-    with _as_state_errors(path), closing(_connect(path)) as db:
+    with _as_state_errors(path), closing(connect(path)) as db:
         return _read(db)[0]
 
 
@@ -292,8 +327,9 @@ def read_map(path: Path) -> Memory:
     """Reads the objects, and the classes without exemplars. It works while an agent runs."""
     header = read_header(path)
     memory = Memory(header.uuid)
-    with _as_state_errors(path), closing(_connect(path)) as file, _snapshot(file) as db:
+    with _as_state_errors(path), closing(connect(path)) as file, _snapshot(file) as db:
         memory.classes = {record.class_id: record for record in _read_classes(db)}
+        [(memory.max_classes,)] = db.execute("SELECT max_classes FROM state")
         map_tables.load(db, memory, header.space.width)
     return memory
 
@@ -302,7 +338,7 @@ def read_header(path: Path) -> StateHeader:
     """Reads a state file's header. It takes no lock, so it works while an agent runs."""
     if not path.is_file():
         raise StateError(f"there is no state file {path}")
-    with _as_state_errors(path), closing(_connect(path)) as db:
+    with _as_state_errors(path), closing(connect(path)) as db:
         _check_format(db, path)
         return _read_header(db)
 
@@ -313,6 +349,19 @@ def header_if_readable(path: Path) -> StateHeader | None:
         return read_header(path)
     except StateError:
         return None
+
+
+@contextmanager
+def locked(path: Path, creates: bool = False) -> Iterator[int]:
+    """Holds a state file's one writer's lock, and yields its descriptor. Even SIGKILL frees it."""
+    with _as_state_errors(path), ExitStack() as stack:
+        # The disk may be read-only, and the file may hold pictures of people.
+        lock = os.open(path, os.O_RDONLY | os.O_CREAT * creates, 0o600)
+        stack.callback(os.close, lock)
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        held = stack.pop_all()
+    with held:
+        yield lock
 
 
 def is_in_use(path: Path) -> bool:
@@ -332,7 +381,7 @@ def _read_header(db: sqlite3.Connection) -> StateHeader:
     return StateHeader(uuid, EmbeddingSpace(*space), profile, namespace)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path) -> sqlite3.Connection:
     # A reader also opens for writing where it may, or it could not undo a save that was cut off.
     return sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True, check_same_thread=False)
 
@@ -392,7 +441,7 @@ def _as_state_errors(path: Path, failure: type[StateError] = StateError) -> Iter
         if getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
             failure = DiskError
         raise failure(f"the state file {path} cannot be opened: {describe(error)}") from None
-    except (sqlite3.Error, ValueError, TypeError) as error:
+    except (sqlite3.Error, ValueError, TypeError, RecursionError) as error:
         raise StateError(
             f"the state file {path} is damaged: {describe(error)}. "
             f"Restore a copy, or pass another state path. {_UNCHANGED}"

@@ -2,17 +2,29 @@
 
 import importlib.util
 import threading
-import urllib.error
-import urllib.request
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from owl_ros.documents import Limit, read_json
 from owl_ros.errors import ProfileError, describe
-from owl_ros.storage.built_in import SIGLIP
+from owl_ros.storage.built_in import RECIPES, SIGLIP
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 CLIP_TOKENIZER = ("vocab.json", "merges.txt", "tokenizer_config.json")
 _PROBE_TIMEOUT = 5.0  # Seconds
+_CONFIG_LIMIT = Limit(4, 300_000)  # A config may list 22,000 class names twice.
+BERT = "google-bert/bert-base-uncased"
+# The revision that a name means. A download by revision is not found offline by its name alone.
+_PINNED = {
+    BERT: "86b5e0934494bd15c9632b12f734a8a67f723594",
+    **{
+        weights.model: weights.revision
+        for recipe in RECIPES.values()
+        for weights in (recipe, recipe.embedder, recipe.namer)
+        if weights
+    },
+}
 
 
 def require_libraries(task: str) -> None:
@@ -34,12 +46,16 @@ def fetch(name: str, revision: str | None = None, extras: Sequence[str] = ()) ->
     if ((folder := Path(name).expanduser()) / CONFIG).is_file():
         if not (folder / WEIGHTS).is_file():
             raise ProfileError(f"{folder} has no {WEIGHTS}")
+        try:
+            read_json(folder / CONFIG, _CONFIG_LIMIT)
+        except ValueError as error:
+            raise ProfileError(f"{folder / CONFIG} cannot be read as JSON: {error}") from None
         return folder
 
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
-    if (repository := _repository(name)) == SIGLIP.model:
-        revision = revision or SIGLIP.revision  # The objects profile has downloaded this one.
+    repository = _repository(name)
+    revision = revision or _PINNED.get(repository)
     try:
         files = (CONFIG, *extras, WEIGHTS)
         cached = [try_to_load_from_cache(repository, f, revision=revision) for f in files]
@@ -79,18 +95,16 @@ def _is_reachable(url: str) -> bool:
     """Whether the server answers within `_PROBE_TIMEOUT`.
 
     The probe runs on a thread, before any download, since the hub's client and DNS both retry for
-    minutes.
+    minutes. It uses that client's session, and so its proxies and certificates.
     """
+    from huggingface_hub import get_session
+
     answered = threading.Event()
 
     def probe() -> None:
-        try:
-            urllib.request.urlopen(urllib.request.Request(url, method="HEAD")).close()
-        except urllib.error.HTTPError:
-            pass  # An error status still shows that the server is reachable.
-        except OSError:
-            return
-        answered.set()
+        with suppress(Exception):  # Which HTTP library raises depends on the hub client's version.
+            get_session().head(url, timeout=_PROBE_TIMEOUT)  # Any status shows that it is there.
+            answered.set()
 
     thread = threading.Thread(target=probe, daemon=True)
     thread.start()

@@ -1,19 +1,24 @@
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.serialization import serialize_message
 
-from owl_ros.learning.memory.records import Sighting
-from owl_ros.msg import Label
+from owl_ros.learning.memory.records import Evidence, Sighting
+from owl_ros.msg import InternalParcel, InternalReceipts, Label
+from owl_ros.nodes import topics
+from owl_ros.nodes.conversions import to_evidence
 from owl_ros.nodes.launch.restarts import MAX_CRASHES, RestartPolicy
 from owl_ros.srv import ExportClasses, RenameClass
-from owl_ros.storage.state import StateFile, list_classes
+from owl_ros.storage.state import StateFile, list_classes, read_memory
 from support.command import OWL
+from support.messages import features
 from support.ros import discover, eventually, is_alive
 from support.things import EAGER, KNOWN, NEW, embedding, picture, write_stream
 
@@ -54,6 +59,31 @@ def test_evidence_waits_for_a_manager_that_is_not_there_yet(start, probe):
 
     eventually(lambda: manager.classes and manager.classes[-1].classes[-1].class_id == 30000)
     eventually(lambda: robot.health("classifier")["evidence_waiting"] == "0")
+
+
+def test_evidence_that_was_saved_but_never_acknowledged_counts_once(
+    start, probe, profile, tmp_path
+):
+    arguments = {"role": "manager", "state": tmp_path / "s.db", "learn_every": 1}
+    manager = start(**arguments)
+    parcels = probe.camera(f"{manager.namespace}/{topics.EVIDENCE}", InternalParcel)
+    receipts = probe.listen(InternalReceipts, f"{manager.namespace}/{topics.RECEIPTS}")
+    views = [Sighting(embedding("gear", view), view * 10**7, 1) for view in range(30)]
+    frame = serialize_message(to_evidence(Evidence(30, views), features([], profile)))
+    parcel = InternalParcel(protocol=topics.PROTOCOL, fingerprint=profile.fingerprint, sender=7)
+    parcel.first, parcel.sizes, parcel.frames = 1, [len(frame)], list(frame)
+
+    def deliver():
+        """As a classifier would that has had no receipt. Gives the saved count of sightings."""
+        receipts.clear()
+        eventually(lambda: parcels.publish(parcel) or time.sleep(0.1) or receipts)
+        assert manager.stop() == 0
+        return [record.sightings for record in read_memory(tmp_path / "s.db").discovered()]
+
+    once = deliver()
+    manager = start(namespace=manager.namespace[1:], **arguments)
+
+    assert deliver() == once != []
 
 
 def test_a_replay_in_lock_step_labels_every_frame_whichever_node_crashes(start, tmp_path):
@@ -153,6 +183,8 @@ def test_a_full_disk_stops_learning_but_not_labels_until_there_is_room(
     assert not renamed.success and "cannot be written" in renamed.message
     assert probe.call(ExportClasses, f"{agent.namespace}/export_classes").success
     assert [event.class_id for event in agent.events] == [gear]
+    for node in ("manager", "classifier"):
+        eventually(lambda node=node: int(agent.health(node)["evidence_dropped"]))
     assert [(r.class_id, r.name) for r in disk.classes(tmp_path)] == before
 
     (disk.outside / "ballast").unlink()

@@ -1,12 +1,15 @@
 """Several hosts, in network namespaces. Making those needs root, iproute2 and nftables."""
 
+import os
 import shutil
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
 from PIL import Image
 
+from owl_ros.nodes.twins import DISCOVERY_TIMEOUT
 from support import network as hosts
 from support.command import OWL
 from support.fleet import Fleet
@@ -60,12 +63,28 @@ def test_three_robots_agree_and_one_that_was_cut_off_catches_up_through_packet_l
     eventually(lambda: third in (tmp_path / "manager/log").read_text())
     for name, class_id in (("hinge", hinge["class_id"]), ("idler", hinge["class_id"] + 1)):
         assert {fleet.discovered(n, photo(name))["class_id"] for n in range(3)} == {class_id}
+    assert not any("XMLPARSER" in log.read_text() for log in tmp_path.glob("*/log"))
+
+
+def test_a_second_manager_in_the_namespace_is_refused_on_another_host(
+    network, profile, photo, tmp_path
+):
+    fleet = Fleet(network, tmp_path, robots=1, profile=profile.folder, use_composition="true")
+    fleet.await_model(photo("cup"))
+    gear = fleet.discovered(0, photo("gear"))["class_id"]
+    time.sleep(DISCOVERY_TIMEOUT)  # Two that start together both end.
+
+    arguments = {"role": "manager", "namespace": "fleet", "profile": profile.folder}
+    assert network.add().agent(tmp_path / "second", **arguments).wait(60) == 2
+
+    assert "runs in the namespace /fleet" in (tmp_path / "second/log").read_text()
+    assert fleet.discovered(0, photo("hinge"))["class_id"] == gear + 1
 
 
 def test_the_shipped_dds_configurations_keep_to_loopback_when_told_to(network, profile, tmp_path):
     host = network.add()
     Image.fromarray(picture("cup", 0, (640, 480))).save(tmp_path / "cup.png")
-    local = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    local = {name: value for name, value in os.environ.items() if name.startswith("ROS_")}
     replay = [f"profile:={profile.folder}", f"source:={tmp_path}/cup.png", "role:=robot"]
     host.run("""nft 'add table ip t; add chain ip t c {type filter hook output priority 0;};
         add rule ip t c oifname != "lo" counter'""")

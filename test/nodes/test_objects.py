@@ -9,6 +9,7 @@ from sensor_msgs.msg import CameraInfo
 from visualization_msgs.msg import Marker, MarkerArray
 
 from owl_ros.nodes.topics import latched
+from owl_ros.pipeline.offline import label_source
 from owl_ros.srv import SetClasses, TeachClass
 from support.bags import write_bag
 from support.ros import eventually, image
@@ -109,3 +110,23 @@ def test_a_replayed_bag_gives_positions(start_objects, tmp_path):
     assert agent.finish() == 0
     eventually(lambda: len(agent.labels) == 3)
     assert list(map(position, agent.labels)) == [PLACE] * 3
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_bags_rectified_image_and_compressed_depth_give_the_position(
+    start, stage_profile, tmp_path, is_live
+):
+    millimetres, depths = np.full((480, 640), 2000, np.uint16), "/depth/compressedDepth"
+    pair = {depths: millimetres, "/image_rect": CUP}
+    frames = [(topic, n * 10**8, pixels) for n in range(1, 9) for topic, pixels in pair.items()]
+    k, p = [900, 0, 320, 0, 900, 240, 0, 0, 1], [500, 0, 320, 0, 0, 500, 240, 0, 0, 0, 1, 0]
+    bag = write_bag(tmp_path / "bag", "mcap", frames, k=k, p=p)
+    settings = {"profile": str(stage_profile.folder), "depth_topic": "/depth"}
+
+    if is_live:
+        agent = start(source=bag, lock_step="true", **settings)
+        assert agent.finish() == 0
+        assert position(agent.labels[-1]) == PLACE and "WARN" not in agent.log
+    else:
+        *_, last = label_source(bag, settings, pytest.fail)
+        assert last.json_labels()[0]["position"] == PLACE

@@ -136,6 +136,17 @@ def test_a_node_on_its_own_refuses_a_bad_params_file(tmp_path, line, cause):
     assert cause in result.stderr
 
 
+def test_the_parameters_that_an_including_launch_sets_for_other_nodes_pass(start):
+    """The supervisor is called as `ros2 launch` calls it."""
+    inherited = "-r __ns:=/rover/owl -p base_frame:=base_link -p learn_every:=7"
+    script = f'exec "$0" "$@" --ros-args {inherited}'
+    command = ("sh", "-c", script, sys.executable, executable_path("supervisor"))
+    agent = start(command=command, role="manager")
+    agent.namespace = "/rover/owl"
+
+    assert agent.get("manager", "learn_every") == 7
+
+
 def test_a_device_that_is_not_there_is_refused(start):
     if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
         pytest.skip("this machine may have CUDA")

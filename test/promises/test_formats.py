@@ -15,6 +15,7 @@ from owl_ros.learning.memory.records import Status
 from owl_ros.pipeline.admin.file_admin import FileClassAdmin
 from owl_ros.pipeline.map.listing import ObjectInfo
 from owl_ros.pipeline.offline import label_frames, label_source
+from owl_ros.storage.backup import restore
 from owl_ros.storage.profile import Profile
 from owl_ros.storage.state import FORMAT, StateFile, list_classes, read_map, read_memory
 from support import room
@@ -147,3 +148,15 @@ def test_a_state_of_format_2_opens_whole_and_its_objects_are_recognised(tmp_path
     values = {"profile": str(tmp_path / "profile"), "state": state, "map_id": "Küche"}
     *_, last = label_source(bag, values | room.SETTINGS, pytest.fail)
     assert sorted(last.object_ids) == [2, 3]
+
+
+def test_a_backup_of_format_4_is_restored_whole(tmp_path):
+    fixtures = Path(__file__).parent
+
+    restore(fixtures / "format4/backup.db", tmp_path / "state.db")
+
+    memory, earlier = read_memory(tmp_path / "state.db"), read_memory(fixtures / "format3/state.db")
+    assert (memory.max_classes, memory.receipts) == (50, {2**63 + 7: 41})
+    assert memory.uuid not in ("", earlier.uuid) and len(memory.history) == len(earlier.history)
+    examples = [{i: len(r.examples) for i, r in m.classes.items()} for m in (memory, earlier)]
+    assert examples[0] == examples[1]

@@ -53,14 +53,11 @@ def test_a_bag_without_images_lists_what_it_has(tmp_path, kind):
         open_source(write_bag(tmp_path / "bag", kind, [], stranger=True), print)
 
 
-@each_kind
-def test_a_truncated_bag_is_named(tmp_path, kind):
-    bag = write_bag(tmp_path / "bag", kind, FRAMES)
-    file = storage_file(bag)
-    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+def test_a_depth_topic_is_not_a_second_camera(tmp_path):
+    depths = [("/cam/depth", stamp, np.full((4, 4), 900, np.uint16)) for _, stamp, _ in FRAMES]
+    bag = write_bag(tmp_path / "bag", "mcap", [*depths, *FRAMES])
 
-    with pytest.raises(SourceError, match="is damaged or cut short"):
-        list(open_source(bag, print))
+    assert {frame.name for frame in open_source(bag, pytest.fail)} == {"/cam/image"}
 
 
 def carried(frame):

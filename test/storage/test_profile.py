@@ -75,3 +75,10 @@ def test_a_folder_with_other_files_is_never_replaced(copy):
 
     with pytest.raises(ProfileError, match=r"thesis\.tex is not part of"), replacing(copy):
         pytest.fail("it went ahead")
+
+
+def test_a_deeply_nested_manifest_is_refused(tmp_path):
+    (tmp_path / "profile.json").write_text("[" * 50_000)
+
+    with pytest.raises(ProfileError, match="nested more than 32 levels"):
+        Profile.load(tmp_path)

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from owl_ros.arrays import Array
+from owl_ros.errors import RequestError
 from owl_ros.learning.discovery.policy import DiscoveryPolicy, DiscoveryState
 from owl_ros.learning.discovery.track_buffers import TrackBuffers
 from owl_ros.learning.learners.base import Learner
@@ -112,6 +113,20 @@ class NoveltyManager:
         other.state = replace(self.state, memory=other.memory, tracks=TrackBuffers())
         return other
 
+    def check_import(self, classes: Sequence[ClassRecord]) -> None:
+        """Refuses classes that would take the model past its size, or others out of it."""
+        trial = self.fork()
+        events = trial.edit(lambda editor: editor.import_classes(classes))
+        if trial._model_bytes > MAX_MODEL_BYTES or any(e.change is Change.RETIRED for e in events):
+            raise RequestError(
+                f"with these {len(classes)} classes, the model would be over its limit of "
+                f"{MAX_MODEL_BYTES // 2**20} MB. Import fewer, or forget some."
+            )
+
+    @property
+    def _model_bytes(self) -> int:
+        return sum(array.nbytes for array in self.state.learned.values())
+
     def set_known(self, names: Sequence[str]) -> list[Event]:
         """Sets the known classes, and fits the discovered ones again from their exemplars.
 
@@ -202,9 +217,8 @@ class NoveltyManager:
         unnamed = [record for record in self.memory.discovered() if not record.protected]
         unnamed.sort(key=lambda r: (r.class_id not in old_ids, r.sightings, r.class_id))
         for weakest in unnamed:
-            size = sum(array.nbytes for array in self.state.learned.values())
             count = sum(class_id >= FIRST_DISCOVERED_ID for class_id in self._exemplars)
-            if count <= self.state.settings.max_classes and size <= MAX_MODEL_BYTES:
+            if count <= self.state.settings.max_classes and self._model_bytes <= MAX_MODEL_BYTES:
                 break
             events.append(self.memory.retire(weakest.class_id))
             self._fit([])

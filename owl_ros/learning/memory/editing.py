@@ -173,13 +173,18 @@ class Editor:
         raise RequestError(f"class {class_id} has no example {example_id}")
 
     def import_classes(self, classes: Sequence[ClassRecord]) -> list[Event]:
-        """Adds another robot's classes, under new ids."""
+        """Adds another robot's classes, under new ids. None may have to retire for them."""
+        if len(classes) > (room := max(0, self._max_classes - len(self.memory.discovered()))):
+            raise RequestError(
+                f"there is no room for {len(classes)} more classes, only for {room}: max_classes "
+                f"is {self._max_classes}. Import fewer, forget some, or start the agent with a "
+                "higher one. Nothing was imported."
+            )
         advice = " Rename or forget one of the two, or export the others alone."
         names = [self._check_name(r.name, advice=advice) if r.named else "" for r in classes]
         counts = Counter(caseless(name) for name in names if name)
         if duplicates := [name for name in names if counts[caseless(name)] > 1]:
             raise RequestError(f'two of the classes are called "{duplicates[0]}"')
-        self._check_capacity(len(classes))
         events = []
         for record, name in zip(classes, names, strict=True):
             kept = ("named", "taught", "ignored", "sightings", "counter_examples")

@@ -60,6 +60,8 @@ class Memory:
             number.
         class_list: The known classes that an operator has saved. If empty, the profile's are used.
         history: The actions that can be undone, oldest first.
+        max_classes: The setting with which an agent last ran on it, or 0 if that is not known.
+        receipts: For each run of a classifier, the number of its last frame that was learned from.
     """
 
     uuid: str = field(default_factory=lambda: str(uuid4()))
@@ -75,10 +77,12 @@ class Memory:
     object_sequence: int = 0
     class_list: tuple[str, ...] = ()
     history: list[UndoStep] = field(default_factory=list)
+    max_classes: int = 0
+    receipts: dict[int, int] = field(default_factory=dict)
 
     def copy(self) -> "Memory":
         """A shallow copy, which is enough: records and sightings are immutable."""
-        names = ("classes", "residuals", "frames", "objects", "history")
+        names = ("classes", "residuals", "frames", "objects", "history", "receipts")
         return replace(self, **{name: getattr(self, name).copy() for name in names})
 
     def discovered(self) -> list[ClassRecord]:

@@ -70,7 +70,10 @@ class RemoteClassAdmin:
         self._manager = PurePosixPath("/", manager_namespace or node.get_namespace())
         paths = {name: str(self._manager / name) for name in _SERVICES}
         paths[topics.ENABLE] = topics.ENABLE  # The robot's own extractor serves it.
-        self._clients = {n: node.create_client(_SERVICES[n], path) for n, path in paths.items()}
+        self._clients = {
+            name: node.create_client(_SERVICES[name], path, qos_profile=topics.requests())
+            for name, path in paths.items()
+        }
 
     def close(self) -> None:
         for client in self._clients.values():

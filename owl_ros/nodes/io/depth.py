@@ -5,10 +5,12 @@ import time
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, Image
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo
 
 from owl_ros.errors import ImageError
 from owl_ros.nodes import topics
+from owl_ros.nodes.io.camera import ImageSubscription
 from owl_ros.vision.image.depth import DepthImage, DepthProjector, MissingDepth
 
 _MAX_WAIT = 0.1  # Seconds for which a frame waits for its depth, while depth is coming
@@ -22,8 +24,8 @@ class DepthFeed:
     `depth_of` runs on the extractor's frame worker, and everything else on the executor's thread.
     """
 
-    def __init__(self, node: Any, depth_topic: str, info_topic: str) -> None:
-        self._node = node
+    def __init__(self, node: Any, image_topic: str, depth_topic: str, info_topic: str) -> None:
+        self._node, self._image_topic = node, image_topic
         depth_topic, info_topic = map(node.resolve_topic_name, (depth_topic, info_topic))
         self._projector = projector = DepthProjector(depth_topic, info_topic)
         self._arrived = threading.Condition()
@@ -32,7 +34,7 @@ class DepthFeed:
         self._has_latched_subscription = False
         reliability = ReliabilityPolicy[node.settings.image_reliability.upper()]
         depth_qos = QoSProfile(depth=5, reliability=reliability)
-        node.subscribe(Image, depth_topic, self._on_depth, depth_qos)
+        self._subscription = ImageSubscription(node, depth_topic, depth_qos, self._on_depth)
         info_qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # Matches any.
         node.subscribe(CameraInfo, info_topic, projector.add_message, info_qos)
         node.every(0.2, self._watch)
@@ -54,8 +56,8 @@ class DepthFeed:
             if time.monotonic() - self._last_arrival < _GRACE:
                 self._arrived.wait_for(lambda: self._projector.lag(stamp) <= 0, _MAX_WAIT)
         try:
-            tolerance = self._node.settings.depth_tolerance
-            depth = self._projector.depth_of(stamp, image_size, frame_id, tolerance)
+            image = self._image_topic, stamp, image_size, frame_id
+            depth = self._projector.depth_of(*image, self._node.settings)
         except ImageError as error:
             if (fault := f"labels have no position: {error}") != self._fault:
                 self._warn_from = time.monotonic() + _GRACE * isinstance(error, MissingDepth)
@@ -64,7 +66,8 @@ class DepthFeed:
         self._fault = ""
         return depth
 
-    def _on_depth(self, message: Image) -> None:
+    def _on_depth(self, _topic: str, message_type: type, data: bytes) -> None:
+        message = deserialize_message(data, message_type)
         with self._arrived:
             self._projector.add_message(message)
             self._last_arrival = time.monotonic()
@@ -72,6 +75,7 @@ class DepthFeed:
 
     def _watch(self) -> None:
         """Logs a new warning, and subscribes to latched camera info once that is offered."""
+        self._subscription.match_publisher()
         if (warning := self.warning) and warning != self._last_warning:
             self._node.warn(warning)
         self._last_warning = warning

@@ -1,5 +1,7 @@
 """Converts the labels that have a 3D position to RViz markers."""
 
+import unicodedata
+
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, Pose, Vector3
 from std_msgs.msg import ColorRGBA
@@ -12,6 +14,12 @@ from owl_ros.vision.image.pictures import COLOURS
 _MIN_THICKNESS = 0.01  # Metres. RViz refuses a scale of zero.
 _TEXT_HEIGHT = 0.025  # Metres per metre of distance, so captions look one size from the camera
 _LIFETIME = 5  # Seconds, after which a camera that has stopped shows nothing
+
+
+def marker_text(text: str) -> str:
+    """The text in ASCII, which is all that RViz draws: without accents, and with ? for the rest."""
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return "".join(letters).encode("ascii", "replace").decode()
 
 
 class Markers:
@@ -47,7 +55,7 @@ class Markers:
                 pose=Pose(position=Point(x=at.x, y=at.y - size.y / 2 - height, z=at.z)),
                 scale=Vector3(x=height / 3, z=height),  # x is the width of a space.
                 color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
-                text=caption(label.class_id, label.name, label.suggested_name),
+                text=marker_text(caption(label.class_id, label.name, label.suggested_name)),
             )
             markers += [box, text]
         shown = {(marker.ns, marker.id) for marker in markers}

@@ -2,6 +2,8 @@
 
 import os
 
+from owl_ros.nodes.launch.dds import middleware
+
 # Variables that may name other hosts, directly or in a file
 _PEERS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
 _DDS_FILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE", "CYCLONEDDS_URI")
@@ -11,6 +13,8 @@ def isolate_dds() -> None:
     """Keeps this process and its children on loopback, in a domain of their own."""
     for name in (*_PEERS, *_DDS_FILES, "ROS_LOCALHOST_ONLY"):
         os.environ.pop(name, None)
+    if middleware() not in ("fastrtps", "cyclonedds"):  # Only these obey the discovery range.
+        os.environ["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"

@@ -6,45 +6,52 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import yaml
-
+from owl_ros.documents import read_yaml
 from owl_ros.errors import SettingError, describe
 from owl_ros.settings import NODES, PARAMETERS
-from owl_ros.settings_base import refuse_unknown
+from owl_ros.settings_base import own_parameters, refuse_unknown
+from owl_ros.sources.frame import Warn
 
 _KEY = "ros__parameters"
+# What ROS itself declares on a node, and so writes into a dump
+_ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
-def read_params_file(path: Path, namespace: str) -> dict[str, Any]:
-    """The file's settings for the agent in `namespace`. Other nodes' sections are ignored."""
+def read_params_file(path: Path, namespace: str, warn: Warn) -> dict[str, Any]:
+    """The file's settings for the agent in `namespace`. Other nodes' parameters are passed over."""
     try:
-        return _agent_values(yaml.safe_load(path.read_bytes()), namespace)
-    except (OSError, yaml.YAMLError, SettingError) as error:
+        sections = list(_sections(read_yaml(path), PurePosixPath()))
+        ours = [(nodes, values) for s, values in sections if (nodes := _nodes_of(s, namespace))]
+        if not ours:
+            fault = (
+                f"it has no section for this agent: `/**`, or one of {', '.join(NODES)} "
+                f"in the namespace {namespace!r}"
+            )
+            if any(section.name in NODES for section, _ in sections):
+                raise SettingError(fault)
+            warn(f"params_file {path} is not used, since {fault}")  # An including launch's own
+        return _merged(ours, lambda text: warn(f"params_file {path}: {text}"))
+    except (OSError, ValueError) as error:
         raise SettingError(f"params_file {path}: {describe(error)}") from None
 
 
-def _agent_values(content: Any, namespace: str) -> dict[str, Any]:
-    """Merges the sections that apply. One for a single node overrides one for several."""
+def _merged(sections: list[tuple[list[str], dict]], warn: Warn) -> dict[str, Any]:
+    """Merges sections, each with its nodes. One for a single node overrides one for several."""
     shared: dict[str, Any] = {}
     specific: dict[str, Any] = {}
-    applies = False
-    for section, values in _sections(content, PurePosixPath()):
-        if not (nodes := _nodes_of(section, namespace)):
-            continue
-        applies = True
-        refuse_unknown(map(str, values), [*PARAMETERS, "use_sim_time"])
+    for nodes, values in sections:
         if len(nodes) > 1:
             shared.update(values)
             continue
-        for name, value in values.items():
+        names = (str(n) for n in values if str(n).partition(".")[0] not in _ROS_PARAMETERS)
+        refuse_unknown(names, [*PARAMETERS])
+        for name, value in own_parameters(values).items():
             if specific.setdefault(name, value) != value:
                 raise SettingError(f"{name} has two values, but the nodes share each setting")
-    if not applies:
-        raise SettingError(
-            f"it has no section for this agent: `/**`, or one of {', '.join(NODES)} "
-            f"in the namespace {namespace!r}"
-        )
-    return shared | specific
+    own = own_parameters(shared)
+    if others := [str(n) for n in shared if n not in own and n not in _ROS_PARAMETERS]:
+        warn(f"these are not settings, and are left to other nodes: {', '.join(others[:20])}")
+    return {n: value for n, value in (own | specific).items() if n in (*PARAMETERS, "use_sim_time")}
 
 
 def _sections(content: Any, path: PurePosixPath) -> Iterator[tuple[PurePosixPath, dict]]:

@@ -1,6 +1,7 @@
 """Turns `name:=value` arguments into the processes to start, for the launch file and `owl run`."""
 
 import json
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -16,11 +17,13 @@ from owl_ros.learning.learners import learner_type
 from owl_ros.nodes.launch.dds import dds_environment
 from owl_ros.nodes.launch.installed import installed
 from owl_ros.nodes.launch.params_file import read_params_file
-from owl_ros.nodes.launch.process import OUTLAST_REPLAY
+from owl_ros.nodes.launch.process import OUTLAST_REPLAY, REPLAYED
 from owl_ros.pipeline.profiles import check_masks_and_map, missing_builds
 from owl_ros.pipeline.segmenter import needs_segmenter
 from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import ExtractorSettings, LaunchSettings, ManagerSettings, ReplaySettings
+from owl_ros.sources import check_exists, implied_by_bag
+from owl_ros.sources.frame import Warn
 from owl_ros.storage import locations
 from owl_ros.terminal import warn
 
@@ -77,10 +80,22 @@ class Plan:
         for name in self.builds:
             # In a process of its own, or torch's memory would stay for as long as the agent runs.
             build = [sys.executable, executable_path("owl"), "profile", "build", name]
-            if (code := subprocess.call(build)) == INTERRUPTED:
+            if (code := _call(build)) in (INTERRUPTED, -signal.SIGINT):
                 raise KeyboardInterrupt
             if code:
                 raise ProfileError(f"the agent cannot start without the profile {name}")
+
+
+def _call(command: Sequence[str]) -> int:
+    """Runs a command, and passes on to it the SIGINT or SIGTERM that would end this process."""
+    with subprocess.Popen(command) as child:
+        ending = signal.SIGINT, signal.SIGTERM
+        handlers = [signal.signal(n, lambda *_: child.send_signal(signal.SIGINT)) for n in ending]
+        try:
+            return child.wait()
+        finally:
+            for number, handler in zip(ending, handlers, strict=True):
+                signal.signal(number, handler)
 
 
 def executable_path(name: str) -> str:
@@ -93,7 +108,8 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     Everything that can be refused without loading anything is refused here. An argument overrides
     `params_file`, which overrides the defaults that other settings imply.
     """
-    values = _with_params_file(arguments)
+    warnings: list[str] = []
+    values = _with_params_file(arguments, warnings.append)
     launch = LaunchSettings.pick(values)
     learner_type(ManagerSettings.pick(values).learner)  # Refuses an unknown learner.
     nodes = list(_ROLES[launch.role])
@@ -106,7 +122,6 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
         raise SettingError(
             f"{unused[0]} says how to serve the console, but there is no console:=true"
         )
-    warnings: list[str] = []
     values = resolve(values, launch.namespace, warnings.append)
     values = _implied_defaults(values, launch) | values
     extractor = ExtractorSettings.pick(values)
@@ -127,6 +142,8 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
         # the robot, and would only be slowed by a network's small packets.
         fleet = launch.role != "all" and members != ["extractor"] and "replay" not in members
         environment = {"PYTHONUNBUFFERED": "1", **dds_environment(fleet)}
+        if "replay" in nodes:
+            environment[REPLAYED] = "1"
         if launch.console and "replay" in members:
             environment[OUTLAST_REPLAY] = "1"
         return Process(
@@ -141,7 +158,7 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     return Plan(launch.namespace, processes, extractor.profile_name, warnings, builds)
 
 
-def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def _with_params_file(arguments: Mapping[str, Any], warn: Warn) -> dict[str, Any]:
     """The arguments, on top of the values in their `params_file`.
 
     A value in the file that equals the default counts as unset, so `source` can still imply
@@ -151,7 +168,7 @@ def _with_params_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
     if not launch.params_file:
         return dict(arguments)
     path, values = Path(launch.params_file).expanduser(), {}
-    for name, value in read_params_file(path, launch.namespace).items():
+    for name, value in read_params_file(path, launch.namespace, warn).items():
         default = settings.ARGUMENTS[name].model_fields[name].default
         if value != (list(default) if isinstance(default, tuple) else default):
             values[name] = value
@@ -167,8 +184,8 @@ def _check_replay(values: Mapping[str, Any], launch: LaunchSettings) -> bool:
                 raise SettingError(f"{name} says how to replay, but there is no source:=")
     elif launch.role == "manager":
         raise SettingError("role:=manager runs no extractor, so it cannot take a source")
-    elif not Path(replay.source).expanduser().exists():
-        raise SettingError(f"the source {replay.source} does not exist")
+    else:
+        check_exists(Path(replay.source).expanduser())
     return bool(replay.source)
 
 
@@ -178,6 +195,7 @@ def _implied_defaults(values: Mapping[str, Any], launch: LaunchSettings) -> dict
     if values.get("source"):
         # A topic of its own keeps a live camera out of the replay.
         implied.update(image_topic=settings.REPLAY_TOPIC, image_reliability="reliable")
+        implied.update(implied_by_bag(Path(values["source"]).expanduser(), values))
     if values.get("protocol"):
         implied.update(lock_step=True, learn_every=BATCH, track_similarity=1.0, min_sharpness=0.0)
     if launch.role == "robot":  # With manager_namespace set, replay does not wait for a manager.

@@ -13,9 +13,12 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-SUPERVISOR = "OWL_SUPERVISOR"  # Holds the pid of `owl run`, which its nodes must not outlive.
+from owl_ros.nodes.launch.watchdog import Heartbeat
+
+SUPERVISOR = "OWL_SUPERVISOR"  # Holds the pid of the supervisor, which its nodes must not outlive.
 # If set, the end of a replay does not end the agent, whose console then shows the results.
 OUTLAST_REPLAY = "OWL_OUTLAST_REPLAY"
+REPLAYED = "OWL_REPLAYED"  # If set, the frames come from the agent's own replay node.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _CAMERA_RATE_NODES = ("extractor", "classifier")
 
@@ -112,9 +115,11 @@ def _spin(nodes: list[Any]) -> int:
     executor = _executor(all(node.name in _CAMERA_RATE_NODES for node in nodes))
     for node in nodes:
         executor.add_node(node)
-    supervisor = os.environ.get(SUPERVISOR)
+    supervisor, heartbeat = os.environ.get(SUPERVISOR), Heartbeat()
     while not signals and supervisor in (None, str(os.getppid())):
         executor.spin_once(timeout_sec=0.25)
+        if all(node.is_responsive for node in nodes):
+            heartbeat.beat()
         for node in nodes:
             if node.exit_code is not None:
                 return node.exit_code

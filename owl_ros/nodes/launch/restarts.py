@@ -1,4 +1,4 @@
-"""Decides whether a node's process is restarted, under `ros2 launch` and `owl run` alike."""
+"""Decides whether a node's process is restarted."""
 
 import signal
 import time

@@ -16,6 +16,7 @@ from owl_ros.nodes.conversions import from_time, packed, row_reader, to_jpegs
 from owl_ros.pipeline.map.geometry import to_millimetres
 from owl_ros.vision.image.decoding import from_millimetres
 from owl_ros.vision.image.depth import DepthImage
+from owl_ros.vision.image.lens import Lens
 from owl_ros.vision.masks.points import CLOUD_POINT
 from owl_ros.vision.regions import SAMPLE_POINTS, Regions, Viewpoint
 
@@ -108,6 +109,9 @@ def _to_viewpoint(viewpoint: Viewpoint) -> msg.InternalViewpoint:
         map_id=viewpoint.map_id,
         pose=viewpoint.pose.ravel(),
         intrinsics=np.r_[depth.focal, depth.principal],
+        distortion=depth.lens.coefficients,
+        is_fisheye=depth.lens.is_fisheye,
+        origin=np.array(depth.lens.origin),
         depth_width=depth.metres.shape[1],
         depth=packed("H", to_millimetres(depth.metres)),
     )
@@ -119,12 +123,15 @@ def _from_viewpoint(message: msg.InternalViewpoint) -> Viewpoint:
         np.array(message.intrinsics),
         message.depth_width,
     )
-    is_finite = np.isfinite(np.r_[pose, intrinsics]).all() and (intrinsics[:2] > 0).all()
+    lens = Lens(tuple(message.distortion), message.is_fisheye, tuple(message.origin))
+    numbers = np.r_[pose, intrinsics, lens.coefficients, lens.origin]
+    is_finite = np.isfinite(numbers).all() and (intrinsics[:2] > 0).all()
     if (
         not (is_finite and message.map_frame and width and message.depth)
         or len(message.depth) % width
+        or len(lens.coefficients) not in (0, 4 if lens.is_fisheye else 8)
     ):
         raise DataError("its viewpoint is not valid")
     metres = from_millimetres(np.asarray(message.depth).reshape(-1, width))
-    depth = DepthImage(metres, intrinsics[:2], intrinsics[2:])
+    depth = DepthImage(metres, intrinsics[:2], intrinsics[2:], lens)
     return Viewpoint(message.map_frame, message.map_id, pose.reshape(4, 4), depth)

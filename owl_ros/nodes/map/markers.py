@@ -7,6 +7,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from owl_ros.msg import MappedObject
+from owl_ros.nodes.io.markers import marker_text
 from owl_ros.pipeline.drawing import caption
 from owl_ros.vision.image.pictures import COLOURS
 
@@ -33,6 +34,7 @@ def to_markers(objects: Sequence[MappedObject], frame: str) -> MarkerArray:
             scale=Vector3(**{axis: max(getattr(size, axis), _MIN_SIDE) for axis in "xyz"}),
             color=ColorRGBA(r=red, g=green, b=blue, a=0.5),
         )
+        name = caption(each.class_id, each.name, each.suggested_name)
         text = Marker(
             **common,
             ns="names",
@@ -40,7 +42,7 @@ def to_markers(objects: Sequence[MappedObject], frame: str) -> MarkerArray:
             pose=Pose(position=Point(x=at.x, y=at.y, z=at.z + size.z / 2 + _TEXT_HEIGHT)),
             scale=Vector3(x=_TEXT_HEIGHT / 3, z=_TEXT_HEIGHT),  # x is the width of a space.
             color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
-            text=f"#{each.object_id} {caption(each.class_id, each.name, each.suggested_name)}",
+            text=marker_text(f"#{each.object_id} {name}"),
         )
         markers += [box, text]
     return MarkerArray(markers=markers)

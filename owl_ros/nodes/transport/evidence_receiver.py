@@ -5,7 +5,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
@@ -30,6 +30,7 @@ class _Sender:
     Attributes:
         first_seen, last_seen: When its first and latest parcels arrived, in monotonic seconds.
         last_frame: The number of its last frame that was learned from.
+        dropped: How many of its frames were acknowledged although they could not be learned from.
         refusal: Why a parcel of its was refused, or "".
     """
 
@@ -37,6 +38,7 @@ class _Sender:
     first_seen: float
     last_seen: float = 0.0
     last_frame: int = 0
+    dropped: int = 0
     refusal: str = ""
 
 
@@ -45,10 +47,14 @@ class EvidenceReceiver:
 
     `unpack` runs on the manager's worker thread, and the rest on the executor's. In lock step, the
     worker calls `acknowledge` too. The lock guards the table of senders.
+
+    `saved` has each sender's last frame that is in the state file, which an earlier manager may
+    not have lived to acknowledge.
     """
 
-    def __init__(self, node: Any, profile: Profile) -> None:
-        self.bytes_received = 0
+    def __init__(self, node: Any, profile: Profile, saved: Mapping[int, int]) -> None:
+        self.bytes_received = self.dropped = 0
+        self._saved = dict(saved)
         self._profile = profile
         self._senders: dict[int, _Sender] = {}  # By sender id, least recently seen first
         self._lock = threading.Lock()
@@ -59,7 +65,8 @@ class EvidenceReceiver:
         """Records a parcel's sender. Raises DataError for a wrong protocol, fingerprint or size."""
         now = time.monotonic()
         with self._lock:
-            sender = self._senders.pop(parcel.sender, None) or _Sender(parcel.robot, now)
+            new = _Sender(parcel.robot, now, last_frame=self._saved.get(parcel.sender, 0))
+            sender = self._senders.pop(parcel.sender, new)
             self._senders[parcel.sender], sender.last_seen = sender, now
             if len(self._senders) > MAX_SENDERS:
                 del self._senders[next(iter(self._senders))]
@@ -72,8 +79,8 @@ class EvidenceReceiver:
             sender.refusal = str(error)
             raise
 
-    def unpack(self, parcel: InternalParcel) -> Iterator[bytes]:
-        """Yields the parcel's serialised frames that have not been yielded before.
+    def unpack(self, parcel: InternalParcel) -> Iterator[tuple[int, bytes]]:
+        """Yields the parcel's serialised frames that have not been yielded before, with numbers.
 
         A frame counts as learned from once the caller asks for the next, even if it was damaged.
         """
@@ -82,16 +89,23 @@ class EvidenceReceiver:
         data, spans = parcel.frames.tobytes(), pairwise(accumulate(parcel.sizes, initial=0))
         for number, (start, end) in enumerate(spans, parcel.first):
             if sender.last_frame < number < 2**64:
-                yield data[start:end]
+                yield number, data[start:end]
                 sender.last_frame = number
         self._receipt_due = True
+
+    def count_dropped(self, sender_id: int) -> None:
+        self.dropped += 1
+        if sender := self._senders.get(sender_id):
+            sender.dropped += 1
 
     def acknowledge(self) -> None:
         """Publishes one receipt for the whole fleet, if a parcel was unpacked since the last."""
         if self._receipt_due:
             self._receipt_due, present = False, self._present()
             numbers = [sender.last_frame for sender in present.values()]
-            self._receipts.publish(InternalReceipts(senders=list(present), numbers=numbers))
+            dropped = [sender.dropped for sender in present.values()]
+            receipts = InternalReceipts(senders=list(present), numbers=numbers, dropped=dropped)
+            self._receipts.publish(receipts)
 
     def robots(self) -> list[str]:
         """The names of the robots that are present and not refused."""
@@ -117,6 +131,14 @@ class EvidenceReceiver:
         with self._lock:
             since = time.monotonic() - _PRESENCE_TIMEOUT
             return {key: s for key, s in self._senders.items() if s.last_seen > since}
+
+
+def note_receipt(receipts: dict[int, int], sender_id: int, number: int) -> None:
+    """Notes a frame in a memory's receipts, so that both are saved together."""
+    receipts.pop(sender_id, None)
+    receipts[sender_id] = number
+    if len(receipts) > MAX_SENDERS:
+        del receipts[next(iter(receipts))]
 
 
 def read_frame(data: bytes) -> InternalEvidence:

@@ -30,12 +30,13 @@ class EvidenceSender:
     One parcel is in flight at a time, so a busy manager gets fewer and larger ones.
 
     Attributes:
-        dropped: How many frames were discarded, oldest first, because the queue was full.
+        dropped: How many frames were discarded, oldest first, because the queue was full, or by a
+            manager whose disk had failed.
     """
 
     def __init__(self, node: Any, fingerprint: str, capacity: int = CAPACITY) -> None:
         self._robot = node.settings.robot or node.get_namespace().strip("/")
-        self.dropped = 0
+        self.dropped = self._dropped_by_manager = 0
         self._fingerprint, self._capacity = fingerprint, capacity
         self._sender_id = secrets.randbits(64)
         self._frames: deque[bytes] = deque()
@@ -72,7 +73,11 @@ class EvidenceSender:
         self.send()
 
     def _on_receipts(self, message: InternalReceipts) -> None:
-        number = dict(zip(message.senders, message.numbers, strict=False)).get(self._sender_id, 0)
+        receipts = zip(message.senders, message.numbers, message.dropped, strict=False)
+        ours = (receipt[1:] for receipt in receipts if receipt[0] == self._sender_id)
+        number, dropped = next(ours, (0, self._dropped_by_manager))
+        self.dropped += max(0, dropped - self._dropped_by_manager)  # A new manager counts from 0.
+        self._dropped_by_manager = dropped
         while self._frames and self._first <= number:
             self._pop_oldest()
             self._waiting_since = time.monotonic()

@@ -50,6 +50,10 @@ class ModelSender:
         self.pending = snapshot
         self.flush()
 
+    def forget_base(self) -> None:
+        """Makes the next model go out whole."""
+        self._base = None
+
     def flush(self) -> None:
         """Sends the pending model, if there is one and the bandwidth limit allows it."""
         if not (snapshot := self.pending) or time.monotonic() < self._next_send_at:

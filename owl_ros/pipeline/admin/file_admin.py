@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from owl_ros.errors import ProfileError, RequestError, StateError
+from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.memory import history
 from owl_ros.learning.memory.editing import Editor
 from owl_ros.learning.memory.memory import Memory
+from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.pipeline.admin.memory_admin import NO_CLASS_LIMIT, Edit, MemoryAdmin
 from owl_ros.pipeline.admin.migration import unpack_export
 from owl_ros.pipeline.admin.photos import PhotoEmbedder
@@ -32,7 +34,7 @@ from owl_ros.settings import ManagerSettings
 from owl_ros.storage import exchange, locations
 from owl_ros.storage.built_in import OBJECTS, OBJECTS_V1, RECIPES
 from owl_ros.storage.pause import PauseFile
-from owl_ros.storage.profile import Profile
+from owl_ros.storage.profile import Profile, manifest_if_readable
 from owl_ros.storage.state import EmbeddingSpace, StateFile, read_map, read_memory
 from owl_ros.terminal import warn
 from owl_ros.vision.text.naming import PictureNamer
@@ -40,11 +42,10 @@ from owl_ros.vision.text.words import name_key
 
 
 class FileClassAdmin(MemoryAdmin):
-    """A `ClassAdmin` that edits a state file. The agent applies its `max_classes` when it runs.
+    """A `ClassAdmin` that edits a state file.
 
     `profile` is a built-in's name or a folder. It is loaded only for requests about views or the
-    class list, to export COCO, to search the map by text, and for an import that creates the file
-    or must be migrated.
+    class list, to export COCO, to search the map by text, and for an import.
     """
 
     def __init__(self, path: Path, profile: str = "") -> None:
@@ -116,8 +117,9 @@ class FileClassAdmin(MemoryAdmin):
                 self._profile = OBJECTS_V1
             with self.with_profile():  # This creates the file.
                 pass
-        with self._read() as (_, space):
+        with self._read() as (memory, space):
             records = unpack_export(data, space, self._profile)
+            self._check_import(memory, records)
         return self._edit(lambda editor: editor.import_classes(records))
 
     def export_coco(self, class_ids: Sequence[int]) -> bytes:
@@ -150,6 +152,16 @@ class FileClassAdmin(MemoryAdmin):
             state.memory.paused = not on
             state.save()
         return AdminResult("learning goes on" if on else "learning is paused")
+
+    def _check_import(self, memory: Memory, records: Sequence[ClassRecord]) -> None:
+        """Refuses what the agent would. The model's size is checked only if the profile is here."""
+        settings = ManagerSettings.parse({"max_classes": _class_limit(memory)})
+        Editor(memory.copy(), settings.max_classes).import_classes(records)
+        if manifest_if_readable(folder := Path(self._profile)):
+            with suppress(ProfileError):
+                profile = Profile.load(folder)
+                names = profile.known.initial(memory.known_names() * profile.known.is_editable)
+                NoveltyManager(profile.learner(), names, memory, settings).check_import(records)
 
     def _check_teaching(self, teaching: TeachRequest) -> None:
         """Refuses a bad request before the networks are loaded."""
@@ -212,4 +224,10 @@ def unchanged_settings(path: Path, profile: Profile) -> dict[str, Any]:
     mapped = {name_key(memory.classes[i].name) for i in class_ids & memory.classes.keys()}
     never_learn = [n for n in ManagerSettings.parse({}).never_learn if name_key(n) not in mapped]
     classes = memory.known_names() if profile.known.is_editable else ()
-    return {"max_classes": 10000, "classes": classes, "never_learn": never_learn}
+    return {"max_classes": _class_limit(memory), "classes": classes, "never_learn": never_learn}
+
+
+def _class_limit(memory: Memory) -> int:
+    """The `max_classes` of a memory's agent. Earlier formats do not say, unless by exceeding it."""
+    default = ManagerSettings.parse({}).max_classes
+    return memory.max_classes or (default if len(memory.discovered()) <= default else 10000)

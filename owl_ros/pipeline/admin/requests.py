@@ -141,6 +141,7 @@ class Overview:
         is_list_editable: Whether the profile finds classes by name.
         is_list_saved: Whether `class_list` is the one that the state file has.
         names: Those that are taken: `class_list`, and the names that people have given.
+        state: A running agent's state file, on its manager's machine.
     """
 
     ignored: Sequence[int] = ()
@@ -149,6 +150,7 @@ class Overview:
     is_list_editable: bool = False
     is_list_saved: bool = False
     names: Sequence[str] = ()
+    state: str = ""
 
     @classmethod
     def of(cls, memory: Memory, is_list_editable: bool) -> "Overview":

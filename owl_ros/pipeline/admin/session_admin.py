@@ -1,5 +1,6 @@
 """An operator's requests to an open `LearningSession`, for the manager, a file and Python alike."""
 
+import os
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -51,11 +52,12 @@ class SessionAdmin(MemoryAdmin):
         self.events: list[Event] = []
         self.photos = PhotoEmbedder(profile)
         self._session, self._profile, self._camera_views = session, profile, views
-        self._space = EmbeddingSpace(profile.fingerprint, profile.space, profile.width)
+        self._space = EmbeddingSpace.of(profile)
         self._captures: dict[int, Views] = {}  # By token, oldest first
 
     def overview(self) -> Overview:
-        return Overview.of(self._session.memory, self._profile.known.is_editable)
+        overview = Overview.of(self._session.memory, self._profile.known.is_editable)
+        return replace(overview, state=os.path.realpath(self._session.path or ""))
 
     def capture(self, source: ViewSource) -> Capture:
         views = self._views(source)

@@ -105,7 +105,7 @@ class RecordedGeometry(FrameGeometry):
 
         try:
             depth = self._projectors[source.camera].depth_of(
-                frame.stamp, regions.image_size, source.frame_id, settings.depth_tolerance
+                source.name, frame.stamp, regions.image_size, source.frame_id, settings
             )
         except ImageError as error:
             self._warn_once(f"some labels have no position: {error}")

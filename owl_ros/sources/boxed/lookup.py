@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
+from owl_ros.documents import MB
+from owl_ros.sources.boxed.scene import ANNOTATIONS
 from owl_ros.sources.dataset import SPLITS
 from owl_ros.sources.folder import find_pictures, is_hidden, text
 
@@ -13,6 +15,13 @@ def files(folder: Path, *suffixes: str) -> list[Path]:
     """The visible files with one of these lower-case suffixes, in a folder and below it, sorted."""
     found = (f for f in folder.rglob("*") if f.suffix.lower() in suffixes and f.is_file())
     return sorted(f for f in found if not any(map(is_hidden, f.relative_to(folder).parts)))
+
+
+def mentions(file: Path, *words: str) -> bool:
+    """Whether a file, in UTF-8 or UTF-16, has all the words. It looks no further than its limit."""
+    with file.open("rb") as stream:
+        data = stream.read(ANNOTATIONS.megabytes * MB).replace(b"\0", b"")
+    return all(word.encode() in data for word in words)
 
 
 def split_of(path: Path) -> str:

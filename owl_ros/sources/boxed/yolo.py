@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-import yaml
-
+from owl_ros.documents import SMALL, Limit, read_lines, read_yaml
 from owl_ros.errors import DataError
-from owl_ros.sources.boxed.lookup import files, split_of
-from owl_ros.sources.boxed.scene import AnnotatedObject, Scene, Splits, reading
+from owl_ros.sources.boxed.lookup import files, mentions, split_of
+from owl_ros.sources.boxed.scene import ANNOTATIONS, AnnotatedObject, Scene, Splits, reading
+from owl_ros.sources.boxed.shapes import around
 from owl_ros.sources.dataset import SPLITS
 from owl_ros.sources.folder import find_pictures, is_picture
 
@@ -22,7 +22,7 @@ def splits(path: Path) -> Splits:
     """The splits that the YAML file names, or else those of the folders. Empty if not YOLO."""
     if path.is_file():
         return _yaml_splits(path) if path.suffix.lower() in _YAML else {}
-    yamls = [f for f in files(path, *_YAML) if f.parent == path and b"names" in f.read_bytes()]
+    yamls = [f for f in files(path, *_YAML) if f.parent == path and mentions(f, "names")]
     if len(yamls) > 1:
         raise DataError(f"{path} has several YAML files. Give one, such as {yamls[0]}")
     if yamls:
@@ -39,7 +39,7 @@ def splits(path: Path) -> Splits:
 
 def _yaml_splits(file: Path) -> Splits:
     with reading(file, "a YOLO data set's YAML"):
-        content = yaml.load(file.read_bytes(), yaml.BaseLoader)  # A class may be called "no".
+        content = read_yaml(file, as_text=True)  # A class may be called "no".
         given = content["names"]
         pairs = given.items() if isinstance(given, dict) else enumerate(given)
         names = {int(number): name.strip() for number, name in pairs}
@@ -47,7 +47,8 @@ def _yaml_splits(file: Path) -> Splits:
 
     def read(entries: str | list[str]) -> list[Scene]:
         entries = [entries] if isinstance(entries, str) else entries
-        return _read([p for entry in entries for p in _pictures(file, root, entry)], names)
+        pictures = [picture for entry in entries for picture in _pictures(file, root, entry)]
+        return _read(pictures, names, has_keypoints="kpt_shape" in content)
 
     return {
         SPLITS[key]: partial(read, value)
@@ -67,7 +68,7 @@ def _pictures(file: Path, root: str, entry: str) -> list[Path]:
         # A label file without a picture is reported as a missing picture.
         orphans = [f for f in files(labels, ".txt") if f not in owned and f.name not in _NAME_LISTS]
         return found + [place / f"{orphan.stem}.jpg" for orphan in orphans]
-    listed = [line for line in _lines(place) if is_picture(Path(line))]
+    listed = [line for line in _lines(place, ANNOTATIONS) if is_picture(Path(line))]
     return [_locate(line, place.parent, file.parent) or place.parent / line for line in listed]
 
 
@@ -91,25 +92,30 @@ def _label_file(picture: Path) -> Path:
     return picture.with_suffix(".txt")
 
 
-def _read(pictures: list[Path], names: Names) -> list[Scene]:
+def _read(pictures: list[Path], names: Names, has_keypoints: bool = False) -> list[Scene]:
     scenes, listed = [], list(names.values())
     for picture in pictures:
         file, objects = _label_file(picture), []
         for number, line in enumerate(_lines(file) if file.is_file() else (), 1):
             with reading(f"line {number} of {file}", "a YOLO box"):
-                objects += [_parse_box(line, names)] if line else []
+                objects += [_parse_box(line, names, has_keypoints)] if line else []
         scenes.append(Scene(picture, objects, relative=True, listed=listed))
     return scenes
 
 
-def _parse_box(line: str, names: Names) -> AnnotatedObject:
-    """Parses a label line: a class number, then a centre and a size, or a polygon's corners."""
+def _parse_box(line: str, names: Names, has_keypoints: bool) -> AnnotatedObject:
+    """Parses a label line: a class number, then a centre and a size, or a polygon's corners.
+
+    Keypoints may follow the size. Without a YAML file to say so, they show by their visibilities,
+    which are 0, 1 or 2 where a polygon would have a coordinate.
+    """
     kind, *numbers = map(float, line.split())
     if kind not in names:
         raise ValueError(f"class {kind:g} is not among the {len(names)} names")
+    if has_keypoints or (len(numbers) % 3 == 1 and _are_visibilities(numbers)):
+        numbers = numbers[:4]
     if len(numbers) >= 6 and len(numbers) % 2 == 0:
-        xs, ys = numbers[0::2], numbers[1::2]
-        box = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+        box = around(numbers)
     elif len(numbers) in (4, 5):  # The fifth is a score.
         x, y, width, height = numbers[:4]
         box = (x - width / 2, y - height / 2, width, height)
@@ -120,6 +126,12 @@ def _parse_box(line: str, names: Names) -> AnnotatedObject:
     return AnnotatedObject(names[int(kind)], box)
 
 
-def _lines(file: Path) -> list[str]:
+def _are_visibilities(numbers: list[float]) -> bool:
+    """Whether every third number after the box is one, and the line cannot be a polygon's."""
+    flags = set(numbers[6::3])
+    return flags <= {0, 1, 2} and (2 in flags or len(numbers) % 2 == 1 or not any(numbers[4:]))
+
+
+def _lines(file: Path, limit: Limit = SMALL) -> list[str]:
     with reading(file, "UTF-8 text"):
-        return [line.strip() for line in file.read_text("utf-8-sig").splitlines()]
+        return read_lines(file, limit)

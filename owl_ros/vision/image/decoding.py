@@ -4,21 +4,15 @@ A message is anything with the right fields, so both rclpy's and rosbags' work. 
 out as (height, width, 3) 8-bit RGB. Bad data raises `ImageError`.
 """
 
-import warnings
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
-
-MAX_PIXELS = 100_000_000
-MAX_MESSAGE_BYTES = 400 * 10**6
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # From 89 megapixels
+from owl_ros.vision.image import codecs, transports
 
 # Channels, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
 _LAYOUTS = {
@@ -44,6 +38,7 @@ _ALIASES = {
     "8uc1": "mono8",
     "8uc3": "bgr8",
     "8uc4": "bgra8",
+    "16uc1": "mono16",
     "16uc3": "bgr16",
     "16uc4": "bgra16",
     "yuv422": "uyvy",
@@ -52,35 +47,54 @@ _ALIASES = {
 _SEMI_PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21, "nv24": None}
 _METRES = np.r_[np.nan, 1 : 2**16].astype(np.float32) / np.float32(1000)  # By millimetres
 _DEPTH = ("16uc1", "32fc1")
+_SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
-def decode_message(message: Any) -> Array:
+def is_depth(message: Any) -> bool:
+    """Whether an Image or a CompressedImage says that it holds depths."""
+    return _encoding(transports.unpack_zstd(message)) in (*_DEPTH, "compresseddepth")
+
+
+def decode_message(message: Any, allow_16uc1: bool = False) -> Array:
     """The RGB pixels of an Image or a CompressedImage."""
-    data = np.frombuffer(message.data, np.uint8)
-    is_raw = hasattr(message, "encoding")
-    encoding = message.encoding if is_raw else message.format.partition(";")[0]
-    if encoding.lower() in _DEPTH:
-        raise ImageError(f"{encoding} is a depth image. Use the camera's colour topic")
-    if is_raw:
+    message = transports.unpack_zstd(message)
+    data, encoding = np.frombuffer(message.data, np.uint8), _encoding(message)
+    if is_depth(message) and not (allow_16uc1 and encoding == "16uc1"):
+        advice = ". If it is a picture, as from a thermal camera, set allow_16uc1:=true"
+        raise ImageError(
+            f"{encoding.upper()} is a depth image. Use the camera's colour topic"
+            + advice * (encoding == "16uc1")
+        )
+    if hasattr(message, "encoding"):
         return _decode_raw(message, data)
+    if "compressedDepth" in message.format:
+        return _to_rgb(transports.unpack_depth(message))
     # `format` is often wrong, and the camera's calibration knows nothing of EXIF.
-    return decode_compressed(data, cv2.IMREAD_IGNORE_ORIENTATION)
+    stored = codecs.decode(data, cv2.IMREAD_IGNORE_ORIENTATION)
+    # A mosaic is stored as grey. `format` ends in mono8 if it was turned into a true grey first.
+    if encoding.startswith("bayer") and stored.ndim == 2 and "mono" not in message.format:
+        return _to_rgb(stored, _LAYOUTS.get(encoding.rstrip("0123456789"), _LAYOUTS["mono"])[1])
+    return _to_rgb(stored)
 
 
-def decode_depth(message: Any) -> Array:
-    """A depth Image (REP 118) as (height, width) metres, with NaN where nothing was measured."""
-    encoding = message.encoding.lower()
-    if encoding not in (*_DEPTH, "mono16"):
+def decode_depth(message: Any, scale: float = 0.0) -> Array:
+    """A depth image (REP 118) as (height, width) metres, with NaN where nothing was measured.
+
+    `scale` is the metres of one unit. With 0, integers are millimetres and floats are metres.
+    """
+    message = transports.unpack_zstd(message)
+    if not hasattr(message, "encoding"):
+        values = transports.unpack_depth(message)
+    elif (encoding := _encoding(message)) in (*_DEPTH, "mono16"):
+        codecs.check_size(message.width, message.height)
+        data = np.frombuffer(message.data, np.uint8)
+        values = _samples(message, data, "f4" if encoding == "32fc1" else "u2", 1)[..., 0]
+    else:
         raise ImageError(f"its encoding is {message.encoding}, not 16UC1 or 32FC1")
-    _check_size(message.width, message.height)
-    kind = "f4" if encoding == "32fc1" else "u2"
-    dtype = np.dtype((">" if message.is_bigendian else "<") + kind)
-    data = np.frombuffer(message.data, np.uint8)
-    rows = _rows(data, message.height, message.step, message.width * dtype.itemsize)
-    values = np.ascontiguousarray(rows).view(dtype)
-    if kind == "u2":
+    if values.dtype.kind == "u" and not scale:
         return from_millimetres(values)
-    return np.where(np.isfinite(values) & (values > 0), values, np.float32("nan"))
+    metres = values * np.float32(scale or 1)
+    return np.where(np.isfinite(metres) & (metres > 0), metres, np.float32("nan"))
 
 
 def from_millimetres(millimetres: Array) -> Array:
@@ -96,56 +110,82 @@ def stamp_of(message: Any) -> int:
 def read_picture(path: Path) -> Array:
     """The RGB pixels of a picture file, turned upright by its EXIF orientation."""
     try:
-        return decode_compressed(np.fromfile(path, np.uint8))
+        codecs.check_bytes(size := path.stat().st_size)
+        codecs.check_header(path)
+        return decode_compressed(np.memmap(path, mode="r") if size else np.zeros(0, np.uint8))
     except (ImageError, OSError) as error:
         raise ImageError(f"{path}: {error}") from None
 
 
-def decode_compressed(data: Array, flags: int = 0) -> Array:
-    """The RGB pixels of a JPEG, PNG or the like, given as uint8. `flags` go to `cv2.imdecode`."""
-    _check_header(data)
+def decode_compressed(data: Array) -> Array:
+    """The RGB pixels of a JPEG, PNG or the like, given as uint8."""
+    return _to_rgb(codecs.decode(data))
+
+
+def _encoding(message: Any) -> str:
+    """An Image's encoding, or that of the Image that was compressed, in lower case."""
+    name = message.encoding if hasattr(message, "encoding") else message.format.partition(";")[0]
+    return name.lower()
+
+
+def _to_rgb(stored: Array, conversion: int | None = None) -> Array:
+    """Converts a decoded picture, which is grey or BGR unless `conversion` says otherwise."""
+    if conversion is None:
+        conversion = cv2.COLOR_GRAY2RGB if stored.ndim == 2 else cv2.COLOR_BGR2RGB
     try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | flags)
+        return cv2.cvtColor(_to_8_bits(stored, conversion == cv2.COLOR_GRAY2RGB), conversion)
     except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise ImageError("the data is damaged, or is not a picture such as a JPEG or PNG")
-    _check_size(pixels.shape[1], pixels.shape[0])
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+        raise ImageError(f"a Bayer image cannot be {stored.shape[1]}x{stored.shape[0]}") from None
 
 
-def _check_header(data: Array) -> None:
-    """Refuses an oversized picture before it is decoded, since kilobytes can unpack to gigabytes.
+def _to_8_bits(samples: Array, may_be_thermal: bool) -> Array:
+    """Scales 16-bit samples by the bits that the sensor uses, which no message or file states.
 
-    Pillow reads only the size, and no pixels.
+    Those are the fewest that hold the brightest sample. A thermal camera's samples lie in a narrow
+    band far above zero, and that band is stretched, by at most one grey level for each count.
     """
-    try:
-        with Image.open(BytesIO(data.data)) as picture:
-            size = picture.size
-    except Image.DecompressionBombError:  # Pillow's limit is above MAX_PIXELS.
-        raise ImageError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except Exception:  # Each format raises its own type. OpenCV will report any damage.
-        return
-    _check_size(*size)
+    if samples.dtype == np.uint8:
+        return samples
+    if samples.dtype.str[1:] != "u2":
+        raise ImageError(f"its samples are {samples.dtype}. Save it with 8 or 16 bits, unsigned")
+    stride = 1 + len(samples) // 120
+    some = samples[::stride, ::stride]
+    if (samples.max() > 255 and not (some % 256).any()) or not (some % 257).any():
+        return (samples >> 8).astype(np.uint8)  # An 8-bit picture that was widened
+    low, high = np.percentile(some, [0.1, 99.9])  # Without dead and hot pixels
+    if may_be_thermal and 255 < high < 1.5 * low:
+        span = max(high - low, 255)
+        stretched = (samples - np.float32((low + high - span) / 2)) * np.float32(255 / span)
+        return stretched.clip(0, 255).astype(np.uint8)
+    brightest = samples.max()
+    bits = next(bits for bits in _SENSOR_BITS if brightest < 2**bits)
+    return (samples >> (bits - 8)).astype(np.uint8)
 
 
 def _decode_raw(message: Any, data: Array) -> Array:
     encoding, width, height, step = message.encoding, message.width, message.height, message.step
     name = _ALIASES.get(encoding.lower(), encoding.lower())
-    _check_size(width, height)
+    codecs.check_size(width, height)
     if name not in _PACKED and name not in _SEMI_PLANAR:
-        raise ImageError(f"the encoding {encoding!r} is not supported")
+        raise ImageError(f"the encoding {encoding!r} is not supported. Have the driver send rgb8")
     try:
         if name in _SEMI_PLANAR:
             return _decode_semi_planar(name, width, height, step, data)
         size, channels, conversion = _PACKED[name]
-        rows = _rows(data, height, step, width * channels * size)
-        if size == 2:
-            rows = rows[:, 0::2] if message.is_bigendian else rows[:, 1::2]  # The high bytes
-        pixels = np.ascontiguousarray(rows).reshape(height, width, channels)
+        samples = _samples(message, data, f"u{size}", channels)
+        if size == 2 and channels == 4:  # An opaque alpha would count as the brightest sample.
+            samples = samples[..., [0, 1, 2, 2]]
+        pixels = np.ascontiguousarray(_to_8_bits(samples, name == "mono16"))
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
     except cv2.error:
         raise ImageError(f"an image in {encoding} cannot be {width}x{height}") from None
+
+
+def _samples(message: Any, data: Array, kind: str, channels: int) -> Array:
+    """An Image's (height, width, channels) samples of a NumPy type such as `u2`."""
+    dtype = np.dtype((">" if message.is_bigendian else "<") + kind)
+    rows = _rows(data, message.height, message.step, message.width * channels * dtype.itemsize)
+    return np.ascontiguousarray(rows).view(dtype).reshape(message.height, message.width, channels)
 
 
 def _decode_semi_planar(name: str, width: int, height: int, step: int, data: Array) -> Array:
@@ -173,10 +213,3 @@ def _rows(data: Array, count: int, step: int, length: int) -> Array:
     if len(data) < count * step:
         raise ImageError(f"the buffer is shorter than the {count * step} bytes of height x step")
     return data[: count * step].reshape(count, step)[:, :length]
-
-
-def _check_size(width: int, height: int) -> None:
-    if not width or not height:
-        raise ImageError(f"the image is empty: width {width}, height {height}")
-    if width * height > MAX_PIXELS:
-        raise ImageError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")

@@ -4,19 +4,22 @@ Messages are duck-typed, so both rclpy's and rosbags' work.
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
+from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.image.decoding import decode_depth, stamp_of
+from owl_ros.vision.image.lens import ASPECT_TOLERANCE, Lens, camera_model, is_rectified
 
 # Depth images that are buffered. A frame may wait for one pass of a slow network, and then take
 # another.
 _BUFFER_LENGTH = 90
-_ASPECT_TOLERANCE = 0.02  # Relative, between the aspect ratios of the depth and the colour image
+# Metres. A depth image that lies almost wholly on one side of this range has another unit.
+_PLAUSIBLE = (0.03, 100.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class DepthImage:
     metres: Array
     focal: Array
     principal: Array
+    lens: Lens = Lens()  # noqa: RUF009 (it is immutable)
 
     def at(self, x: Array, y: Array) -> Array:
         """The depth at these coordinates, which broadcast. It is NaN outside the frame."""
@@ -44,17 +48,21 @@ class DepthImage:
         y, x = ((np.arange(count, dtype=np.float32) + 0.5) / count for count in shape)
         x, y = box[0] + box[2] * x, box[1] + box[3] * y[:, None]
         points = np.empty((*shape, 3), np.float32)
-        points[..., 2] = z = self.at(x, y)
-        points[..., 0] = z * ((x - self.principal[0]) / self.focal[0])
-        points[..., 1] = z * ((y - self.principal[1]) / self.focal[1])
+        ray_x, ray_y = self.lens.undistort(
+            (x - self.principal[0]) / self.focal[0], (y - self.principal[1]) / self.focal[1]
+        )
+        z = self.at(x, y)
+        points[..., 2] = np.where(np.isnan(ray_x), np.nan, z) if self.lens.coefficients else z
+        points[..., 0] = z * ray_x + self.lens.origin[0]
+        points[..., 1] = z * ray_y + self.lens.origin[1]
         return points
 
     def project(self, points: Array) -> Array:
-        """The (..., 2) coordinates of (..., 3) points. Those behind the camera are out of frame."""
+        """The (..., 2) coordinates of (..., 3) points. Those that have none are out of frame."""
         z = points[..., 2:]
-        return np.where(
-            z > 0, points[..., :2] / np.maximum(z, 1e-6) * self.focal + self.principal, -1
-        )
+        rays = (points[..., :2] - self.lens.origin) / np.maximum(z, 1e-6)
+        images = np.stack(self.lens.distort(rays[..., 0], rays[..., 1]), axis=-1)
+        return np.where((z > 0) & np.isfinite(images), images * self.focal + self.principal, -1)
 
 
 class MissingDepth(ImageError):
@@ -84,52 +92,63 @@ class DepthProjector:
         return (stamp - stamp_of(self._depths[-1])) / 1e9 if self._depths else 0.0
 
     def depth_of(
-        self, stamp: int, image_size: tuple[int, int], frame_id: str, tolerance: float
+        self,
+        image_topic: str,
+        stamp: int,
+        image_size: tuple[int, int],
+        frame_id: str,
+        settings: ExtractorSettings,
     ) -> DepthImage:
-        """The depth of the colour image with this stamp and (width, height).
-
-        Args:
-            frame_id: The colour image's, which the depth image must share.
-            tolerance: The seconds by which the two images' stamps may differ.
+        """The depth of the colour image with this topic, stamp, (width, height) and frame.
 
         Raises:
-            MissingDepth: There is no calibration, or no depth image within the tolerance.
+            MissingDepth: There is no calibration, or no depth image within `depth_tolerance`.
             ImageError: One of them is invalid, or the depth is not aligned to the colour image.
-        """
-        focal, principal = self._intrinsics(image_size)
-        message = self._nearest(stamp, tolerance)
-        try:
-            metres = decode_depth(message)
-        except ImageError as error:
-            raise ImageError(f"the depth on {self.depth_topic} cannot be read: {error}") from None
-        scale = np.divide(metres.shape[::-1], image_size)
-        advice = "Use depth that is aligned to the colour image."
-        if message.header.frame_id.lstrip("/") != frame_id.lstrip("/"):
-            raise ImageError(
-                f"{self.depth_topic} is in the frame {message.header.frame_id!r}, but the image is "
-                f"in {frame_id!r}. {advice}"
-            )
-        if abs(scale[0] / scale[1] - 1) > _ASPECT_TOLERANCE:
-            raise ImageError(f"{self.depth_topic} has another shape than the image. {advice}")
-        return DepthImage(metres, focal / image_size, principal / image_size)
-
-    def _intrinsics(self, image_size: tuple[int, int]) -> tuple[Array, Array]:
-        """The focal lengths (fx, fy) and the principal point (cx, cy), in the image's pixels.
-
-        The image may have been resized since the calibration.
         """
         if (info := self._info) is None:
             raise MissingDepth(f"no calibration has come on {self.info_topic}")
-        k = np.asarray(info.k, float)
-        if not (np.isfinite(k).all() and k[0] > 0 and k[4] > 0):
-            raise ImageError(f"K on {self.info_topic} is not valid. Calibrate the camera.")
-        scale = np.divide(image_size, [info.width, info.height]) if info.width * info.height else 1
-        return k[[0, 4]] * scale, k[[2, 5]] * scale
+        rectified = is_rectified(image_topic, settings.image_rectified)
+        focal, principal, lens = camera_model(info, self.info_topic, image_size, rectified)
+        if info.header.frame_id.lstrip("/") not in ("", frame_id.lstrip("/")):
+            lens = replace(lens, origin=(0.0, 0.0))  # The image has its own camera's frame.
+
+        message = self._nearest(stamp, settings.depth_tolerance)
+        try:
+            metres = decode_depth(message, settings.depth_scale)
+        except ImageError as error:
+            raise ImageError(f"the depth on {self.depth_topic} cannot be read: {error}") from None
+        advice = "Use depth that is aligned to the colour image."
+        is_same_frame = message.header.frame_id.lstrip("/") == frame_id.lstrip("/")
+        if not (is_same_frame or settings.depth_aligned):
+            raise ImageError(
+                f"{self.depth_topic} is in the frame {message.header.frame_id!r}, but the image is "
+                f"in {frame_id!r}. {advice} If it is, set depth_aligned:=true."
+            )
+        scale = np.divide(metres.shape[::-1], image_size)
+        if abs(scale[0] / scale[1] - 1) > ASPECT_TOLERANCE:
+            raise ImageError(f"{self.depth_topic} has another shape than the image. {advice}")
+        if not settings.depth_scale:
+            self._check_unit(metres)
+        return DepthImage(metres, focal, principal, lens)
+
+    def _check_unit(self, metres: Array) -> None:
+        some, (near, far) = metres[::8, ::8], _PLAUSIBLE
+        most = 0.99 * np.isfinite(some).sum()
+        if (some > far).sum() > most:
+            raise ImageError(
+                f"the depths on {self.depth_topic} are over {far:g} m. If they are millimetres, "
+                "set depth_scale:=0.001, and if they are metres, as floats should be, 1."
+            )
+        if (some < near).sum() > most:
+            raise ImageError(
+                f"the depths on {self.depth_topic} are under {near:g} m. If they are in another "
+                "unit than REP 118's, set depth_scale to its length in metres."
+            )
 
     def _nearest(self, stamp: int, tolerance: float) -> Any:
         """The depth message that is nearest to `stamp`, and within `tolerance` seconds of it."""
         if not self._depths:
-            raise MissingDepth(f"no raw depth image has come on {self.depth_topic}")
+            raise MissingDepth(f"no depth image has come on {self.depth_topic}")
         message = min(self._depths.copy(), key=lambda m: abs(stamp_of(m) - stamp))
         if abs(stamp_of(message) - stamp) > tolerance * 1e9:
             raise MissingDepth(

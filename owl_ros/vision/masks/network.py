@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from owl_ros.arrays import Array, Arrays
+from owl_ros.documents import read_json
 from owl_ros.settings import ExtractorSettings
 from owl_ros.vision.image.boxes import clip, far_corner, window
 from owl_ros.vision.runtime import reference
@@ -44,7 +45,7 @@ class SegmenterManifest(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "SegmenterManifest":
-        return cls.model_validate_json((folder / MANIFEST).read_bytes())
+        return cls.model_validate(read_json(folder / MANIFEST))
 
 
 class NetworkSegmenter:

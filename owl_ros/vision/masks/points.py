@@ -7,6 +7,7 @@ import numpy as np
 from owl_ros.arrays import Array
 from owl_ros.vision.image.boxes import whole_pixels, window
 from owl_ros.vision.image.depth import DepthImage
+from owl_ros.vision.image.lens import Lens
 from owl_ros.vision.masks import from_depth
 from owl_ros.vision.masks.instances import resample
 from owl_ros.vision.regions import SAMPLE_POINTS, Regions
@@ -35,7 +36,7 @@ def add_positions(regions: Regions, depth: DepthImage) -> Regions:
     for row, (box, mask) in enumerate(zip(boxes, masks, strict=True)):
         grid, is_own = _own_points(depth, box, resample(mask, shape))
         if len(points := grid[is_own]) >= _MIN_POINTS:
-            positions[row] = _position(points, box[2:] / depth.focal / shape)
+            positions[row] = _position(points, box[2:] / depth.focal / shape, depth.lens)
             samples[row] = points[(_SAMPLED * len(points)).astype(int)]
     return replace(regions, masks=masks, positions=positions, points=samples)
 
@@ -74,14 +75,19 @@ def _own_points(depth: DepthImage, box: Array, mask: Array) -> tuple[Array, Arra
     return grid, mask & (np.abs(z - median) <= median * (box[2:] / depth.focal).max())
 
 
-def _position(points: Array, cell: Array) -> Array:
+def _position(points: Array, cell: Array, lens: Lens) -> Array:
     """The x, y, z, width, height and thickness of (m, 3) points, in metres.
 
-    z is their median depth, and x and y are the middle of their outline at that depth. `cell` is
-    the (2,) distance between neighbouring points at a depth of one metre.
+    z is their median depth, and x and y are the middle of their outline in the image, at that
+    depth. `cell` is the (2,) distance between neighbouring points at a depth of one metre.
     """
     depths, trimmed = np.sort(points[:, 2]), int(_OUTLIERS * len(points))
     z, thickness = depths[len(depths) // 2], depths[-1 - trimmed] - depths[trimmed]
-    rays = np.divide(points.T[:2], points[:, 2], order="C")  # Rows are quick to reduce.
-    low, high = rays.min(axis=1), rays.max(axis=1)
-    return np.array([*((low + high) / 2 * z), z, *((high - low + cell) * z), thickness])
+    rays = np.divide((points[:, :2] - lens.origin).T, points[:, 2], order="C")  # Quick to reduce
+    low, high = (
+        [reduce(axis) for axis in lens.distort(*rays)] for reduce in (np.nanmin, np.nanmax)
+    )
+    middle = np.array(lens.undistort(*np.add(low, high) / 2))
+    return np.array(
+        [*(middle * z + lens.origin), z, *((np.ptp(rays, axis=1) + cell) * z), thickness]
+    )

@@ -90,7 +90,9 @@ def providers(backend: Backend, cache: Path) -> list[Any]:
         return [PROVIDERS[backend.device]]
     options = {
         "trt_fp16_enable": backend.precision == "fp16",
-        "trt_layer_norm_fp32_fallback": True,  # A ViT's squares overflow in fp16.
+        # A ViT's squares overflow in fp16. This covers a layer norm that is written out as Pow and
+        # ReduceMean. For the operator LayerNormalization, ONNX itself prescribes fp32.
+        "trt_layer_norm_fp32_fallback": True,
         "trt_engine_cache_enable": True,
         "trt_engine_cache_path": str(cache),
         "trt_timing_cache_enable": True,  # In the same folder

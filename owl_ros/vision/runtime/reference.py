@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.documents import read_arrays
 from owl_ros.vision.image.decoding import decode_compressed
 from owl_ros.vision.image.pictures import resize
 from owl_ros.vision.runtime.backbone import Backbone
@@ -61,8 +62,7 @@ class Reference:
 
     @classmethod
     def load(cls, folder: Path) -> "Reference":
-        with np.load(folder / FILE, allow_pickle=False) as archive:
-            arrays = dict(archive)
+        arrays = dict(read_arrays(folder / FILE))
         count = sum(name.startswith("arr_") for name in arrays)
         return cls(arrays.pop("photo"), [arrays.pop(f"arr_{i}") for i in range(count)], arrays)
 

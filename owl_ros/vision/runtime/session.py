@@ -12,7 +12,7 @@ import numpy as np
 
 from owl_ros.arrays import Array, Arrays
 from owl_ros.errors import DeviceError, describe
-from owl_ros.vision.runtime import backends
+from owl_ros.vision.runtime import backends, gpu_libraries
 from owl_ros.vision.runtime.backends import PROVIDERS, Backend, candidate_backends
 
 _MAX_THREADS = 8  # By default. One small image cannot keep more threads busy.
@@ -168,9 +168,9 @@ class Session:
         ort, provider = self._ort, PROVIDERS[self.device]
         if provider not in ort.get_available_providers():
             raise _DeviceAbsent(f"this build of ONNX Runtime has no {provider}")
-        if hasattr(ort, "preload_dlls"):
-            with contextlib.redirect_stdout(None):  # It prints, and stdout may be carrying JSON.
-                ort.preload_dlls()  # Finds CUDA and cuDNN from pip.
+        gpu_libraries.preload(ort)
+        if missing := gpu_libraries.missing(ort, self.device):
+            raise _DeviceAbsent(f"{provider} lacks {', '.join(missing)}")
         # Without a working GPU it may return a CPU session, whatever enable_fallback says.
         with contextlib.suppress(Exception):
             session = ort.InferenceSession(
@@ -178,7 +178,7 @@ class Session:
             )
             if session.get_providers()[0] == provider:
                 return
-        raise _DeviceAbsent(f"{provider} did not start: no GPU, or its libraries are missing")
+        raise _DeviceAbsent(f"{provider} did not start: no GPU, or its driver or cuDNN is missing")
 
     def _open(self, graph: Path, sample: Array, shared: Arrays, cache: Path) -> dict[str, Array]:
         """Creates the session, binds its buffers, and returns its outputs for the sample."""

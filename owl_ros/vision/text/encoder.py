@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from owl_ros.arrays import Array, unit
+from owl_ros.documents import read_arrays
 from owl_ros.errors import SettingError
 from owl_ros.vision.runtime.session import Session
 
@@ -52,8 +53,8 @@ class TextEncoder:
         self._folder, self.files = folder, files
         self._embeddings: dict[str, Array] = {}
         if (saved := folder / files.words).exists():
-            with np.load(saved, allow_pickle=False) as archive:
-                words, embeddings = archive["words"].tolist(), archive["points"]
+            archive = read_arrays(saved)
+            words, embeddings = archive["words"].tolist(), archive["points"]
             self._embeddings = dict(zip(words, embeddings, strict=True))
 
     def check(self, name: str) -> None:

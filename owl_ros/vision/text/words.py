@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from owl_ros.documents import read_lines
 from owl_ros.errors import SettingError, describe
 
 MAX_VOCABULARY = 2000  # Names
@@ -20,7 +21,7 @@ def _split(text: str) -> Entry:
 
 # words.yaml explains each list. GROUPS has the entries of `things` by heading, THINGS has them in
 # one tuple, and ALL_WORDS has every single word.
-_WORDS = yaml.safe_load(files(__package__).joinpath("words.yaml").read_bytes())
+_WORDS = yaml.load(files(__package__).joinpath("words.yaml").read_bytes(), yaml.CSafeLoader)
 CLASSES, ANYTHING, SCENERY, PARTS, BODY = (
     _split(_WORDS[key]) for key in ("classes", "anything", "scenery", "parts", "body")
 )
@@ -41,8 +42,8 @@ def read_vocabulary(path: str) -> tuple[Entry, ...]:
     if not path:
         return ()
     try:
-        names = _split(Path(path).expanduser().read_text("utf-8-sig"))
-    except (OSError, UnicodeError) as error:
+        names = _split("\n".join(read_lines(Path(path).expanduser())))
+    except (OSError, ValueError) as error:
         why = describe(error)
         raise SettingError(f"the vocabulary {path} cannot be read as UTF-8 text: {why}") from None
     if not 0 < len(names) <= MAX_VOCABULARY:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 
@@ -55,6 +56,7 @@ def test_it_restarts_a_node_that_crashes_with_the_including_files_remapping(star
     (including := tmp_path / "robot.launch.xml").write_text(
         """<launch><group>
           <set_remap from="/camera/image_raw" to="/front"/>
+          <set_parameter name="base_frame" value="base_link"/>
           <include file="$(find-pkg-share owl_ros)/launch/agent.launch.py"/>
         </group></launch>"""
     )
@@ -69,3 +71,17 @@ def test_it_restarts_a_node_that_crashes_with_the_including_files_remapping(star
     os.killpg(agent.process.pid, signal.SIGINT)
     assert agent.finish() == 0
     assert not any(map(is_alive, nodes))
+
+
+def test_a_dump_of_each_node_starts_the_agent_again(start, tmp_path):
+    first = start(command=LAUNCH, learn_every=7)
+    first.await_manager()
+    with (tmp_path / "dump.yaml").open("w") as dump:
+        for node in ("extractor", "classifier", "manager"):
+            command = ["ros2", "param", "dump", "--no-daemon", "--spin-time", "3"]
+            subprocess.run([*command, f"{first.namespace}/{node}"], stdout=dump, check=True)
+    assert first.stop() == 0
+
+    again = start(command=LAUNCH, namespace=first.namespace[1:], params_file=dump.name)
+
+    assert again.get("manager", "learn_every") == 7

@@ -160,7 +160,7 @@ class Wire:
 )
 def test_each_frame_is_learned_from_once_and_in_order_whatever_the_network_does(profile, steps):
     wire, learned, count = Wire(), [], 0
-    outbox, inbox = EvidenceSender(wire, profile.fingerprint), EvidenceReceiver(wire, profile)
+    outbox, inbox = EvidenceSender(wire, profile.fingerprint), EvidenceReceiver(wire, profile, {})
 
     for step, age in [*steps, *[("wait", 0), ("parcel", 0), ("receipt", 0)] * 2]:
         if step == "put":
@@ -170,7 +170,7 @@ def test_each_frame_is_learned_from_once_and_in_order_whatever_the_network_does(
         elif step == "parcel":
             for parcel in wire.sent[topics.EVIDENCE][::-1][age : age + 1]:
                 inbox.admit(parcel)
-                learned += [read_frame(frame).labelled for frame in inbox.unpack(parcel)]
+                learned += [read_frame(frame).labelled for _, frame in inbox.unpack(parcel)]
                 inbox.acknowledge()
         else:
             for receipts in wire.sent[topics.RECEIPTS][::-1][age : age + 1]:
@@ -187,9 +187,9 @@ def test_a_full_outbox_drops_its_oldest_frames(profile):
         outbox.put(InternalEvidence(labelled=number))
     outbox.send(force=True)
 
-    inbox, parcel = EvidenceReceiver(wire, profile), wire.sent[topics.EVIDENCE][-1]
+    inbox, parcel = EvidenceReceiver(wire, profile, {}), wire.sent[topics.EVIDENCE][-1]
     inbox.admit(parcel)
-    assert [read_frame(frame).labelled for frame in inbox.unpack(parcel)] == list(range(15, 25))
+    assert [read_frame(frame).labelled for _, frame in inbox.unpack(parcel)] == list(range(15, 25))
     assert outbox.dropped == 15
 
 
@@ -198,7 +198,7 @@ def test_a_parcel_over_the_limit_is_refused_by_name(profile):
     parcel.frames.frombytes(bytes(MAX_BYTES + 1))
 
     with pytest.raises(DataError, match="r2 sent over 8 MB"):
-        EvidenceReceiver(Wire(), profile).admit(parcel)
+        EvidenceReceiver(Wire(), profile, {}).admit(parcel)
 
 
 @pytest.mark.parametrize(("robots", "at_once"), [(1, [1, 2, 3]), (50, [1])])

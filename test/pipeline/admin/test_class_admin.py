@@ -12,11 +12,13 @@ from owl_ros.learning.memory.records import Evidence, Sighting, Status
 from owl_ros.learning.model import Model
 from owl_ros.pipeline.admin.file_admin import FileClassAdmin
 from owl_ros.pipeline.admin.requests import Photo, TeachRequest, ViewSource
+from owl_ros.pipeline.admin.session_admin import SessionAdmin
 from owl_ros.pipeline.offline import label_source
 from owl_ros.pipeline.session import LearningSession
 from owl_ros.settings import ManagerSettings
 from owl_ros.storage import exchange
 from owl_ros.storage.state import StateFile, list_classes
+from support.command import owl
 from support.things import AWKWARD, KNOWN, NEW, embedding, make_profile, photos, write_stream
 
 
@@ -233,3 +235,45 @@ def test_an_export_that_windows_has_saved_still_imports(agent):
     data = b"\xef\xbb\xbf" + agent.admin.export([30001]).replace(b"\n", b"\r\n")
 
     assert agent.admin.import_classes(data).class_ids == [30003]
+
+
+def copies(agent, count):
+    """An export of so many unnamed classes."""
+    content = json.loads(agent.admin.export([30000]))
+    content["classes"][0]["exemplars"][1:] = []
+    return json.dumps(content | {"classes": content["classes"] * count}).encode()
+
+
+def test_an_import_must_fit_the_max_classes_that_the_stopped_agent_had(agent):
+    agent.see(["cup"], [0], max_classes=5)
+    before = agent.path.read_bytes()
+
+    with pytest.raises(RequestError, match="no room for 3 more classes, only for 2"):
+        agent.admin.import_classes(copies(agent, 3))
+
+    assert agent.path.read_bytes() == before
+    assert agent.admin.import_classes(copies(agent, 2)).class_ids == [30003, 30004]
+
+
+def test_an_import_retires_none_of_the_robots_own_classes(agent, profile, monkeypatch):
+    many, few = copies(agent, 998), copies(agent, 50)
+    with closing(LearningSession(profile, ManagerSettings(), agent.path)) as session:
+        size = sum(array.nbytes for array in session.snapshot.learned.values())
+        monkeypatch.setattr("owl_ros.learning.discovery.manager.MAX_MODEL_BYTES", size + 100)
+        for data, cause in ((many, "no room"), (few, "over its limit")):
+            with pytest.raises(RequestError, match=cause):
+                SessionAdmin(session, profile).import_classes(data)
+    with pytest.raises(RequestError, match="over its limit"):
+        agent.admin.import_classes(few)
+
+    assert [record.class_id for record in agent.memory().discovered()] == [30000, 30001, 30002]
+
+
+def test_an_import_of_300_000_empty_classes_is_refused_in_little_memory(agent):
+    data = json.dumps(json.loads(copies(agent, 1)) | {"classes": [{}] * 300_000})
+    (file := agent.path.with_name("empty.json")).write_text(data)
+    limit = ("prlimit", f"--data={2**30}", "env", "OPENBLAS_NUM_THREADS=1")
+
+    result = owl("classes", "import", file, "--state", agent.path, code=2, prefix=limit)
+
+    assert "classes.0.name: Field required" in result.stderr

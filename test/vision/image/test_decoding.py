@@ -1,15 +1,20 @@
+import gzip
 import io
+import struct
+from itertools import groupby
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from owl_ros.errors import ImageError
-from owl_ros.vision.image.decoding import decode_message
+from owl_ros.vision.image.decoding import decode_depth, decode_message
 
 RGB = np.random.default_rng(0).integers(0, 256, (2, 3, 3), np.uint8)
 ALPHA = np.full((2, 3, 1), 7, np.uint8)
@@ -108,6 +113,9 @@ def test_a_compressed_payload_counts_and_not_its_format(name):
         (SimpleNamespace(format="16UC1; compressedDepth png", data=b"x"), "depth image"),
         (SimpleNamespace(format="jpeg", data=b"garbage"), "not a picture"),
         (SimpleNamespace(format="jpeg", data=b""), "not a picture"),
+        (SimpleNamespace(format="h264", data=b"\0\0\0\1\x67\x64"), "H.264.*raw or JPEG topic"),
+        (SimpleNamespace(format="", data=b"\0\0\0\x18ftypheic\0\0"), "HEIC.*JPEG or PNG"),
+        (SimpleNamespace(format="zstd", data=b"short"), "zstd image is damaged"),
     ],
 )
 def test_a_bad_image_names_its_fault(message, cause):
@@ -169,3 +177,115 @@ def test_a_file_that_would_unpack_to_too_much_is_refused_by_its_header_alone(sid
 
     with pytest.raises(ImageError, match="limit of 100 megapixels"):
         decode_message(packed(bytes(data)))
+
+
+GREY = np.random.default_rng(0).integers(3, 194, (24, 32)).astype(np.uint8)
+
+
+def png(pixels):
+    return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_sensor_of_any_depth_gives_the_8_bit_picture(bits):
+    wide = (GREY.astype("<u2") << (bits - 8)) + 3
+
+    assert (decode_message(raw("mono16", wide, 32, 24))[..., 0] == GREY).all()
+    assert (decode_message(packed(png(wide)))[..., 0] == GREY).all()
+    opaque = np.dstack([wide, wide, wide, np.full_like(wide, 65535)])
+    assert (decode_message(raw("rgba16", opaque, 32, 24))[..., 0] == GREY).all()
+
+
+def test_a_thermal_image_gets_contrast_once_a_setting_says_that_it_is_a_picture():
+    message = raw("16UC1", 7800 + 2 * GREY.astype("<u2"), 32, 24)
+    with pytest.raises(ImageError, match="allow_16uc1:=true"):
+        decode_message(message)
+
+    pixels = decode_message(message, allow_16uc1=True)[..., 0]
+
+    assert pixels.std() >= GREY.std() and np.corrcoef(pixels.flat, GREY.flat)[0, 1] > 0.999
+
+
+def test_the_noise_of_a_blank_thermal_image_is_not_amplified():
+    assert np.ptp(decode_message(raw("mono16", 7800 + GREY.astype("<u2") % 8, 32, 24))) <= 8
+
+
+@pytest.mark.parametrize("encoding", ["bayer_rggb8", "bayer_gbrg8", "bayer_grbg16"])
+def test_a_compressed_mosaic_has_the_colours_of_the_raw_one(encoding):
+    mosaic = GREY if encoding.endswith("8") else GREY.astype("<u2") * 16 + 1
+    message = SimpleNamespace(format=f"{encoding}; png compressed ", data=png(mosaic))
+    assert np.array_equal(decode_message(message), decode_message(raw(encoding, mosaic, 32, 24)))
+
+    message.format += "mono8"  # It was turned into grey before it was compressed.
+    assert (decode_message(message) == GREY[..., None]).all()
+
+
+def zstd(encoding, values, compress):
+    height, width = values.shape[:2]
+    header = struct.pack("<IIBII", height, width, 0, values[0].nbytes, len(encoding))
+    return SimpleNamespace(format="zstd", data=header + encoding + compress(values.tobytes()))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress])
+def test_the_zstd_transport_gives_the_raw_image(compress):
+    assert np.array_equal(decode_message(zstd(b"rgb8", RGB, compress)), RGB)
+    assert decode_depth(zstd(b"16UC1", np.array([[1500]], "<u2"), compress)) == 1.5
+
+
+def rvl(values):
+    numbers, previous, runs = (
+        [],
+        0,
+        [list(run) for _, run in groupby(values.ravel().tolist(), bool)],
+    )
+    runs = [[]] * bool(runs[0][0]) + runs + [[]] * (not runs[-1][0])
+    for zeros, others in zip(runs[::2], runs[1::2], strict=True):
+        numbers += [len(zeros), len(others)]
+        for value in others:
+            numbers.append(2 * abs(value - previous) - (value < previous))
+            previous = value
+    digits = [f"{number:o}"[::-1] for number in numbers]
+    nibbles = "".join(f"{int(d) + 8 * (i < len(n)):x}" for n in digits for i, d in enumerate(n, 1))
+    words = np.frombuffer(bytes.fromhex(nibbles + "0" * (-len(nibbles) % 8)), ">u4")
+    return struct.pack("<II", *values.shape[::-1]) + words.astype("<u4").tobytes()
+
+
+@given(arrays(np.uint16, (5, 7), elements=st.just(0) | st.integers(1, 65535)))
+def test_every_depth_transport_gives_the_raw_depths(millimetres):
+    expected, header = decode_depth(raw("16UC1", millimetres, 7, 5)), bytes(12)
+    for name, data in {
+        "16UC1; compressedDepth": header + png(millimetres),
+        "16UC1; compressedDepth rvl": header + rvl(millimetres),
+        "16UC1; png compressed ": png(millimetres),
+    }.items():
+        found = decode_depth(SimpleNamespace(format=name, data=data))
+        assert np.array_equal(found, expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("codec", [png, rvl])
+def test_float_depth_comes_back_from_its_inverse_quantisation(codec):
+    a, b = 10100.0, -1009.0
+    data = struct.pack("<iff", 0, a, b) + codec(np.array([[a / 2 + b, 0]], np.uint16))
+
+    found = decode_depth(
+        SimpleNamespace(format=f"32FC1; compressedDepth {codec.__name__}", data=data)
+    )
+
+    assert found[0] == pytest.approx([2, np.nan], nan_ok=True)
+
+
+@given(st.binary(max_size=60))
+def test_damaged_rvl_gives_depths_or_an_image_error(data):
+    header = bytes(12) + struct.pack("<II", 3, 2)
+    try:
+        found = decode_depth(
+            SimpleNamespace(format="16UC1; compressedDepth rvl", data=header + data)
+        )
+    except ImageError:
+        return
+    assert found.shape == (2, 3)
+
+
+def test_depth_that_was_compressed_as_a_picture_is_refused():
+    with pytest.raises(ImageError, match="holds no depths"):
+        decode_depth(SimpleNamespace(format="16UC1; jpeg compressed mono8", data=png(GREY)))

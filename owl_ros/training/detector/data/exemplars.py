@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from owl_ros.documents import read_arrays
 from owl_ros.training.detector.data.samples import Sample
 from owl_ros.vision.image.boxes import area
 from owl_ros.vision.image.pictures import jpeg
@@ -49,8 +50,7 @@ def save(samples: Sequence[Sample], size: int, file: Path) -> None:
 
 
 def load(file: Path) -> list[Sample]:
-    with np.load(file, allow_pickle=False) as archive:
-        files = np.split(archive["jpegs"], archive["jpeg_ends"][:-1])
-        ends = archive["box_ends"][:-1]
-        boxes, names = np.split(archive["boxes"], ends), np.split(archive["names"], ends)
+    archive = read_arrays(file)
+    files, ends = np.split(archive["jpegs"], archive["jpeg_ends"][:-1]), archive["box_ends"][:-1]
+    boxes, names = np.split(archive["boxes"], ends), np.split(archive["names"], ends)
     return [Sample.of(f.tobytes(), b, n) for f, b, n in zip(files, boxes, names, strict=True)]

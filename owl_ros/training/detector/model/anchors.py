@@ -12,7 +12,6 @@ from owl_ros.storage.built_in import RECIPES
 from owl_ros.training import hub, owlvit
 from owl_ros.training.detector.config import Source
 
-_BERT = "google-bert/bert-base-uncased"
 _PROMPT = "a photo of a {}"
 _RANDOM_WIDTH = 512
 
@@ -45,7 +44,7 @@ def _clip(texts: Sequence[str]) -> Array:
 
 def _bert(texts: Sequence[str]) -> Array:
     """Embeds each text as the sum of BERT's last-layer tokens, which is their mean once scaled."""
-    folder = hub.fetch(_BERT, extras=("vocab.txt", "tokenizer_config.json"))
+    folder = hub.fetch(hub.BERT, extras=("vocab.txt", "tokenizer_config.json"))
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     tokens = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
     hidden = transformers.AutoModel.from_pretrained(folder).eval()(**tokens).last_hidden_state

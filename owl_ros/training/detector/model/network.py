@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from owl_ros.arrays import Arrays
+from owl_ros.documents import read_arrays
 from owl_ros.training import export
 from owl_ros.training.detector.config import DetectorConfig
 from owl_ros.training.detector.constants import C
@@ -84,8 +85,7 @@ class Network(nn.Module):
 
     @classmethod
     def load(cls, file: Path, names: Sequence[str], config: DetectorConfig) -> "Network":
-        with np.load(file, allow_pickle=False) as archive:
-            state = {name: torch.from_numpy(array) for name, array in archive.items()}
+        state = {name: torch.from_numpy(array) for name, array in read_arrays(file).items()}
         anchors = state["head.anchors"]
         network = cls(state["head.reduce.weight"].shape[1], anchors[0], config)
         network.register(names, anchors[1:])
