@@ -1,7 +1,9 @@
 # Every target sets up what it needs, in .venv. It needs Python 3.10 or later and a C++ compiler.
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := OMP_NUM_THREADS=1 pytest --numprocesses 3 --dist loadfile
+# The workers share the cores, so no thread may spin. In the files' order, the last ones are quick.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE \
+	pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # What the install builds or copies. The Python modules run from the sources.
 BUILT := pyproject.toml setup.py CMakeLists.txt package.xml \
 	$(shell find cmake -type f) \
@@ -26,6 +28,7 @@ demo: install
 
 # The nodes' tests mostly wait for DDS. The console's need Chromium, and skip without it.
 test: .venv/.developer
+	$(BIN)/python -m compileall -q owl_ros support
 	. $(BIN)/activate && $(PYTEST)
 
 lint: .venv/.developer
@@ -54,7 +57,7 @@ kilted: .venv/.developer
 	. build/kilted/venv/bin/activate && cd build/kilted/src \
 		&& pip install --quiet --group kilted --requirement requirements.txt \
 		&& pip install --quiet --no-build-isolation --no-deps --editable . \
-		&& $(PYTEST) test/nodes --deselect test/nodes/test_human_loop.py
+		&& python -m compileall -q owl_ros support && $(PYTEST) test/nodes --deselect test/nodes/test_human_loop.py
 
 # What a Jetson would install: wheels alone, NumPy 1, and no CUDA beside JetPack's own
 jetson: .venv/.developer

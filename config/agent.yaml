@@ -15,6 +15,8 @@
     image_topic: ["/camera/image_raw"]
     # Take a 16UC1 image for a picture, as from a thermal camera, and not for depth.
     allow_16uc1: false
+    # The bits that the sensor uses of a 16-bit image's. 0: as few as each image needs.
+    image_bits: 0  # 0 to 16
     # Each camera's depth topic, raw or compressed, and aligned to its image. Without it, labels have no position.
     depth_topic: []
     # Each camera's CameraInfo topic. Default: camera_info next to the image topic.

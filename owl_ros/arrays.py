@@ -40,3 +40,17 @@ def middle_of_best(scores: Sequence[float] | Array) -> int:
     """
     best = np.flatnonzero(np.asarray(scores) >= max(scores) - 1e-3)
     return int(best[len(best) // 2])
+
+
+# SciPy has the next two, but importing them would add a third to each node's start-up.
+
+
+def expit(x: Any) -> Array:
+    """The logistic function, 1 / (1 + exp(−x))."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(np.negative(x)))
+
+
+def softmax(logits: Array, axis: int) -> Array:
+    powers = np.exp(logits - logits.max(axis=axis, keepdims=True))
+    return powers / powers.sum(axis=axis, keepdims=True)

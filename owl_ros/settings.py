@@ -95,6 +95,10 @@ class DepthSettings(_Cameras):
     allow_16uc1: bool = setting(
         False, "Take a 16UC1 image for a picture, as from a thermal camera, and not for depth."
     )
+    image_bits: int = setting(
+        0, "The bits that the sensor uses of a 16-bit image's. 0: as few as each image needs.",
+        ge=0, le=16,
+    )  # fmt: skip
     depth_topic: Topics = setting(
         (),
         "Each camera's depth topic, raw or compressed, and aligned to its image. "

@@ -155,19 +155,20 @@ def refuse_unknown(names: Iterable[str], declared: Iterable[str]) -> None:
             raise SettingError(f"there is no setting called {name!r}. {hint}")
 
 
-def own_parameters(values: Mapping[Any, Any]) -> dict[str, Any]:
-    """The settings among parameters that other nodes may share. A misspelt one is refused.
+def misspellings(names: Iterable[str]) -> list[str]:
+    """A message for each parameter that may be a misspelt setting, and not another node's.
 
-    A name counts as misspelt if one slip turns it into a setting's, or two into a long one's. Short
-    names such as `model` and `mode` are too often different words, unless two letters are swapped.
+    It may if one slip turns it into a setting's name, or two into a long one's. Short names such as
+    `model` and `mode` are too often different words, unless their letters are the same.
     """
-    for name in (str(name) for name in values if name not in Settings.declared):
+    messages = {}
+    for name in (name for name in names if name not in Settings.declared):
         key = name.lower().replace("-", "_")
         for ours in Settings.declared:
-            slips = 2 if len(ours) >= 12 else 1 if len(ours) >= 6 or set(key) <= set(ours) else 0
+            slips = 2 if len(ours) >= 12 else 1 if len(ours) >= 6 or set(key) == set(ours) else 0
             if abs(len(key) - len(ours)) <= slips and _is_within(key, ours, slips):
-                raise SettingError(f"there is no setting called {name!r}. Did you mean {ours}?")
-    return {name: value for name, value in values.items() if name in Settings.declared}
+                messages[name] = f"there is no setting called {name!r}. Did you mean {ours}?"
+    return list(messages.values())
 
 
 def _is_within(a: str, b: str, slips: int) -> bool:

@@ -7,7 +7,7 @@ for all regions of a frame. So one offset is estimated for the frame, together w
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # It loads each of its packages at the first use.
 
 from owl_ros.arrays import Array
 from owl_ros.mapping.constants import C
@@ -166,6 +166,6 @@ def _gain(odds: Array) -> Array:
 
 
 def _assign(odds: Array) -> tuple[Array, Array]:
-    rows, columns = linear_sum_assignment(np.maximum(odds, 0), maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(np.maximum(odds, 0), maximize=True)
     is_match = odds[rows, columns] > 0
     return rows[is_match], columns[is_match]

@@ -13,7 +13,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy  # It loads each of its packages at the first use.
 
 from owl_ros.arrays import Array
 from owl_ros.errors import TransformError
@@ -147,7 +147,9 @@ class _Link:
             return False
         earlier = self.at(last.stamp - (stamp - last.stamp))
         change = _inverse(self._matrix(earlier) @ odometry) @ self._matrix(last) @ odometry
-        turn = math.degrees(Rotation.from_matrix(change[:3, :3]).magnitude())
+        turn = math.degrees(
+            scipy.spatial.transform.Rotation.from_matrix(change[:3, :3]).magnitude()
+        )
         return math.hypot(*change[:3, 3]) <= C.max_shift and turn <= C.max_turn
 
     def _matrix(self, sample: _Sample) -> Array:
@@ -158,7 +160,9 @@ class _Link:
             raise TransformError(
                 f"{self.name(sample)} has a zero quaternion. For no rotation, set its w to 1."
             )
-        return _rigid(Rotation.from_quat(values[3:]).as_matrix(), values[:3])
+        return _rigid(
+            scipy.spatial.transform.Rotation.from_quat(values[3:]).as_matrix(), values[:3]
+        )
 
 
 class TransformBuffer:
@@ -279,8 +283,12 @@ def _compose(links: list[_Link], stamp: int, hold: bool) -> Array:
 
 def _interpolate(first: Array, second: Array, fraction: float) -> Array:
     """The (4, 4) pose between two: along a straight line, and turning the shorter way (slerp)."""
-    turn = Rotation.from_matrix(first[:3, :3].T @ second[:3, :3]).as_rotvec()
-    rotation = first[:3, :3] @ Rotation.from_rotvec(fraction * turn).as_matrix()
+    turn = scipy.spatial.transform.Rotation.from_matrix(
+        first[:3, :3].T @ second[:3, :3]
+    ).as_rotvec()
+    rotation = (
+        first[:3, :3] @ scipy.spatial.transform.Rotation.from_rotvec(fraction * turn).as_matrix()
+    )
     return _rigid(rotation, first[:3, 3] + fraction * (second[:3, 3] - first[:3, 3]))
 
 

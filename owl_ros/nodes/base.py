@@ -1,5 +1,6 @@
 """The base class of the agent's nodes: settings as parameters, lifecycle, diagnostics, warnings."""
 
+import os
 import re
 import secrets
 import threading
@@ -20,10 +21,11 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from owl_ros.errors import CRASHED, REFUSED, OwlError, SettingError
 from owl_ros.msg import InternalStatus
 from owl_ros.nodes import topics
+from owl_ros.nodes.launch.process import SUPERVISOR
 from owl_ros.nodes.twins import claim_name
 from owl_ros.nodes.worker import Job, Worker
 from owl_ros.settings import NODES, NodeSettings
-from owl_ros.settings_base import own_parameters
+from owl_ros.settings_base import misspellings
 
 S = TypeVar("S", bound=NodeSettings)
 
@@ -108,6 +110,11 @@ class AgentNode(LifecycleNode, Generic[S]):
     def is_responsive(self) -> bool:
         """Whether every worker gets through its jobs."""
         return all(worker.busy_seconds < _LONG_JOB for worker in self._workers)
+
+    @property
+    def open_requests(self) -> int:
+        """How many requests it has taken and not yet answered."""
+        return 0
 
     def destroy_node(self) -> None:
         super().destroy_node()
@@ -211,7 +218,16 @@ class AgentNode(LifecycleNode, Generic[S]):
         """Validates the parameter overrides, and declares one parameter for each setting."""
         settings_type: Any = NODES[self.name]
         overrides = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
-        self.settings: S = settings_type.pick(own_parameters(overrides))
+        for typo in misspellings(overrides):
+            if SUPERVISOR not in os.environ:
+                raise SettingError(typo)
+            self.get_logger().warning(typo)  # An including launch file has set it, for any node.
+        own = {
+            name: value
+            for name, value in overrides.items()
+            if name in NODES[self.name].model_fields
+        }
+        self.settings: S = settings_type.parse(own)
         for name, value in self.settings.model_dump(mode="json").items():
             descriptor = ParameterDescriptor(
                 description=settings_type.model_fields[name].description,

@@ -36,7 +36,7 @@ from owl_ros.storage import locations
 from owl_ros.storage.pause import PauseFile
 from owl_ros.vision.extractor import CameraFrame
 from owl_ros.vision.image.codecs import check_bytes
-from owl_ros.vision.image.decoding import decode_message, stamp_of
+from owl_ros.vision.image.decoding import decoder, stamp_of
 from owl_ros.vision.image.pictures import jpeg, resize
 from owl_ros.vision.masks.points import point_cloud
 from owl_ros.vision.regions import Queries, Regions
@@ -224,7 +224,7 @@ class ExtractorNode(AgentNode[ExtractorSettings]):
         with self._drop_on_error(camera):
             check_bytes(len(data))
             image = deserialize_message(data, message_type)
-            pixels = decode_message(image, self.settings.allow_16uc1)
+            pixels = decoder(self.settings)(image)
             frame = CameraFrame(pixels, stamp_of(image), camera, image.header)
             is_urgent = self._rates.periods_per_pass(camera) > 1
             if self._scheduler.is_busy and not (is_urgent or self._scheduler.propagates):

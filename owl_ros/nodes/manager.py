@@ -112,6 +112,10 @@ class ManagerNode(AgentNode[ManagerSettings]):
         self._publish_model()
         self._report()
 
+    @property
+    def open_requests(self) -> int:
+        return self._server.open
+
     def check_settings(self, settings: ManagerSettings) -> None:
         self._session.check(settings)
 

@@ -30,6 +30,7 @@ from owl_ros.sources.bag.frames import Bag
 from owl_ros.sources.folder import RATE
 from owl_ros.sources.frame import TF, TF_QUEUE, TF_STATIC
 from owl_ros.sources.pacing import Pacer
+from owl_ros.vision.image.decoding import decoder
 
 _WARN_AFTER = 15.0  # Seconds of waiting before a warning names what is awaited
 # Seconds to wait for the last frame's labels. Without lock step, that frame may have been lost.
@@ -128,7 +129,7 @@ class ReplayNode(AgentNode[ReplaySettings]):
         image_topics = settings.image_topic if given else ()
         tf = bool(settings.map_frame)
         source = open_source(
-            path, warn, image_topics, settings.depth_topics(), tf, settings.allow_16uc1
+            path, warn, image_topics, settings.depth_topics(), tf, decoder(settings)
         )
         self._compressed = source.compressed if isinstance(source, Bag) else set()
         return lambda: source

@@ -29,6 +29,7 @@ from owl_ros.settings_base import refuse_unknown
 from owl_ros.sources import implied_by_bag, open_source
 from owl_ros.sources.frame import Frame, Warn
 from owl_ros.vision.extractor import CameraFrame
+from owl_ros.vision.image.decoding import decoder
 from owl_ros.vision.image.pictures import resize
 from owl_ros.vision.masks.instances import coco_rle, index_image
 from owl_ros.vision.regions import Regions
@@ -230,7 +231,7 @@ def label_source(
     settings = ExtractorSettings.pick(values := {**implied_by_bag(source, values), **values})
     topics = settings.image_topic if "image_topic" in values else ()
     depth, tf = settings.depth_topics(), bool(settings.map_frame)
-    frames = open_source(source, warn, topics, depth, tf, settings.allow_16uc1)
+    frames = open_source(source, warn, topics, depth, tf, decoder(settings))
     yield from label_frames(frames, values, warn)
 
 

@@ -12,6 +12,7 @@ from owl_ros.sources import folder, video
 from owl_ros.sources.bag import folder as bag_folder
 from owl_ros.sources.bag.frames import INFO_TYPE, Bag
 from owl_ros.sources.frame import Frame, Source, Warn
+from owl_ros.vision.image.decoding import Decode, decode_message
 from owl_ros.vision.image.lens import is_rectified
 
 __all__ = ["Frame", "Source", "check_exists", "implied_by_bag", "open_source"]
@@ -26,7 +27,7 @@ def open_source(
     topics: Sequence[str] = (),
     depth: Sequence[tuple[str, str]] = (),
     tf: bool = False,
-    allow_16uc1: bool = False,
+    decode: Decode = decode_message,
 ) -> Source:
     """Opens a bag, a video, a folder of pictures or one picture as a stream of frames.
 
@@ -37,11 +38,11 @@ def open_source(
         topics: A bag's image topics. If there are none, the bag must have exactly one camera's.
         depth: For each of those, its (depth topic, CameraInfo topic).
         tf: Whether the frames carry a bag's /tf and /tf_static. A source may have none.
-        allow_16uc1: The setting of that name.
+        decode: Turns a bag's image messages into pixels.
     """
     check_exists(path)
     if files := bag_folder.storage_files(path, warn):
-        return Bag(path, files, warn, topics, depth, tf, allow_16uc1)
+        return Bag(path, files, warn, topics, depth, tf, decode)
     if depth:
         raise SourceError(f"{path} is not a bag, so it has nothing for depth_topic")
     if len(topics) > 1:
@@ -74,7 +75,8 @@ def implied_by_bag(path: Path, values: Mapping[str, Any]) -> dict[str, Any]:
     implied: dict[str, Any] = {}
     if values.get("depth_topic") and "image_topic" not in values:
         with suppress(SourceError):  # `open_source` reports it.
-            if isinstance(bag := open_source(path, lambda _: None), Bag):
+            depths = [(topic, "") for topic in DepthSettings.pick(values).depth_topic]
+            if isinstance(bag := open_source(path, lambda _: None, depth=depths), Bag):
                 depth = {"image_topic": bag.topics, "depth_topic": bag.topics}
                 [(_, info)] = DepthSettings.parse(depth).depth_topics()
                 implied["image_rectified"] = is_rectified(bag.topics[0])

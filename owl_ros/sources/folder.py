@@ -78,16 +78,16 @@ class Pictures:
         return len(self._pictures)
 
     def __iter__(self) -> Iterator[Frame]:
-        index = 0
+        index, cause = 0, ""
         for picture in self._pictures:
             try:
                 pixels = read_picture(picture.path)
             except ImageError as error:
-                self._warn(f"skipped {text(str(error))}")
+                self._warn(f"skipped {(cause := text(str(error)))}")
                 continue
             stamp = round(index * 10**9 / RATE)
             name = text(picture.path.relative_to(self._root))
             yield Frame(pixels, stamp, stamp, name, truth=picture.truth)
             index += 1
         if not index:
-            raise SourceError(f"no picture in {self._root} can be read")
+            raise SourceError(f"no picture in {self._root} can be read, such as {cause}")

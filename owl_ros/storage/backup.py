@@ -31,7 +31,14 @@ def back_up(state: Path, out: Path) -> None:
 
 def restore(backup: Path, state: Path) -> Path | None:
     """Puts a copy in the place of a stopped agent's state file. Gives where the old one went."""
-    read_header(backup)
+    space = read_header(backup).space
+    if state.exists() and not state.is_file():
+        raise StateError(f"{state} is not a file. Nothing was changed.")
+    if (header := header_if_readable(state)) and header.space.fingerprint != space.fingerprint:
+        raise StateError(
+            f"{state} was learned with {header.space.words}, but the backup with {space.words}. "
+            "Pass another --state. Nothing was changed."
+        )
     state, kept = state.resolve(), None
     with _copy(backup, state) as partial, ExitStack() as stack:
         with closing(StateFile(partial, None)) as restored:  # It reads all of it.

@@ -123,7 +123,10 @@ class StateFile:
         try:
             if not os.path.samestat(self.path.stat(), os.fstat(self._lock)):
                 return True
-            return bool(self._signature) and self._signature != self._read_signature()
+            if self._signature != self._read_signature():
+                with suppress(sqlite3.Error):
+                    _is_blank(self._db)  # A failed save may have left it to be rolled back.
+            return self._signature != self._read_signature()
         except OSError as error:  # Any other is the disk's, which a save reports.
             return isinstance(error, FileNotFoundError | NotADirectoryError)
 
@@ -144,7 +147,6 @@ class StateFile:
         opened_by = (self.header.profile, self.header.namespace)
         settings = (memory.paused, json.dumps(memory.class_list), memory.max_classes)
         progress = (memory.version, memory.sequence, json.dumps(memory.receipts))
-        self._signature = b""  # A failed save may leave the file to be rolled back later.
         try:
             with db:
                 _migrate(db)

@@ -40,11 +40,13 @@ def test_a_picture_that_cannot_be_written_is_refused_before_the_demo_runs(tmp_pa
 @pytest.mark.timeout(900)
 def test_the_objects_demo_learns_a_desk_and_knows_it_after_a_restart(built_in_objects, tmp_path):
     out = tmp_path / "demo.jpg"
-    first, again = owl("demo", "--mode", "objects", "--out", out).stdout.split("After a restart")
+    result = owl("demo", "--mode", "objects", "--out", out)
+    first, again = result.stdout.split("After a restart")
 
     def discovered(visit):
         return [int(count) for count in re.findall(r"^  \d+ +\d+ +(\d+)", visit, re.M)]
 
+    assert "WARN" not in result.stderr
     assert "keyboard" in first
     assert discovered(first)[0] == 0 < discovered(first)[-1]
     assert first.count("Discovered the class") >= 2

@@ -1,10 +1,8 @@
 import shutil
 import signal
-import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
-from pathlib import Path
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -16,8 +14,8 @@ from owl_ros.nodes import topics
 from owl_ros.nodes.conversions import to_evidence
 from owl_ros.nodes.launch.restarts import MAX_CRASHES, RestartPolicy
 from owl_ros.srv import ExportClasses, RenameClass
-from owl_ros.storage.state import StateFile, list_classes, read_memory
-from support.command import OWL
+from owl_ros.storage.state import StateFile, read_memory
+from support.disk import Disk
 from support.messages import features
 from support.ros import discover, eventually, is_alive
 from support.things import EAGER, KNOWN, NEW, embedding, picture, write_stream
@@ -116,34 +114,6 @@ def test_being_killed_never_counts_against_a_node():
 
     assert all(restarts.on_crash("manager", -signal.SIGKILL)[0] for _ in range(2 * MAX_CRASHES))
     assert [restarts.is_crash(code) for code in (0, 2, 1, -11)] == [False, False, True, True]
-
-
-class Disk:
-    """Four megabytes, which only this object's processes see."""
-
-    def __init__(self, folder):
-        folder.mkdir()
-        script = 'mount -t tmpfs -o size=4m tmpfs "$0" && echo up && exec cat'
-        command = ["unshare", "--mount", "sh", "-c", script, folder]
-        self._holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.mounted = self._holder.stdout.readline() == b"up\n"
-        self.inside, self.outside = folder, Path(f"/proc/{self._holder.pid}/root{folder}")
-        self.enter = ("nsenter", "--target", str(self._holder.pid), "--mount")
-        self.run = (*self.enter, "env", f"ROS_HOME={folder}", OWL, "run")
-
-    def fill(self):
-        """Takes all the space that is free now."""
-        with suppress(OSError), (self.outside / "ballast").open("ab") as ballast:
-            ballast.write(bytes(shutil.disk_usage(self.outside).free))
-
-    def remount(self, how):
-        subprocess.run([*self.enter, "mount", "-o", f"remount,{how}", self.inside], check=True)
-
-    def classes(self, scratch):
-        return list_classes(Path(shutil.copy(self.outside / "s.db", scratch)))
-
-    def close(self):
-        self._holder.communicate()
 
 
 @pytest.fixture

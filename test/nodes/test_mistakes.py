@@ -54,6 +54,9 @@ def test_each_of_a_burst_of_requests_is_answered_also_across_a_deactivation(star
     assert all(r.success or "not active" in r.message for r in answers) and not answers[-1].success
     assert agent.transition("manager", "configure", "activate")
     assert responses(burst(1))[0].success
+    in_flight = burst(500)
+    eventually(in_flight[100].done)
+    assert agent.stop() == 0
 
 
 def test_a_second_agent_in_the_namespace_is_refused_and_the_first_goes_on(start, probe, tmp_path):

@@ -52,7 +52,7 @@ def write(root, files):
             {
                 "Annotations/a.xml": XML.format(right=50),
                 "Annotations/b.xml": XML.format(right=90),
-                "ImageSets/Main/val.txt": "a\r\n",
+                "ImageSets/Main/val.txt": "a  1\r\n",
                 "test/a.jpg": None,
             },
             "",
@@ -174,7 +174,9 @@ def test_a_stated_size_that_differs_is_named(tmp_path, orientation, stated, outc
     Image.new("RGB", (200, 100)).save(tmp_path / "a.png", exif=exif)
     warnings = []
 
-    _, [scene] = read_scenes(write(tmp_path, {"a.json": coco(size=stated)}), "", warnings.append)
+    _, [scene] = read_scenes(
+        write(tmp_path, {"result.json": coco(size=stated)}), "", warnings.append
+    )
 
     assert "stated size of 1 pictures differs" in warnings[0] and outcome in warnings[0]
     assert scene.things[0].box == box

@@ -52,6 +52,23 @@ def test_a_bag_that_is_cut_off_gives_the_frames_before_the_cut(tmp_path, kind, c
     assert file.name in warnings and "cut" in warnings
 
 
+def test_a_clock_that_steps_back_in_a_file_without_an_index_costs_no_frame(tmp_path):
+    bag, file = record(tmp_path / "bag", frames=[*FRAMES[5:8], *FRAMES[:2]])
+    data = file.read_bytes()
+    file.write_bytes(data[:-28] + bytes(20) + data[-8:])  # The footer now points to no summary.
+
+    assert [frame.stamp - 10**9 for frame in open_source(bag, pytest.fail)] == [5, 6, 7, 0, 1]
+
+
+def test_a_bag_that_ends_after_a_whole_record_is_called_cut_too(tmp_path):
+    bag, file = record(tmp_path / "bag", frames=FRAMES[:3])
+    file.write_bytes(file.read_bytes()[:-37])  # The footer
+
+    numbers, warnings = read(bag)
+
+    assert numbers == [0, 1, 2] and "cut short" in warnings
+
+
 @pytest.mark.parametrize("kind", ["mcap", "ros1", "db3"])
 def test_damage_in_the_middle_costs_only_the_frames_near_it(tmp_path, kind):
     bag, file = record(tmp_path / "bag", kind)

@@ -80,6 +80,9 @@ def test_the_commands_keep_the_old_file_and_overwrite_nothing_else(run, state, t
     with pytest.raises(StateError, match="damaged"):
         backup.restore(tmp_path / "cut.db", state)
 
+    with pytest.raises(StateError, match="not a file"):
+        backup.restore(copy, state.parent)
+
     owl("classes", "restore", copy, "--state", state)
 
     assert [names(file) for file in sorted(state.parent.iterdir())] == [["gear"], ["gear", "hinge"]]

@@ -5,9 +5,9 @@ whether the embedding is of any known class. Every score runs from 0 to 1, and i
 """
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+import scipy
 
-from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.arrays import Array, Arrays, expit, softmax, unit
 from owl_ros.learning.known import head_extension, linear
 from owl_ros.learning.known.evm import ExtremeVectors
 from owl_ros.learning.known.examples import Examples
@@ -64,7 +64,7 @@ def _raw_scores(arrays: Arrays, variant: Variant, embeddings: Array) -> tuple[Ar
     positions = {"linear": logits.argmax(axis=1)}
     values = {"softmax": softmax(logits, axis=1).max(axis=1)}
     if variant.detector == "energy":  # Liu et al.'s free energy, negated
-        values["energy"] = logsumexp(logits, axis=1)
+        values["energy"] = scipy.special.logsumexp(logits, axis=1)
     if variant.needs_evm:
         evm = {k.removeprefix(_EVM): a for k, a in arrays.items() if k.startswith(_EVM)}
         positions["evm"], values["evm"] = ExtremeVectors(**evm).best(embeddings)

@@ -4,9 +4,8 @@ The head itself cannot be refitted, since the profile has none of its training e
 """
 
 import numpy as np
-from scipy.special import expit
 
-from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.arrays import Array, Arrays, expit, unit
 from owl_ros.learning.known import linear
 from owl_ros.learning.known.examples import Examples
 

@@ -1,6 +1,7 @@
 """Turns `name:=value` arguments into the processes to start, for the launch file and `owl run`."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -87,8 +88,8 @@ class Plan:
 
 
 def _call(command: Sequence[str]) -> int:
-    """Runs a command, and passes on to it the SIGINT or SIGTERM that would end this process."""
-    with subprocess.Popen(command) as child:
+    """Runs a command, and passes on to it a signal that would end this process."""
+    with subprocess.Popen(command, preexec_fn=os.setpgrp) as child:  # It gets Ctrl-C only once.
         ending = signal.SIGINT, signal.SIGTERM
         handlers = [signal.signal(n, lambda *_: child.send_signal(signal.SIGINT)) for n in ending]
         try:

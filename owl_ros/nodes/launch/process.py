@@ -49,12 +49,13 @@ def main(executable: str) -> int:
     if executable == "agent":
         names = remove_ros_args(sys.argv)[1:] or ["extractor", "classifier", "manager"]
     nodes: list[Any] = []
+    executor = _executor(all(name in _CAMERA_RATE_NODES for name in names))
     try:
         for name in names:
             if name not in NODES:
                 raise OwlError(f"there is no node called {name!r}. There are: {', '.join(NODES)}")
             nodes.append(getattr(import_module(f"owl_ros.nodes.{name}"), f"{name.title()}Node")())
-        return _spin(nodes) if _autostart(nodes) else REFUSED
+        return _spin(executor, nodes) if _autostart(nodes) else REFUSED
     except OwlError as error:
         rclpy.logging.get_logger(executable).error(str(error))
         return REFUSED
@@ -63,6 +64,9 @@ def main(executable: str) -> int:
             signal.signal(number, signal.SIG_IGN)  # A second Ctrl-C must not cut the last save.
         for node in reversed(nodes):
             node.release()
+        while any(node.open_requests for node in nodes):  # Each has been carried out or refused.
+            executor.spin_once(timeout_sec=0.05)
+        for node in reversed(nodes):
             node.destroy_node()
         rclpy.try_shutdown()
 
@@ -107,12 +111,11 @@ def _executor(at_camera_rate: bool) -> Any:
     return SingleThreadedExecutor()
 
 
-def _spin(nodes: list[Any]) -> int:
+def _spin(executor: Any, nodes: list[Any]) -> int:
     """Spins until a node sets its exit code, a signal comes, or the supervisor is gone."""
     signals: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    executor = _executor(all(node.name in _CAMERA_RATE_NODES for node in nodes))
     for node in nodes:
         executor.add_node(node)
     supervisor, heartbeat = os.environ.get(SUPERVISOR), Heartbeat()

@@ -21,9 +21,13 @@ class RequestServer:
 
     A destroyed service could answer none of the requests that it has taken. So between `withdraw`
     and the next `offer`, each refuses instead.
+
+    Attributes:
+        open: How many requests have been taken and not yet answered.
     """
 
     def __init__(self, node: Any) -> None:
+        self.open = 0
         self._node = node
         self._submits: dict[str, Submit | None] = {}  # By service
         self._waiting: set[Future] = set()
@@ -31,7 +35,10 @@ class RequestServer:
 
     def offer(self, service_type: type, name: str, submit: Submit) -> None:
         async def answer(request: Any, response: Any) -> Any:
-            if failure := await self._carry_out(name, request, response):
+            self.open += 1
+            failure = await self._carry_out(name, request, response)
+            self.open -= 1
+            if failure:
                 return type(response)(success=False, message=failure)
             response.success = True
             return response

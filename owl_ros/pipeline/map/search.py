@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
-from owl_ros.arrays import Array
+from owl_ros.arrays import Array, expit
 from owl_ros.errors import ImageError, RequestError
 from owl_ros.learning.memory.memory import Memory
 from owl_ros.learning.memory.names import clean_name

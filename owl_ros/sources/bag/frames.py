@@ -20,7 +20,7 @@ from owl_ros.sources.bag.records import Channel
 from owl_ros.sources.bag.storage import Message, Storage, open_storage
 from owl_ros.sources.frame import TF, TF_STATIC, Companion, Frame, Warn
 from owl_ros.vision.image import codecs, transports
-from owl_ros.vision.image.decoding import decode_message, is_depth, stamp_of
+from owl_ros.vision.image.decoding import Decode, decode_message, is_depth, stamp_of
 
 _COMPRESSED_TYPE, INFO_TYPE = "sensor_msgs/msg/CompressedImage", "sensor_msgs/msg/CameraInfo"
 IMAGE_TYPES = ("sensor_msgs/msg/Image", _COMPRESSED_TYPE)
@@ -49,9 +49,9 @@ class Bag:
         topics: Sequence[str] = (),
         depth: Sequence[tuple[str, str]] = (),
         tf: bool = False,
-        allow_16uc1: bool = False,
+        decode: Decode = decode_message,
     ) -> None:
-        self._path, self._warn, self._allow_16uc1 = path, warn, allow_16uc1
+        self._path, self._warn, self._decode = path, warn, decode
         # These types are the same in every distro, and Humble's bags hold no definitions.
         self._store = get_typestore(Stores.ROS2_HUMBLE)
         self._warned: set[str] = set()
@@ -70,7 +70,8 @@ class Bag:
         self._companions: dict[Channel, str] = {}  # The name under which each was asked for
         for depth_topic, info_topic in depth:
             self._add_companion(depth_topic, IMAGE_TYPES, ("", *transports.SUFFIXES))
-            self._add_companion(info_topic, [INFO_TYPE], [""])
+            if info_topic:
+                self._add_companion(info_topic, [INFO_TYPE], [""])
         self.compressed = {n for c, n in self._companions.items() if c.msgtype == _COMPRESSED_TYPE}
 
         self.topics = [_absolute(topic) for topic in topics] or self._cameras(images)
@@ -149,7 +150,7 @@ class Bag:
                 if channel not in self._images:
                     yield Companion(topic, message, bytes(data))
                     continue
-                pixels = decode_message(message, self._allow_16uc1)
+                pixels = self._decode(message)
             except _UNREADABLE as error:
                 what, cause = "transforms" if channel in self._tf else "frames", describe(error)
                 self._warn_once(f"skipping {what} on {topic}: {cause}")
@@ -160,7 +161,7 @@ class Bag:
         if not read:
             topics = ", ".join(self.topics)
             raise SourceError(f"no frame on {topics} can be read: {cause or 'the bag has none'}")
-        if self._warned and read < len(self):
+        if read < len(self):
             self._warn_once(f"skipped {len(self) - read} of {len(self)} frames")
 
     def _open(self, files: list[Path]) -> list[Storage]:

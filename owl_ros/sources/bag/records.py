@@ -51,6 +51,7 @@ class Scan(ABC):
         self._path = path
         self.channels: dict[int, Channel] = {}
         self.damage = ""
+        self._is_closed = False  # Whether a record was met that a recorder writes as it closes
 
     def __iter__(self) -> Iterator[Record]:
         with self._path.open("rb") as f, mmap.mmap(f.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -63,6 +64,8 @@ class Scan(ABC):
                     self._note(at, is_end=not found)
                     at, records = found.start() if found else len(data), []
                 yield from records
+            if not self._is_closed:
+                self._note(len(data), is_end=True)
 
     @abstractmethod
     def _record(self, data: Any, at: int, is_nested: bool = False) -> tuple[int, list[Record]]:
@@ -122,7 +125,9 @@ class McapScan(Scan):
             topic, rest = _string(data, start + 4)
             is_ros1 = _string(data, rest)[0] == "ros1"
             self.channels[number] = Channel.of(topic, self._schemas.get(schema, ""), is_ros1)
-        return len(data) if opcode == 2 else end, []  # 2 is the footer.
+        elif opcode == 2:  # The footer
+            self._is_closed, end = True, len(data)
+        return end, []
 
 
 class Ros1Scan(Scan):
@@ -148,6 +153,7 @@ class Ros1Scan(Scan):
         if opcode == b"\x07":  # A connection
             names = header["topic"].decode(), _fields(data, start)[0]["type"].decode()
             self.channels[_integer(header["conn"])] = Channel.of(*names, is_ros1=True)
+        self._is_closed |= opcode == b"\x06"  # A chunk's entry in the index
         return end, []
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from array import array
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
@@ -74,19 +75,22 @@ class _RecordFile:
             self.counts = self._scanned_counts
 
     def messages(self, wanted: Collection[Channel]) -> Iterator[Message]:
-        last, repeats = -1, 0  # The newest time so far, and how many messages have had it
+        given = {channel: array("q") for channel in wanted}  # The times of those so far
         with suppress(Exception), self._reader() as reader:
             used = [c for c in reader.connections if self._channel(c) in wanted]
             channels = {connection.id: self._channel(connection) for connection in used}
             for connection, time, data in reader.messages(used) if used else ():
-                last, repeats = time, 1 + repeats * (time == last)
-                yield channels[connection.id], time, data
+                given[channel := channels[connection.id]].append(time)
+                yield channel, time, data
+        if all(len(given[channel]) >= self.counts[channel] for channel in wanted):
             return
+        repeats = {channel: Counter(times) for channel, times in given.items()}
         for number, time, data in self._scan if self._scanned_counts.keys() & wanted else ():
-            if (channel := self._scan.channels.get(number)) and channel in wanted:
-                repeats -= time == last
-                if time > last or (time == last and repeats < 0):
-                    yield channel, time, data
+            if (found := self._scan.channels.get(number)) and found in wanted:
+                if repeats[found][time]:
+                    repeats[found][time] -= 1
+                else:
+                    yield found, time, data
 
     @cached_property
     def _scanned_counts(self) -> Counter[Channel]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from owl_ros.errors import DataError
 from owl_ros.sources.boxed import coco, cvat, voc, yolo
-from owl_ros.sources.boxed.lookup import files, mentions
+from owl_ros.sources.boxed.lookup import UNREAD, files, mentions
 from owl_ros.sources.boxed.scene import AnnotatedObject, Scene
 from owl_ros.sources.boxed.sizes import match_sizes
 from owl_ros.sources.frame import Warn
@@ -14,15 +14,6 @@ from owl_ros.sources.frame import Warn
 __all__ = ["AnnotatedObject", "Scene", "read_scenes"]
 
 _HELD_OUT_FIRST = ("test", "val", "train")
-_UNREAD = {  # Formats that are only named, with words that mark their files
-    "CVAT for video": ("<annotations", "<track "),
-    "Label Studio's own JSON": ('"original_width"', '"rectanglelabels"'),
-    "LabelMe": ('"shapes"', '"imagePath"'),
-    "VGG Image Annotator": ('"shape_attributes"',),
-    "Create ML": ('"annotations"', '"coordinates"'),
-    "Datumaro": ('"items"', '"label_id"'),
-    "Supervisely": ('"classTitle"', '"exterior"'),
-}
 
 
 def read_scenes(
@@ -35,29 +26,9 @@ def read_scenes(
     """
     if not path.exists():
         raise DataError(f"{path} does not exist")
-    try:
-        return _read_split(path, split, warn, preferred)
-    except DataError:
-        _refuse_other_formats(path)
-        raise
-
-
-def _refuse_other_formats(path: Path) -> None:
-    """Raises a DataError that names the format, if the first files are of one that is not read."""
-    for file in files(path, ".json", ".xml")[:3] if path.is_dir() else [path]:
-        for name, words in _UNREAD.items():
-            if mentions(file, *words):
-                raise DataError(
-                    f"{file} is in the format of {name}, which is not read. "
-                    "Export the data set as COCO, YOLO or Pascal VOC."
-                )
-
-
-def _read_split(
-    path: Path, split: str, warn: Warn, preferred: Sequence[str]
-) -> tuple[str, list[Scene]]:
     splits = yolo.splits(path) or cvat.splits(path) or voc.splits(path) or coco.splits(path)
     if not splits:
+        _refuse_other_formats(path)
         raise DataError(
             f"{path} holds no boxes that can be read. Give a COCO JSON file, a CVAT XML file, a "
             "folder of VOC XML files, or a YOLO YAML, or the folder that holds one."
@@ -80,4 +51,16 @@ def _read_split(
         raise DataError(f"the {split} split of {path} has no boxes")
     if all(max(t.box) <= 1 and not s.relative for s in scenes for t in s.things):
         raise DataError(f"the boxes of {path} are fractions of the picture, and must be in pixels")
-    return split, match_sizes(scenes, warn)
+    is_label_studio = path.name == "result.json" or (path / "result.json").is_file()
+    return split, match_sizes(scenes, is_label_studio, warn)
+
+
+def _refuse_other_formats(path: Path) -> None:
+    """Raises a DataError that names the format, if the first files are of one that is not read."""
+    for file in files(path, ".json", ".xml")[:3] if path.is_dir() else [path]:
+        for name, words in UNREAD.items():
+            if mentions(file, *words):
+                raise DataError(
+                    f"{file} is in the format of {name}, which is not read. "
+                    "Export the data set as COCO, YOLO or Pascal VOC."
+                )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from owl_ros.documents import read_json
-from owl_ros.sources.boxed.lookup import PictureIndex, files, mentions, split_of
+from owl_ros.sources.boxed.lookup import UNREAD, PictureIndex, files, mentions, split_of
 from owl_ros.sources.boxed.scene import JSON_ANNOTATIONS, AnnotatedObject, Scene, Splits, reading
 from owl_ros.sources.boxed.shapes import Box, around, rotated
 
@@ -20,7 +20,11 @@ def splits(path: Path) -> Splits:
         beside = path.resolve().parent
         root = beside.parent if beside.name.lower() == "annotations" else beside
         name = split_of(Path(path.name)) or path.stem
-        return {name: partial(_read, path, root)} if path.suffix.lower() == ".json" else {}
+        return (
+            {name: partial(_read, path, root)}
+            if path.suffix.lower() == ".json" and _is_coco(path)
+            else {}
+        )
     return {
         split_of(file.relative_to(path)) or file.stem: partial(_read, file, path)
         for file in files(path, ".json")
@@ -30,7 +34,9 @@ def splits(path: Path) -> Splits:
 
 def _is_coco(file: Path) -> bool:
     """Whether it may be. COCO's own files have their images first, and may be over the limit."""
-    return mentions(file, '"annotations"') or mentions(file, '"images"', '"file_name"')
+    if mentions(file, '"images"', '"file_name"'):
+        return True
+    return mentions(file, '"annotations"') and not any(mentions(file, *w) for w in UNREAD.values())
 
 
 def _read(file: Path, root: Path) -> list[Scene]:

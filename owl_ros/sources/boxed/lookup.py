@@ -10,6 +10,16 @@ from owl_ros.sources.boxed.scene import ANNOTATIONS
 from owl_ros.sources.dataset import SPLITS
 from owl_ros.sources.folder import find_pictures, is_hidden, text
 
+UNREAD = {  # Formats that are only named, with words that mark their files
+    "CVAT for video": ("<annotations", "<track "),
+    "Label Studio's own JSON": ('"original_width"', '"rectanglelabels"'),
+    "LabelMe": ('"shapes"', '"imagePath"'),
+    "VGG Image Annotator": ('"shape_attributes"',),
+    "Create ML": ('"annotations"', '"coordinates"'),
+    "Datumaro": ('"items"', '"label_id"'),
+    "Supervisely": ('"classTitle"', '"exterior"'),
+}
+
 
 def files(folder: Path, *suffixes: str) -> list[Path]:
     """The visible files with one of these lower-case suffixes, in a folder and below it, sorted."""

@@ -11,8 +11,9 @@ from owl_ros.documents import Limit
 from owl_ros.errors import DataError, OwlError, describe
 from owl_ros.sources.boxed.shapes import Box
 
-_FACTOR = int(os.environ.get("OWL_ANNOTATION_LIMIT_FACTOR") or 1)
-_ADVICE = "Split it, or with memory to spare, set OWL_ANNOTATION_LIMIT_FACTOR=20"
+_GIVEN = os.environ.get("OWL_ANNOTATION_LIMIT_FACTOR", "")
+_FACTOR = max(1, int(_GIVEN)) if _GIVEN.isdecimal() else 1
+_ADVICE = "Split it, or set OWL_ANNOTATION_LIMIT_FACTOR to a whole number above 1"
 # For one file of JSON, which is about 150,000 boxes, and for one of XML or a list of pictures
 JSON_ANNOTATIONS = Limit(32 * _FACTOR, 4_000_000 * _FACTOR, _ADVICE)
 ANNOTATIONS = Limit(32 * _FACTOR, 600_000 * _FACTOR, _ADVICE)

@@ -11,11 +11,11 @@ from owl_ros.sources.boxed.scene import Scene
 from owl_ros.sources.frame import Warn
 
 
-def match_sizes(scenes: Sequence[Scene], warn: Warn) -> list[Scene]:
+def match_sizes(scenes: Sequence[Scene], is_label_studio: bool, warn: Warn) -> list[Scene]:
     """The scenes, with a warning if a stated size is not that of the upright picture.
 
-    The boxes of a picture that has been resized are scaled with it. So are those whose size is the
-    one before the picture's EXIF rotation, since Label Studio exports them that way.
+    The boxes of a picture that has been resized are scaled with it. So are Label Studio's, which
+    scales the boxes on an upright picture by its size before the EXIF rotation.
     """
     matched, differing = [], dict[str, list[str]]()
     for scene in scenes:
@@ -23,8 +23,8 @@ def match_sizes(scenes: Sequence[Scene], warn: Warn) -> list[Scene]:
         (size, is_turned) = _upright_size(scene.path) if min(stated) > 0 else (stated, False)
         if min(size) > 0 and size != stated:
             x, y = size[0] / stated[0], size[1] / stated[1]
-            if is_turned and size == stated[::-1]:
-                outcome = "EXIF turns them, and the boxes are taken to be on the upright picture"
+            if is_label_studio and is_turned and size == stated[::-1]:
+                outcome = "EXIF turns them, and the boxes are scaled to the upright picture"
             elif math.isclose(x, y, rel_tol=0.02):
                 outcome = "The boxes are scaled to fit"
             else:

@@ -25,7 +25,9 @@ def splits(path: Path) -> Splits:
     for listing in files(root, ".txt") if annotations else ():
         if listing.parent.name == "Main" and "_" not in listing.stem:  # Not dog_val.txt
             with reading(listing, "a list of pictures"):
-                stems = set(read_lines(listing, ANNOTATIONS))
+                stems = {
+                    word for line in read_lines(listing, ANNOTATIONS) for word in line.split()[:1]
+                }
             if listed := [file for file in annotations if file.stem in stems]:
                 groups[listing.stem] += listed
     for file in () if groups else annotations:
@@ -73,5 +75,8 @@ def _parse_object(element: ElementTree.Element) -> AnnotatedObject:
 
 
 def _number(element: ElementTree.Element, path: str) -> float:
-    """The number in an optional field, or 0."""
-    return float(element.findtext(path, "").strip() or 0)
+    """The number in an optional field, or 0 if it holds none."""
+    try:
+        return float(element.findtext(path, ""))
+    except ValueError:
+        return 0.0

@@ -4,6 +4,8 @@ A message is anything with the right fields, so both rclpy's and rosbags' work. 
 out as (height, width, 3) 8-bit RGB. Bad data raises `ImageError`.
 """
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 
 from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
+from owl_ros.settings import DepthSettings
 from owl_ros.vision.image import codecs, transports
 
 # Channels, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
@@ -49,14 +52,20 @@ _METRES = np.r_[np.nan, 1 : 2**16].astype(np.float32) / np.float32(1000)  # By m
 _DEPTH = ("16uc1", "32fc1")
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 
+Decode = Callable[[Any], Array]  # From an image message to RGB pixels
+
 
 def is_depth(message: Any) -> bool:
     """Whether an Image or a CompressedImage says that it holds depths."""
     return _encoding(transports.unpack_zstd(message)) in (*_DEPTH, "compresseddepth")
 
 
-def decode_message(message: Any, allow_16uc1: bool = False) -> Array:
-    """The RGB pixels of an Image or a CompressedImage."""
+def decoder(settings: DepthSettings) -> Decode:
+    return partial(decode_message, allow_16uc1=settings.allow_16uc1, bits=settings.image_bits)
+
+
+def decode_message(message: Any, allow_16uc1: bool = False, bits: int = 0) -> Array:
+    """The RGB pixels of an Image or a CompressedImage. `bits` is the setting `image_bits`."""
     message = transports.unpack_zstd(message)
     data, encoding = np.frombuffer(message.data, np.uint8), _encoding(message)
     if is_depth(message) and not (allow_16uc1 and encoding == "16uc1"):
@@ -66,15 +75,15 @@ def decode_message(message: Any, allow_16uc1: bool = False) -> Array:
             + advice * (encoding == "16uc1")
         )
     if hasattr(message, "encoding"):
-        return _decode_raw(message, data)
+        return _decode_raw(message, data, bits)
     if "compressedDepth" in message.format:
-        return _to_rgb(transports.unpack_depth(message))
+        return _to_rgb(transports.unpack_depth(message), bits)
     # `format` is often wrong, and the camera's calibration knows nothing of EXIF.
     stored = codecs.decode(data, cv2.IMREAD_IGNORE_ORIENTATION)
     # A mosaic is stored as grey. `format` ends in mono8 if it was turned into a true grey first.
     if encoding.startswith("bayer") and stored.ndim == 2 and "mono" not in message.format:
-        return _to_rgb(stored, _LAYOUTS.get(encoding.rstrip("0123456789"), _LAYOUTS["mono"])[1])
-    return _to_rgb(stored)
+        return _to_rgb(stored, bits, _LAYOUTS.get(encoding.rstrip("0123456789"), (1, None))[1])
+    return _to_rgb(stored, bits)
 
 
 def decode_depth(message: Any, scale: float = 0.0) -> Array:
@@ -128,41 +137,42 @@ def _encoding(message: Any) -> str:
     return name.lower()
 
 
-def _to_rgb(stored: Array, conversion: int | None = None) -> Array:
+def _to_rgb(stored: Array, bits: int = 0, conversion: int | None = None) -> Array:
     """Converts a decoded picture, which is grey or BGR unless `conversion` says otherwise."""
     if conversion is None:
         conversion = cv2.COLOR_GRAY2RGB if stored.ndim == 2 else cv2.COLOR_BGR2RGB
     try:
-        return cv2.cvtColor(_to_8_bits(stored, conversion == cv2.COLOR_GRAY2RGB), conversion)
+        return cv2.cvtColor(_to_8_bits(stored, bits, conversion == cv2.COLOR_GRAY2RGB), conversion)
     except cv2.error:
         raise ImageError(f"a Bayer image cannot be {stored.shape[1]}x{stored.shape[0]}") from None
 
 
-def _to_8_bits(samples: Array, may_be_thermal: bool) -> Array:
-    """Scales 16-bit samples by the bits that the sensor uses, which no message or file states.
+def _to_8_bits(samples: Array, bits: int, may_be_thermal: bool) -> Array:
+    """Scales 16-bit samples by the `bits` that the sensor uses, which no message or file states.
 
-    Those are the fewest that hold the brightest sample. A thermal camera's samples lie in a narrow
-    band far above zero, and that band is stretched, by at most one grey level for each count.
+    For 0, those are the fewest that hold all but the brightest thousandth. A thermal camera's
+    samples lie in a narrow band far above zero, and that band is stretched, by at most one grey
+    level for each count.
     """
     if samples.dtype == np.uint8:
         return samples
     if samples.dtype.str[1:] != "u2":
         raise ImageError(f"its samples are {samples.dtype}. Save it with 8 or 16 bits, unsigned")
-    stride = 1 + len(samples) // 120
+    stride = 1 + 2 * (len(samples) // 240)  # Odd, for all colours of a mosaic
     some = samples[::stride, ::stride]
-    if (samples.max() > 255 and not (some % 256).any()) or not (some % 257).any():
-        return (samples >> 8).astype(np.uint8)  # An 8-bit picture that was widened
-    low, high = np.percentile(some, [0.1, 99.9])  # Without dead and hot pixels
-    if may_be_thermal and 255 < high < 1.5 * low:
-        span = max(high - low, 255)
-        stretched = (samples - np.float32((low + high - span) / 2)) * np.float32(255 / span)
-        return stretched.clip(0, 255).astype(np.uint8)
-    brightest = samples.max()
-    bits = next(bits for bits in _SENSOR_BITS if brightest < 2**bits)
-    return (samples >> (bits - 8)).astype(np.uint8)
+    if not bits and not ((some % 256).any() and (some % 257).any()):
+        bits = 16  # An 8-bit picture that was widened
+    if not bits:
+        low, high, brightest = np.percentile(some, [2, 98, 99.9])
+        if may_be_thermal and 255 < high < 1.5 * low:
+            span = max(1.2 * (high - low), 255)
+            stretched = (samples - np.float32((low + high - span) / 2)) * np.float32(255 / span)
+            return stretched.clip(0, 255).astype(np.uint8)
+        bits = next(bits for bits in _SENSOR_BITS if brightest < 2**bits)
+    return np.minimum(samples >> max(bits - 8, 0), 255).astype(np.uint8)
 
 
-def _decode_raw(message: Any, data: Array) -> Array:
+def _decode_raw(message: Any, data: Array, bits: int) -> Array:
     encoding, width, height, step = message.encoding, message.width, message.height, message.step
     name = _ALIASES.get(encoding.lower(), encoding.lower())
     codecs.check_size(width, height)
@@ -175,7 +185,7 @@ def _decode_raw(message: Any, data: Array) -> Array:
         samples = _samples(message, data, f"u{size}", channels)
         if size == 2 and channels == 4:  # An opaque alpha would count as the brightest sample.
             samples = samples[..., [0, 1, 2, 2]]
-        pixels = np.ascontiguousarray(_to_8_bits(samples, name == "mono16"))
+        pixels = np.ascontiguousarray(_to_8_bits(samples, bits, name == "mono16"))
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
     except cv2.error:
         raise ImageError(f"an image in {encoding} cannot be {width}x{height}") from None

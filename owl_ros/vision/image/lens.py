@@ -12,8 +12,11 @@ from owl_ros.arrays import Array
 from owl_ros.errors import ImageError
 
 ASPECT_TOLERANCE = 0.02  # Relative, between two aspect ratios that should be one
-# By distortion_model, the most coefficients that D has. Some drivers leave the name out.
-_MODELS = {"plumb_bob": 8, "rational_polynomial": 8, "": 8, "equidistant": 4, "fisheye": 4}
+# By distortion_model, the most coefficients that D has. Kalibr has its own names.
+_MODELS = {
+    **dict.fromkeys(("plumb_bob", "rational_polynomial", "radtan", "radial-tangential", ""), 8),
+    **dict.fromkeys(("equidistant", "equi", "fisheye"), 4),
+}
 _RECTIFIED = re.compile(r"(^|[/_])(rect|rectified|undistorted)([/_]|$)", re.IGNORECASE)
 _ANGLES = np.radians(np.linspace(0, 88, 4096))  # From the optical axis
 _TANGENTIAL_STEPS = 4

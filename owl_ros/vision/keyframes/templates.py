@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import softmax
 
-from owl_ros.arrays import Array
+from owl_ros.arrays import Array, softmax
 from owl_ros.vision.image.boxes import centre, clip, margin
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
-from owl_ros.arrays import Array
+from owl_ros.arrays import Array, expit
 from owl_ros.vision.image.boxes import area, nested, suppress
 from owl_ros.vision.objects.detectors.base import MAX_OBJECTS, Detections
 from owl_ros.vision.objects.tracking import Track
@@ -80,7 +80,9 @@ def confirm(
         track.odds_shift = (track.odds_shift + C.lasting_log_odds) / 2 if track.weight else initial
         track.weight = C.decay * track.weight + 1
         track.objectness += (probability - track.objectness) / track.weight
-    objectness = np.array([expit(logit(track.objectness) + track.odds_shift) for track in tracks])
+    objectness = np.array(
+        [expit(scipy.special.logit(track.objectness) + track.odds_shift) for track in tracks]
+    )
 
     seems_unknown = found.objectness > found.known_scores.max(axis=1)  # Not a weak known object
     thresholds = np.where(is_cut & seems_unknown, min(min_score, C.photo_objectness), min_score)

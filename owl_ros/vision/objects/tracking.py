@@ -9,7 +9,7 @@ from itertools import count
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # It loads each of its packages at the first use.
 
 from owl_ros.arrays import Array, unit
 from owl_ros.vision.extractor import CameraFrame
@@ -214,7 +214,7 @@ def _match(
     unseen_for = np.array([min(stamp - track.stamp, C.max_occlusion) for track in tracks])
     recency = 1 - unseen_for / C.max_occlusion
     affinity = allowed * (overlap + grown_overlap + cosine + recency / 2)
-    rows, columns = linear_sum_assignment(affinity, maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(affinity, maximize=True)
     return {r: tracks[c] for r, c in zip(rows.tolist(), columns, strict=True) if allowed[r, c]}
 
 

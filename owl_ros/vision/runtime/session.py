@@ -44,6 +44,7 @@ class Session:
 
     With `spins`, the CPU threads do not sleep between operators. That saves a fifth of the time on
     idle cores, and costs as much on cores that have other work.
+    OMP_WAIT_POLICY=PASSIVE turns it off.
 
     A graph may have further inputs, of fixed shapes, which hold for all rows of a run. `shared` has
     a sample of each by name.
@@ -80,7 +81,8 @@ class Session:
                 f"ONNX Runtime cannot be imported: {error}. Install onnxruntime or "
                 "onnxruntime-gpu; on a Jetson, NVIDIA's build."
             ) from None
-        self._ort, self._spins = onnxruntime, spins
+        self._ort = onnxruntime
+        self._spins = spins and os.environ.get("OMP_WAIT_POLICY", "").upper() != "PASSIVE"
         self._row_shape = sample.shape[1:]
         self._session: Any = None
         self._binding: Any = None

@@ -110,7 +110,7 @@ def test_a_dump_of_a_node_and_the_parameters_of_other_nodes_pass(from_file):
         robot: 12:30
         start_type_description_service: true
         use_sim_time: true
-    /**: {ros__parameters: {model: yolo.pt, frame_id: base, device_id: 0, planner: {rate: 5}}}
+    /**: {ros__parameters: {devices: 2, model: yolo.pt, frame_id: base, planner: {rate: 5}}}
     """
 
     assert from_file(text)["extractor"]["robot"] == "12:30"
@@ -118,7 +118,7 @@ def test_a_dump_of_a_node_and_the_parameters_of_other_nodes_pass(from_file):
 
 
 def test_the_params_file_of_an_including_launch_is_passed_over_with_a_warning(tmp_path):
-    (tmp_path / "nav2.yaml").write_text("amcl: {ros__parameters: {alpha1: 0.2}}")
+    (tmp_path / "nav2.yaml").write_text("relay: {ros__parameters: {lazy: true}}")
 
     [warning] = make_plan({"params_file": tmp_path / "nav2.yaml"}).warnings
 

@@ -196,6 +196,14 @@ def test_a_sensor_of_any_depth_gives_the_8_bit_picture(bits):
     assert (decode_message(raw("rgba16", opaque, 32, 24))[..., 0] == GREY).all()
 
 
+def test_a_hot_pixel_does_not_darken_the_rest_and_a_setting_fixes_the_depth():
+    wide = np.tile(GREY, (4, 4)).astype("<u2") * 16 + 3
+    wide[0, 0] = 65535
+
+    assert (decode_message(raw("mono16", wide, 128, 96))[-24:, -32:, 0] == GREY).all()
+    assert (decode_message(raw("mono16", wide, 128, 96), bits=14)[-24:, -32:, 0] == GREY // 4).all()
+
+
 def test_a_thermal_image_gets_contrast_once_a_setting_says_that_it_is_a_picture():
     message = raw("16UC1", 7800 + 2 * GREY.astype("<u2"), 32, 24)
     with pytest.raises(ImageError, match="allow_16uc1:=true"):

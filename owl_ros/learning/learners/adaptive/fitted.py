@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import expit
 
-from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.arrays import Array, Arrays, expit, unit
 from owl_ros.learning.known import cross_validation, linear
 from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.learning.known.fitting import Fitting

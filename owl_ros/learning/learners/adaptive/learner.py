@@ -5,9 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.arrays import Array, Arrays, expit, unit
 from owl_ros.learning.known.examples import Examples
 from owl_ros.learning.learners.adaptive import boundaries, whitening
 from owl_ros.learning.learners.adaptive.boundaries import Boundaries

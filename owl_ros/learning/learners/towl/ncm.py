@@ -1,9 +1,8 @@
 """`ncm`: the nearest class mean (TOWL §4.6.1)."""
 
 import numpy as np
-from scipy.special import softmax
 
-from owl_ros.arrays import Array, Arrays, squared_distances
+from owl_ros.arrays import Array, Arrays, softmax, squared_distances
 from owl_ros.learning.learners.towl.two_stage import PerClassTwoStage
 
 _MIN_COVERAGE = 0.9  # A class's radius holds at least this fraction of its exemplars.

@@ -2,9 +2,8 @@
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from scipy.special import expit
 
-from owl_ros.arrays import Array
+from owl_ros.arrays import Array, expit
 
 # A proposal's features, as `propose` computes them. Scores, sizes and counts enter as logarithms.
 # A profile's weights depend on these, so neither their order nor their meaning may change.

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from owl_ros.arrays import Array
+from owl_ros.arrays import Array, expit
 from owl_ros.vision.objects.detectors.owlvit.constants import C
 from owl_ros.vision.regions import Queries
 from owl_ros.vision.text import words
