@@ -70,7 +70,10 @@ def read_lines(path: Path, limit: Limit = SMALL) -> list[str]:
 
 def read_json(path: Path, limit: Limit = SMALL) -> Any:
     check_json(data := read_bytes(path, limit), limit)
-    return json.loads(data)
+    try:
+        return json.loads(data)
+    except ValueError as error:
+        raise ValueError(f"invalid JSON: {error}") from None
 
 
 def check_json(data: bytes, limit: Limit) -> None:

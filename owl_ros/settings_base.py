@@ -100,7 +100,11 @@ class Settings(BaseModel):
     declared: ClassVar[list[str]] = []
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        protected_namespaces=(),  # For `model_cache`
     )
 
     @classmethod

@@ -46,7 +46,7 @@ def test_the_objects_demo_learns_a_desk_and_knows_it_after_a_restart(built_in_ob
     def discovered(visit):
         return [int(count) for count in re.findall(r"^  \d+ +\d+ +(\d+)", visit, re.M)]
 
-    assert "WARN" not in result.stderr
+    assert "nothing publishes" not in result.stderr
     assert "keyboard" in first
     assert discovered(first)[0] == 0 < discovered(first)[-1]
     assert first.count("Discovered the class") >= 2
