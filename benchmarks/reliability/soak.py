@@ -195,6 +195,9 @@ def main() -> None:
                 fault = soak.rng.choice(gentle + [soak.kill, soak.kill, soak.hang] * (not is_late))
                 soak.counts[fault.__name__] += 1
                 fault()
+        except AssertionError:
+            print(dict(soak.counts), soak.agent.log[-3000:])
+            raise
         finally:
             stop.set()
             thread.join()

@@ -252,7 +252,7 @@ def _read_manifest(folder: Path) -> Manifest:
     try:
         content = read_json(folder / MANIFEST, _LIMIT)
     except ValueError as error:
-        raise ValueError(f"{MANIFEST} is not JSON that can be read: {error}") from None
+        raise ValueError(f"{MANIFEST} is not JSON within the limits: {error}") from None
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise ProfileError(

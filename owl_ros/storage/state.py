@@ -7,7 +7,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from importlib.resources import files
 from pathlib import Path
@@ -114,7 +114,7 @@ class StateFile:
                 self.header = replace(self.header, profile=folder, namespace=namespace)
             self.memory, self._rows, self._frames = _read(self._db)
             self.saved = self.memory.copy()
-            self._signature = self._read_signature()
+            self._state_row = _state_row(self._db)
             self._resources = stack.pop_all()
 
     @property
@@ -123,16 +123,12 @@ class StateFile:
         try:
             if not os.path.samestat(self.path.stat(), os.fstat(self._lock)):
                 return True
-            if self._signature != self._read_signature():
-                with suppress(sqlite3.Error):
-                    _is_blank(self._db)  # A failed save may have left it to be rolled back.
-            return self._signature != self._read_signature()
+            with closing(connect(self.path)) as db:  # Its own would answer from its cache.
+                return _state_row(db) != self._state_row
         except OSError as error:  # Any other is the disk's, which a save reports.
             return isinstance(error, FileNotFoundError | NotADirectoryError)
-
-    def _read_signature(self) -> bytes:
-        """SQLite's header, which counts the commits, and the page of the table `state`."""
-        return os.pread(self._lock, 8192, 0)
+        except sqlite3.DatabaseError as error:  # Being locked, or a failing disk, is operational.
+            return not isinstance(error, sqlite3.OperationalError)
 
     def close(self) -> None:
         self._resources.close()
@@ -152,7 +148,8 @@ class StateFile:
                 _migrate(db)
                 db.execute(
                     "UPDATE state SET (uuid, version, sequence, receipts, paused, class_list, "
-                    "max_classes, profile, namespace) = (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "max_classes, profile, namespace) = (?, ?, ?, ?, ?, ?, ?, ?, ?), "
+                    "save_id = random()",
                     (memory.uuid, *progress, *settings, *opened_by),
                 )
                 pruned = saved.classes.keys() - memory.classes.keys()
@@ -166,6 +163,7 @@ class StateFile:
                 frames = self._save_frames()
                 map_tables.save(db, memory, saved)
                 history_table.save(db, memory.history, saved.history)
+                state_row = _state_row(db)
         except sqlite3.Error as error:
             raise DiskError(
                 f"the state file {self.path} cannot be written: {error}. "
@@ -173,8 +171,7 @@ class StateFile:
             ) from None
         self._rows = {i: own for i, own in (self._rows | rows).items() if own}
         self._frames, self.saved = frames, memory.copy()
-        with suppress(OSError):
-            self._signature = self._read_signature()
+        self._state_row = state_row
 
     def roll_back(self) -> None:
         """Resets `memory` to what was last saved, without reading a disk that may be failing."""
@@ -219,7 +216,7 @@ class StateFile:
             _migrate(self._db)
             self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             self._db.execute(
-                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '', '[]', 0, '{}')",
+                "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '', '[]', 0, '{}', 0)",
                 (uuid, space.fingerprint, space.words, space.width),
             )
 
@@ -290,6 +287,12 @@ def _snapshot(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
         db.backup(copy)
         _migrate(copy)
         yield copy
+
+
+def _state_row(db: sqlite3.Connection) -> list[tuple]:
+    """The content of the table `state`, which differs after each save."""
+    has_table = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'state'").fetchall()
+    return has_table and db.execute("SELECT * FROM state").fetchall()
 
 
 def _format(db: sqlite3.Connection) -> int:

@@ -63,7 +63,9 @@ def test_three_robots_agree_and_one_that_was_cut_off_catches_up_through_packet_l
     eventually(lambda: third in (tmp_path / "manager/log").read_text())
     for name, class_id in (("hinge", hinge["class_id"]), ("idler", hinge["class_id"] + 1)):
         assert {fleet.discovered(n, photo(name))["class_id"] for n in range(3)} == {class_id}
-    assert not any("XMLPARSER" in log.read_text() for log in tmp_path.glob("*/log") if log.is_file())
+    assert not any(
+        "XMLPARSER" in log.read_text() for log in tmp_path.glob("*/log") if log.is_file()
+    )
 
 
 def test_a_second_manager_in_the_namespace_is_refused_on_another_host(

@@ -19,6 +19,7 @@ _OTHER_VALUES = {
     "protocol": "U5",
     "precision": "fp16",
     "key_frames": "true",
+    "image_rectified": "true",
 }
 
 

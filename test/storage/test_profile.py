@@ -28,7 +28,7 @@ def copy(profile, tmp_path):
     ("damage", "cause"),
     [
         (lambda folder: (folder / "profile.json").unlink(), "has no profile.json"),
-        (lambda folder: (folder / "profile.json").write_text("{"), "is not JSON"),
+        (lambda folder: (folder / "profile.json").write_text("{"), "invalid JSON"),
         (lambda folder: (folder / "blocks.onnx").unlink(), "blocks.onnx is missing"),
         (lambda folder: (folder / "fevm.npz").write_bytes(b"x"), "fevm.npz does not match"),
         (edit(format=3), "newer than this owl_ros reads"),
