@@ -28,7 +28,8 @@ def main(executable: str = "owl") -> None:
     except ImportError as error:
         print(
             f"error: {sys.executable} lacks a library, or has a broken one: {error}. "
-            "In a colcon workspace, run owl_ros's scripts/make_venv. Otherwise, `make install`.",
+            "In a colcon workspace, run `rosdep install` and owl_ros's scripts/make_venv. "
+            "Otherwise, run `make install`.",
             file=sys.stderr,
         )
         sys.exit(2)

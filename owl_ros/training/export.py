@@ -102,7 +102,9 @@ def fix_positions(embeddings: Any, side: int, tokens: int, config: Any) -> None:
 
 
 def timm_model(folder: Path, **options: int) -> Any:
-    return timm.create_model(f"local-dir:{folder}", pretrained=True, exportable=True, **options)
+    # The file is named, since older versions of timm unpickle whichever they find in a folder.
+    weights = {"pretrained_cfg_overlay": {"source": "file", "file": str(folder / WEIGHTS)}}
+    return timm.create_model(f"local-dir:{folder}", True, exportable=True, **weights, **options)
 
 
 def load(folder: Path, size: int | None, head: bool = False) -> Any:

@@ -14,6 +14,7 @@ from owl_ros.nodes.io.camera import ImageSubscription
 from owl_ros.vision.image.depth import DepthImage, DepthProjector, MissingDepth
 
 _MAX_WAIT = 0.1  # Seconds for which a frame waits for its depth, while depth is coming
+_LOCK_STEP_WAIT = 4.0  # Seconds. DDS sends a lost message again after 3 s.
 _GRACE = 2.0  # Seconds for which depth may be missing before a warning
 
 
@@ -27,16 +28,16 @@ class DepthFeed:
     def __init__(self, node: Any, image_topic: str, depth_topic: str, info_topic: str) -> None:
         self._node, self._image_topic = node, image_topic
         depth_topic, info_topic = map(node.resolve_topic_name, (depth_topic, info_topic))
-        self._projector = projector = DepthProjector(depth_topic, info_topic)
+        self._projector = DepthProjector(depth_topic, info_topic)
         self._arrived = threading.Condition()
-        self._last_arrival = -_GRACE
+        self._last_arrival, self._is_reliable = -_GRACE, True
         self._fault, self._warn_from, self._last_warning = "", 0.0, ""
         self._has_latched_subscription = False
         reliability = ReliabilityPolicy[node.settings.image_reliability.upper()]
         depth_qos = QoSProfile(depth=5, reliability=reliability)
         self._subscription = ImageSubscription(node, depth_topic, depth_qos, self._on_depth)
         info_qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # Matches any.
-        node.subscribe(CameraInfo, info_topic, projector.add_message, info_qos)
+        node.subscribe(CameraInfo, info_topic, self._on_info, info_qos)
         node.every(0.2, self._watch)
 
     @property
@@ -50,14 +51,20 @@ class DepthFeed:
     def depth_of(self, stamp: int, image_size: tuple[int, int], frame_id: str) -> DepthImage | None:
         """The depth of the colour image with this stamp and size, or None if none is usable.
 
-        While depth is arriving, it waits up to `_MAX_WAIT` for an image as new as the frame.
+        While depth is arriving, it waits up to `_MAX_WAIT` for an image as new as the frame. In
+        lock step it waits longer for one that is due, until that has once been in vain.
         """
+        settings, projector = self._node.settings, self._projector
         with self._arrived:
+            if settings.lock_step and self._is_reliable:
+                self._is_reliable = self._arrived.wait_for(
+                    lambda: not projector.is_due(stamp, settings.depth_tolerance), _LOCK_STEP_WAIT
+                )
             if time.monotonic() - self._last_arrival < _GRACE:
-                self._arrived.wait_for(lambda: self._projector.lag(stamp) <= 0, _MAX_WAIT)
+                self._arrived.wait_for(lambda: projector.lag(stamp) <= 0, _MAX_WAIT)
         try:
             image = self._image_topic, stamp, image_size, frame_id
-            depth = self._projector.depth_of(*image, self._node.settings)
+            depth = projector.depth_of(*image, settings)
         except ImageError as error:
             if (fault := f"labels have no position: {error}") != self._fault:
                 self._warn_from = time.monotonic() + _GRACE * isinstance(error, MissingDepth)
@@ -73,6 +80,11 @@ class DepthFeed:
             self._last_arrival = time.monotonic()
             self._arrived.notify()
 
+    def _on_info(self, message: CameraInfo) -> None:
+        with self._arrived:
+            self._projector.add_message(message)
+            self._arrived.notify()
+
     def _watch(self) -> None:
         """Logs a new warning, and subscribes to latched camera info once that is offered."""
         self._subscription.match_publisher()
@@ -86,4 +98,4 @@ class DepthFeed:
         if latched and not self._has_latched_subscription:
             self._has_latched_subscription, qos = True, topics.latched()
             qos.reliability = latched[0].reliability
-            self._node.subscribe(CameraInfo, topic, self._projector.add_message, qos)
+            self._node.subscribe(CameraInfo, topic, self._on_info, qos)

@@ -91,6 +91,12 @@ class DepthProjector:
         """The seconds by which the newest depth image is older than `stamp`, or 0 without any."""
         return (stamp - stamp_of(self._depths[-1])) / 1e9 if self._depths else 0.0
 
+    def is_due(self, stamp: int, tolerance: float) -> bool:
+        """Whether the frame lacks a depth image, although by their rate it should have one."""
+        if self._info is None or not (stamps := [*map(stamp_of, self._depths.copy())][-2:]):
+            return True
+        return self.lag(stamp) > max(tolerance, (stamps[-1] - stamps[0]) / 1e9 - tolerance)
+
     def depth_of(
         self,
         image_topic: str,

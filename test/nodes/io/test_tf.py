@@ -1,4 +1,5 @@
 import math
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -79,6 +80,7 @@ def x(feed, seconds, source="cam"):
     return None if pose is None else round(pose[0, 3], 6)
 
 
+@pytest.mark.skipif(os.environ.get("ROS_DISTRO") == "humble", reason="Humble has no type hashes")
 def test_the_installed_message_has_the_type_hash_of_the_real_one(probe, listen):
     listen()
 

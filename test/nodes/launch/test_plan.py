@@ -169,6 +169,7 @@ def test_a_bad_params_file_is_refused_with_the_cause(from_file, text, cause):
     ],
 )
 def test_each_process_gets_a_dds_configuration_unless_the_user_has_one(role, files, monkeypatch):
+    monkeypatch.delenv("ROS_LOCALHOST_ONLY", raising=False)  # Nothing is started here.
     environments = [process.environment for process in make_plan({"role": role}).processes]
     monkeypatch.setenv(VARIABLE, "own.xml")
 
