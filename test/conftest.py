@@ -1,5 +1,6 @@
 import os
 import tarfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,8 @@ def build_once(name, tmp_path_factory):
         except ProfileError as error:
             if "cannot be reached" in str(error):
                 pytest.skip("the model hub cannot be reached")
+            if not find_spec("torch"):  # As in `make kilted`
+                pytest.skip("building a profile needs PyTorch")
             raise
 
 

@@ -70,7 +70,8 @@ class AgentNode(LifecycleNode, Generic[S]):
 
     def __init__(self) -> None:
         super().__init__(self.name)
-        self._claim = claim_name(self.get_namespace(), self.get_name())
+        self._claim = ExitStack()  # Kilted destroys a node whose name has been refused, too.
+        self._claim.enter_context(claim_name(self.get_namespace(), self.get_name()))
         self._workers: list[Worker] = []  # Those whose jobs should end
         self.exit_code: int | None = None
         self._scopes: list[ExitStack] = []  # One while configured, and a second while active

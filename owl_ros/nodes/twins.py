@@ -5,6 +5,7 @@ import os
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from owl_ros.errors import REFUSED, OwlError
@@ -21,16 +22,28 @@ def claim_name(namespace: str, name: str) -> socket.socket:
 
     An abstract socket needs no disk, and is shared by exactly those that share a network interface.
     """
-    key = f"{os.environ.get('ROS_DOMAIN_ID') or 0} {namespace} {name}"
     claim, deadline = socket.socket(socket.AF_UNIX), time.monotonic() + _CLAIM_TIMEOUT
     while time.monotonic() < deadline:
         try:
-            claim.bind(f"\0owl_ros/{hashlib.sha256(key.encode()).hexdigest()}")
+            claim.bind(_address(namespace, name))
             return claim
         except OSError:
             time.sleep(0.1)
     claim.close()
     raise OwlError(f"another agent's {name} runs in the namespace {namespace}. {_ADVICE}")
+
+
+def is_claimed(namespace: str, name: str) -> bool:
+    """Whether that node runs on this machine."""
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as trial:
+        trial.bind(_address(namespace, name))
+        return False
+    return True
+
+
+def _address(namespace: str, name: str) -> str:
+    key = f"{os.environ.get('ROS_DOMAIN_ID') or 0} {namespace} {name}"
+    return f"\0owl_ros/{hashlib.sha256(key.encode()).hexdigest()}"
 
 
 class TwinWatch:

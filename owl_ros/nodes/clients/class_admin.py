@@ -21,6 +21,7 @@ from owl_ros.msg import ClassList
 from owl_ros.nodes import conversions, topics
 from owl_ros.nodes.map.conversions import read_found
 from owl_ros.nodes.transport import admin_calls
+from owl_ros.nodes.twins import is_claimed
 from owl_ros.pipeline.admin.photos import check_photos
 from owl_ros.pipeline.admin.requests import (
     AdminResult,
@@ -80,12 +81,13 @@ class RemoteClassAdmin:
             self._node.destroy_client(client)
 
     def has_agent(self) -> bool:
-        """Whether a manager or a robot's extractor is found within `_DISCOVERY_TIMEOUT`."""
+        """Whether a manager or a robot's extractor is found in time."""
         either = [self._clients[topics.RENAME], self._clients[topics.ENABLE]]
-        return any(either[turn % 2].wait_for_service(_DISCOVERY_TIMEOUT / 16) for turn in range(16))
+        turns = round(self._discovery_timeout / 0.25)
+        return any(either[turn % 2].wait_for_service(0.25) for turn in range(turns))
 
     def has_manager(self) -> bool:
-        return self._clients[topics.RENAME].wait_for_service(_DISCOVERY_TIMEOUT)
+        return self._clients[topics.RENAME].wait_for_service(self._discovery_timeout)
 
     def classes(self) -> list[ClassRecord]:
         """The classes in the manager's latched list, and whether each is ignored."""
@@ -173,6 +175,11 @@ class RemoteClassAdmin:
 
     def enable_learning(self, on: bool) -> AdminResult:
         return AdminResult(self._call(topics.ENABLE_LEARNING, data=on).message)
+
+    @property
+    def _discovery_timeout(self) -> float:
+        """Longer for a manager that is known to run, which a busy machine must not hide."""
+        return _DISCOVERY_TIMEOUT * (5 if is_claimed(str(self._manager), "manager") else 1)
 
     def _admin(self, method: str, *arguments: Any) -> Any:
         """Calls a method of the manager's own ClassAdmin, through the private service."""
