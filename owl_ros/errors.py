@@ -59,6 +59,6 @@ class AbsentError(OwlError):
 def describe(error: Exception) -> str:
     """Summarises a library's exception in one line. For pydantic, that is its first error."""
     if isinstance(error, ValidationError):
-        first = error.errors()[0]
+        first = error.errors(include_input=False)[0]
         return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
     return " ".join(str(error).split()) or type(error).__name__

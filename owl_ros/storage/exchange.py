@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
-from owl_ros.arrays import evenly, unit, usable
+from owl_ros.arrays import Array, evenly, unit, usable
 from owl_ros.documents import Limit, check_json
 from owl_ros.errors import RequestError, describe
 from owl_ros.learning.memory.records import (
@@ -175,20 +175,22 @@ def _unpack_class(entry: _Class, width: int) -> ClassRecord:
         """Where the file does not say, a taught class's photos, which have no camera, were."""
         return Role(entry.taught and not e.camera if e.taught is None else e.taught)
 
+    examples, count = entry.exemplars + entry.counter_examples, len(entry.exemplars)
+    roles = [*map(role, entry.exemplars), *[Role.REJECTED] * len(entry.counter_examples)]
+    values = np.frombuffer(b"".join(e.embedding for e in examples), "<f2").astype(np.float32)
+    is_whole = all(len(e.embedding) == 2 * width for e in examples)
+    if not is_whole or not usable(embeddings := values.reshape(-1, width)).all():
+        raise ValueError(f"an embedding is not {width} finite numbers")
+    sightings = tuple(map(_unpack_exemplar, examples, embeddings, roles))
     return ClassRecord(
         0,
         **entry.model_dump(exclude=_EXAMPLES),
-        exemplars=tuple(_unpack_exemplar(e, width, role(e)) for e in entry.exemplars),
-        counter_examples=tuple(
-            _unpack_exemplar(e, width, Role.REJECTED) for e in entry.counter_examples
-        ),
+        exemplars=sightings[:count],
+        counter_examples=sightings[count:],
     )
 
 
-def _unpack_exemplar(e: _Exemplar, width: int, role: Role) -> Sighting:
-    embedding = np.frombuffer(e.embedding, "<f2").astype(np.float32)
-    if len(embedding) != width or not usable(embedding[None]).all():
-        raise ValueError(f"an embedding is not {width} finite numbers")
+def _unpack_exemplar(e: _Exemplar, embedding: Array, role: Role) -> Sighting:
     if len(e.thumbnail) > _MAX_THUMBNAIL or e.thumbnail[:2] not in (b"", b"\xff\xd8"):
         raise ValueError("a thumbnail is not a small JPEG")
     return Sighting(embedding, e.stamp, e.track_id, e.robot, e.camera, e.thumbnail, role)
