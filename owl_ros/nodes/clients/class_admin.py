@@ -196,7 +196,7 @@ class RemoteClassAdmin:
     def _call(self, name: str, /, **fields: Any) -> Any:
         """Calls a service, and waits until it responds, disappears or times out."""
         client = self._clients[name]
-        if not client.wait_for_service(_DISCOVERY_TIMEOUT):
+        if not client.wait_for_service(self._discovery_timeout):
             raise AbsentError(
                 f"nothing serves {self._node.resolve_service_name(client.srv_name)}. Is the agent "
                 "running and active, in that namespace and this ROS_DOMAIN_ID?"
