@@ -2,11 +2,12 @@
 
     python -m benchmarks.frames.grocery GROCERY --cache FOLDER [--split report] [--seeds 5]
 
-It prints three Markdown tables: with all products known, with half of them, and of the embedders of
-the built-in objects profiles.
+It prints four Markdown tables: with all products known, with half of them, of discovering the other
+half, and of the embedders of the built-in objects profiles.
 """
 
 import argparse
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,12 +15,14 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from owl_ros.arrays import unit
+from owl_ros.learning import Agent
+from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.known.examples import Examples, Labelled
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners import learner_type
 from owl_ros.learning.model import Model, Snapshot
-from owl_ros.learning.verdicts import UNKNOWN_ID
+from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID
 from owl_ros.pipeline.profiles import open_extractor, open_profile
 from owl_ros.settings import ExtractorSettings
 from owl_ros.sources.dataset import read_dataset
@@ -33,6 +36,7 @@ from owl_ros.vision.runtime.backbone import Backbone
 PHOTOS = 5  # Of each known product
 KNOWN = 15  # Products, where the others are unknown
 STRICT = 0.85  # In steps of 0.05, the lowest threshold that names at most 25% of others in `tune`
+BATCH = 25  # Photos between two rounds of learning, as `learn_every` has by default
 ANY_SCORE = 1e-12  # A threshold that every photo passes
 BACKBONES = {"SigLIP": "siglip", "DINOv2-small (default)": DEFAULT_BACKBONE}
 
@@ -153,6 +157,38 @@ def half_known(grocery: Grocery, seed: int, split: str) -> list[float]:
     return figures
 
 
+def discovered(grocery: Grocery, seed: int, split: str) -> list[float]:
+    """Streams every photo that was not fitted on, and then labels them all with the last model.
+
+    Returns the shares of the other products that have a class that is mostly their own, and that
+    of their photos with a known name, and of the known products' photos that are right. The last
+    two come first without learning.
+    """
+    products, drawn, _ = grocery.draw(seed, split)
+    fitted = drawn[drawn.of(products[:KNOWN])]
+    photos = grocery.train if split == "tune" else grocery.train + grocery.test
+    photos = photos[~(photos.x[:, None] == fitted.x).all(axis=2).any(axis=1)]
+    photos = photos[np.random.default_rng(seed).permutation(len(photos))]
+    profile = grocery.profile(fitted)
+    agent = Agent(NoveltyManager.blank(profile.learner()))
+    before = agent.predict(photos.x).class_id
+    for first in range(0, len(photos), BATCH):
+        agent.step(photos.x[first : first + BATCH])
+    after, true_id = agent.predict(photos.x).class_id, profile.examples.index(photos.y)
+
+    owners = set()
+    for class_id in np.unique(after[after >= FIRST_DISCOVERED_ID]):
+        [(product, count)] = Counter(photos.y[after == class_id]).most_common(1)
+        if count > np.sum(after == class_id) / 2 and product in products[KNOWN:]:
+            owners.add(product)
+    others, runs = true_id < 0, (before, after)
+    return [
+        len(owners) / len(products[KNOWN:]),
+        *(np.isin(ids[others], range(KNOWN)).mean() for ids in runs),
+        *((ids == true_id)[~others].mean() for ids in runs),
+    ]
+
+
 def nearest_mean(grocery: GroceryCrops, seed: int, split: str) -> list[float]:
     """Returns the share of photos whose own product has the nearest mean, after whitening."""
     products, drawn, scored = grocery.draw(seed, split)
@@ -187,6 +223,7 @@ def main() -> None:
     for measure, sets, columns in (
         (all_known, frames, ("Right", "Wrong name", "Unknown", "Right without a threshold")),
         (half_known, frames, (*rates, *(f"{rate}, at {STRICT}" for rate in rates))),
+        (discovered, frames, ("With a class", "Others named", "Then", "Right", "Then")),
         (nearest_mean, crops, ("Nearest mean is right",)),
     ):
         runs = {t: [measure(g, seed, options.split) for seed in seeds] for t, g in sets.items()}

@@ -19,6 +19,7 @@ OWL = Path(sys.executable).with_name("owl")
 BACKBONES = {"supervised": ("resnet50.a1_in1k", 128), "dinov2": ("facebook/dinov2-small", 126)}
 TWO_STAGE = ("ncm", "nno", "gmm", "cbcl", "scail", "lc-evm")
 DETECTORS = ("softmax", "energy", "evm")
+ONE_SEED = {"seeds": ("1",)}  # For the variants of the paper's learners
 
 
 def embed(dataset: Path, cache: Path) -> None:
@@ -39,7 +40,7 @@ def embed(dataset: Path, cache: Path) -> None:
 def evaluate(cache: Path, name: str, features: str, **choices: tuple[str, ...]) -> dict[str, dict]:
     """Runs `owl evaluate` unless its results are cached, and returns them by method title."""
     if not (results := cache / name / "results.json").exists():
-        options = [f"--{option}={value}" for option in choices for value in choices[option]]
+        options = [f"--{o.replace('_', '-')}={value}" for o in choices for value in choices[o]]
         command = [OWL, "evaluate", cache / f"{features}.npz", "--out", cache / name, *options]
         subprocess.run(command, check=True, stdout=sys.stderr)
     return {method["method"]: method for method in json.loads(results.read_text())["methods"]}
@@ -66,17 +67,28 @@ def brief(method: dict) -> str:
 def table_2(cache: Path) -> None:
     """Prints Table II, which compares the learners."""
     methods = evaluate(cache, "learners", "dinov2")
+    methods |= evaluate(cache, "rate", "dinov2", learner=TWO_STAGE, true_positive_rate=("0.8",))
     header = ["Method", "U5", "U10", "U25", "U50", "Mean"]
     show("Table II", header, [[title, *levels(method)] for title, method in methods.items()])
+    rows = [
+        [title, *(f"{run['owm'] - run['owm_lumped']:+.3f}" for run in _runs(method, "U10"))]
+        for title, method in methods.items()
+        if not method["control"]
+    ]
+    show("U10, over all unknowns in one lump", ["Method", *(f"Seed {n}" for n in range(5))], rows)
+
+
+def _runs(method: dict, level: str) -> list[dict]:
+    return [run for run in method["runs"] if run["level"] == level]
 
 
 def table_3(cache: Path) -> None:
     """Prints Table III, which compares the novelty detectors without novelty management."""
-    first = {"management": ("first",), "detector": DETECTORS}
+    first = {"management": ("first",), "detector": DETECTORS, **ONE_SEED}
     methods = evaluate(cache, "first", "dinov2", learner=(*TWO_STAGE, "fevm"), **first)
     methods |= evaluate(cache, "evm", "dinov2", learner=("lc-evm",), classifier=("evm",), **first)
     methods |= evaluate(
-        cache, "second", "dinov2", learner=(*TWO_STAGE, "fevm"), management=("second",)
+        cache, "second", "dinov2", learner=(*TWO_STAGE, "fevm"), management=("second",), **ONE_SEED
     )
 
     def cell(name: str, detector: str, partition: str) -> str:
@@ -101,6 +113,7 @@ def table_4(cache: Path) -> None:
             learner=("fevm",),
             gate=("none", "svm1", "svm5"),
             management=("managed", "labels"),
+            **ONE_SEED,
         )
         | evaluate(cache, f"adaptive-{features}", features, learner=("adaptive",))
         for features in (*BACKBONES, "fused")

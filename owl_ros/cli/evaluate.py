@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 _LEVELS = ("U5", "U10", "U25", "U50")
 # The parameters of `evaluate` that objects mode refuses
-_FRAMES_ONLY = "learner detector classifier gate management protocol seeds images backbones size"
+_FRAMES_ONLY = (
+    "learner detector classifier gate true_positive_rate management protocol seeds images "
+    "backbones size"
+)
 _MANAGEMENT_HELP = (
     "How residuals become classes. managed: by the learner's rules. first, second: every cluster "
     "of that FINCH partition. none: never. labels: by their true labels. [default: managed]"
@@ -50,6 +53,10 @@ def evaluate(
         _Names, Option(help="The known-class classifier: linear or evm. [default: linear]")
     ] = None,
     gate: Annotated[_Names, Option(help="Quality gate: svm5, svm1, none. [default: svm5]")] = None,
+    true_positive_rate: Annotated[
+        list[float] | None,
+        Option(help="The share of known pictures that the detector passes. [default: 0.95]"),
+    ] = None,
     management: Annotated[_Names, Option(help=_MANAGEMENT_HELP)] = None,
     protocol: Annotated[_Names, Option(help="U5, U10, U25 or U50. [default: all]")] = None,
     seeds: Annotated[int, Option(min=1, max=100, help="Random streams for each protocol.")] = 5,
@@ -66,7 +73,8 @@ def evaluate(
     """Compare learners on a data set, or score objects mode against ground-truth boxes.
 
     In frames mode, the pictures are streamed by the TOWL paper's protocols. Repeat --learner,
-    --detector, --classifier, --gate, --management or --protocol to try each combination.
+    --detector, --classifier, --gate, --true-positive-rate, --management or --protocol to try each
+    combination.
     """
     if profile and not mode:
         from owl_ros.pipeline.profiles import open_profile
@@ -85,7 +93,13 @@ def evaluate(
     from owl_ros.learning.known.variant import Variant
     from owl_ros.learning.learners import LEARNERS
 
-    variants: Any = product(classifier or ["linear"], detector or ["softmax"], gate or ["svm5"])
+    default = Variant()
+    variants: Any = product(
+        classifier or [default.classifier],
+        detector or [default.detector],
+        gate or [default.gate],
+        true_positive_rate or [default.true_positive_rate],
+    )
     methods = combinations(
         choices("--learner", learner or list(LEARNERS), list(LEARNERS)),
         [Variant.checked(*variant) for variant in variants],

@@ -47,6 +47,10 @@ def fit(
     detector: Annotated[str, Option(help="Paper's learners: softmax, energy or evm.")] = "softmax",
     classifier: Annotated[str, Option(help="Paper's learners: linear or evm.")] = "linear",
     gate: Annotated[str, Option(help="Paper's learners' quality gate: svm5, svm1, none.")] = "svm5",
+    true_positive_rate: Annotated[
+        float,
+        Option(help="Paper's learners: the share of known pictures that the detector passes."),
+    ] = 0.95,
 ) -> None:
     """Make a profile that knows your own classes.
 
@@ -72,13 +76,15 @@ def fit(
     from owl_ros.learning.known.variant import Variant
     from owl_ros.pipeline.profiles import open_profile
 
-    variant = Variant.checked(classifier, detector, gate)
+    variant = Variant.checked(classifier, detector, gate, true_positive_rate)
     start = open_profile(base) if base else None
     if start and mode and mode != start.mode:
         raise SettingError(f"--mode is {mode}, but {base} is a profile for {start.mode}")
     if variant != Variant() and (mode == "objects" or (start and start.head_classes)):
         owner = f"{base} keeps" if base else "a detector has"
-        raise SettingError(f"{owner} its own head: drop --detector, --classifier and --gate")
+        raise SettingError(
+            f"{owner} its own head: drop --detector, --classifier, --gate and --true-positive-rate"
+        )
     if "objects" in (mode, start and start.mode):
         _refuse("this trains a detector on boxes", innermost=innermost)
         chosen = {"anchors": anchors, "epochs": epochs, "seed": seed}

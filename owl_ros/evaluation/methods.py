@@ -54,7 +54,8 @@ class Method:
         """The name in tables. It mentions only the options that differ from the defaults."""
         defaults = vars(Variant())
         choices = [f"{name} {v}" for name, v in vars(self.variant).items() if v != defaults[name]]
-        return ", ".join(filter(None, [self.family, *choices, _TITLES[self.management]]))
+        words = ", ".join(filter(None, [self.family, *choices, _TITLES[self.management]]))
+        return words.replace("_", " ")
 
     @property
     def family(self) -> str:

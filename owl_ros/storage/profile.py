@@ -191,7 +191,8 @@ class Profile:
             head_classes=self.head_classes,
             classes=list(self.examples.names),
         )
-        text = manifest.model_dump_json(indent=1, exclude_none=True)
+        rate = {"learners": {"__all__": {"variant": {"true_positive_rate"}}}}  # Not in the format
+        text = manifest.model_dump_json(indent=1, exclude_none=True, exclude=rate)
         (self.folder / MANIFEST).write_text(text + "\n", "utf-8")
 
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -171,10 +171,11 @@ class NoveltyManager:
 
     def waiting(self) -> list[Sighting]:
         """The residuals and the buffered sightings that belong to no class."""
-        held = [*self.memory.residuals, *self._policy.buffered(self.state)]
-        return [
-            s for s, i in zip(held, self.state.classes_of(held), strict=True) if i == UNKNOWN_ID
-        ]
+        if not (held := [*self.memory.residuals, *self._policy.buffered(self.state)]):
+            return []
+        embeddings = records.unit_embeddings(held)
+        is_free = self.recognise_embeddings(embeddings) == UNKNOWN_ID
+        return list(compress(held, is_free & ~self.learner.is_confidently_known(embeddings)))
 
     def _update_model(self, before: Mapping[int, ClassRecord], events: list[Event]) -> list[Event]:
         """Refits the classes that differ from `before`. Gives the events, completed."""

@@ -19,7 +19,7 @@ _EVM = "evm_"  # The prefix of the EVM's keys among the calibration's arrays
 def calibrate(
     examples: Examples, variant: Variant, weights: Arrays, vectors: ExtremeVectors | None
 ) -> tuple[Arrays, float]:
-    """Gives the arrays for `classify`, and the score that 95% of the validation knowns reach.
+    """Gives the arrays for `classify`, and the threshold at the variant's true positive rate.
 
     Args:
         weights: The result of `linear.fit`.
@@ -32,7 +32,8 @@ def calibrate(
     if variant.detector != "softmax":
         raw = _raw_scores(arrays, variant, embeddings)[1]
         arrays["spread"] = np.array([raw.mean(), max(raw.std(), 1e-6)])
-    return arrays, linear.threshold(classify(arrays, variant, embeddings, None)[1])
+    scores = classify(arrays, variant, embeddings, None)[1]
+    return arrays, linear.threshold(scores, variant.true_positive_rate)
 
 
 def classify(

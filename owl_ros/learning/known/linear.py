@@ -39,6 +39,6 @@ def logits(arrays: Arrays, embeddings: Array) -> Array:
     return embeddings @ arrays["weights"].T + arrays["bias"]
 
 
-def threshold(known_scores: Array) -> float:
-    """The score that 95% of the validation knowns reach."""
-    return float(np.quantile(known_scores, 1 - TRUE_POSITIVE_RATE, method="lower"))
+def threshold(known_scores: Array, rate: float = TRUE_POSITIVE_RATE) -> float:
+    """The score that this share of the validation knowns reach."""
+    return float(np.quantile(known_scores, 1 - rate, method="lower"))

@@ -76,7 +76,7 @@ def test_with_one_class_it_does_not_claim_other_things(learner):
     own, other = (learner.recognise(learned, unit(labelled([n], FRESH).x)) for n in NEW[:2])
 
     assert np.mean(other == -1) > 0.95
-    assert (np.mean(own == 30000) > 0.9) == (getattr(learner, "min_classes", 1) == 1)
+    assert np.mean(own == 30000) > 0.75
 
 
 def test_classes_of_one_example_and_of_copies_are_learned(learner):

@@ -14,8 +14,8 @@ class Thresholds:
 
     Attributes:
         known_score: The score, from 0 to 1, that a known verdict needs by default.
-        evidence_score: A known verdict with a lower score is still sent to the manager, since a
-            new object often passes for a known one.
+        evidence_score: A known verdict with a lower score is doubtful, and is learned from as an
+            unknown one is. Of the others, the manager keeps only a sample, and none with a head.
         known: The cosine to a known class's mean at which its score is 0.5. With a network's own
             head, the cosine above which a named or taught class overrides the head.
         temperature: The change in cosine that changes a score's log-odds by 1.
@@ -51,8 +51,9 @@ class Thresholds:
 class Constants:
     """The values that are the same for every profile.
 
-    Those for calibrating and reclustering were chosen on streams of Tiny ImageNet's training and
-    validation pictures, and those for tracks on tours of COIL's objects 1 to 30.
+    Those for calibrating and reclustering were chosen on streams of the training and validation
+    pictures of Tiny ImageNet, COCO and the grocery, and of COIL's objects 1 to 30. Those for
+    tracks were chosen on tours of these objects.
 
     Classifying:
         centroid_margin: In `margin`s. A class is split into sub-centroids until every exemplar
@@ -80,8 +81,14 @@ class Constants:
         min_support: The same, where a sighting that wins by less than `margin` counts for less.
         excess: How many times more support a new class needs than known objects would give it.
         min_size: The sightings that a class needs in order to stay.
-        split_distance: Times 1 − `merge`: how far apart a class's halves must be for a split.
-            It is above 1, so that a split is not merged again.
+        smoothing, max_smoothing: In `margin`s, by how much a hard known example may miss a cluster
+            and still count for a little: the first over √examples, but at most the second.
+        known_sample: The share of `residual_capacity` that confidently known sightings may take.
+        first_mode: The sightings that a known class needs of its own, for a cluster that is as
+            close to it as `merge` to be a new class.
+        merge_chance, imbalance_power, max_counted: Those of `MergeTest`.
+        split_gap: Times 1 − `merge`: how far below the merge threshold a class's halves must be
+            for a split, so that it is not merged again.
     Track association:
         frames_per_view, seconds_per_view: The frames, or else the seconds, that count as one more
             sighting. A round object shows few distinct views, however it turns.
@@ -115,7 +122,7 @@ class Constants:
     classes_per_fold: int = 25
     rejection_weight: float = 0.5
     link_share: float = 0.6
-    merge_distance: float = 1.05
+    merge_distance: float = 0.95
     max_merge: float = 0.8
     default_merge: float = 0.7
     min_margin: float = 0.03
@@ -124,7 +131,14 @@ class Constants:
     min_support: float = 4.0
     excess: float = 4.0
     min_size: int = 5
-    split_distance: float = 1.25
+    smoothing: float = 3.0
+    max_smoothing: float = 0.2
+    known_sample: float = 0.25
+    first_mode: int = 3
+    merge_chance: float = 0.02
+    imbalance_power: float = 4.0
+    max_counted: int = 500
+    split_gap: float = 0.25
 
     frames_per_view: int = 10
     seconds_per_view: float = 1 / 3

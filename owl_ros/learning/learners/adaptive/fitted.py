@@ -11,7 +11,6 @@ from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Variant
 from owl_ros.learning.learners.adaptive import whitening
 from owl_ros.learning.learners.adaptive.constants import C
-from owl_ros.learning.learners.adaptive.geometry import leave_one_out_cosines
 from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
 from owl_ros.learning.learners.adaptive.learner import Adaptive
 from owl_ros.learning.learners.adaptive.policy import AdaptivePolicy
@@ -45,8 +44,8 @@ class FittedAdaptive(Adaptive):
     def calibrate(cls, fitting: Fitting, variant: Variant) -> Calibration:
         """Fits the whitening and the known means, and chooses the thresholds.
 
-        The known threshold is set on held-out examples. If the classes have few, none can be spared
-        from the whitening, so they are held out by cross-validation.
+        The whitening makes the examples that it was fitted on look tighter than new pictures. So
+        the thresholds and the hard known examples come from cross-validation.
 
         The constants' keys are a profile's: `Thresholds` has their names in the code and meanings.
         """
@@ -55,17 +54,15 @@ class FittedAdaptive(Adaptive):
         counts = np.bincount(examples.index(examples.train.y))
         labels = np.repeat(np.arange(len(classes)), list(map(len, classes)))
         is_val = np.arange(len(labels)) - np.searchsorted(labels, labels) >= counts[labels]
-        is_few = cross_validation.are_few(labels)
-        train = [rows[:count] for rows, count in zip(classes, counts, strict=True)]
-        space = whitening.fit(classes if is_few else train)
+        space = whitening.fit(classes)
         whitened = [whitening.apply(space, rows) for rows in classes]
-        means = unit(np.stack([rows.sum(axis=0) for rows in whitened]))
-        each = zip(*(_held_out(r, means, i) for i, r in enumerate(whitened)), strict=True)
-        best, right = map(np.concatenate, each)
-        if is_few:
-            for fold, cosines in _cross_validated(np.concatenate(classes), labels):
-                best[fold], right[fold] = cosines.max(axis=1), cosines.argmax(1) == labels[fold]
-                is_val[fold] |= examples.is_val_random
+        means, rows = unit(np.stack([c.sum(axis=0) for c in whitened])), np.concatenate(whitened)
+        # A class's only example is in no fold. It counts as one that matches no class.
+        held_out, best, right = rows.copy(), np.zeros(len(rows)), np.zeros(len(rows), bool)
+        for fold, embeddings, cosines in _cross_validated(np.concatenate(classes), labels):
+            held_out[fold], best[fold] = embeddings, cosines.max(axis=1)
+            right[fold] = cosines.argmax(axis=1) == labels[fold]
+            is_val[fold] |= examples.is_val_random
         val_cosines = best[is_val]
 
         others = sorted(set(examples.val.y.tolist()) - set(examples.names))
@@ -82,8 +79,7 @@ class FittedAdaptive(Adaptive):
             "softness": temperature,
         }
 
-        rows = np.concatenate(whitened)
-        hard = HardKnownExamples.select(rows, best, right, constants["reach"])
+        hard = HardKnownExamples.select(held_out, best, right, constants["reach"])
         arrays = {"known": means, **space, **dict(zip(_HARD_EXAMPLES, hard, strict=True))}
         arrays |= linear.fit(rows, labels, C.inverse_penalty, balanced=True)
         return Calibration(constants, arrays=arrays)
@@ -105,9 +101,18 @@ class FittedAdaptive(Adaptive):
         return self.verdicts(learned, whitened, (known_id, score, is_known), new, wins)
 
     def is_evidence(self, verdicts: Verdicts, in_video: Array) -> Array:
-        """Everything but confident known verdicts is learned from. A track must score higher."""
-        confident = np.maximum(self.thresholds.evidence_score, C.video_evidence_score * in_video)
-        return (verdicts.kind != Kind.KNOWN) | (verdicts.score < confident)
+        """All but the later frames of a track that is confidently known.
+
+        A new class can score as high as the known one that it resembles, so the manager keeps a
+        sample of the confident sightings too.
+        """
+        confident = max(self.thresholds.evidence_score, C.video_evidence_score)
+        return (verdicts.kind != Kind.KNOWN) | (verdicts.score < confident) | ~in_video
+
+    def is_confidently_known(self, embeddings: Array) -> Array:
+        limits = self.thresholds
+        cosines = (self.project(embeddings) @ self.known_means.T).max(axis=1)
+        return self.score(cosines, limits.known) >= max(limits.evidence_score, limits.known_score)
 
 
 def _by_class(names: Sequence[str], *parts: Labelled) -> list[Array]:
@@ -115,22 +120,13 @@ def _by_class(names: Sequence[str], *parts: Labelled) -> list[Array]:
     return [unit(np.concatenate([part.x[part.y == name] for part in parts])) for name in names]
 
 
-def _cross_validated(rows: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
-    """Yields each fold's mask, and its rows' cosines to the class means, (fold, classes).
+def _cross_validated(rows: Array, labels: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Yields each fold's mask, its whitened rows, and their cosines to the means, (fold, classes).
 
     The whitening and the means are fitted on the other rows. `labels` count from 0.
     """
     for fold in cross_validation.folds(labels):
         classes = [rows[~fold & (labels == label)] for label in range(labels.max() + 1)]
         space = whitening.fit(classes)
-        yield fold, whitening.apply(space, rows[fold]) @ whitening.means(space, classes).T
-
-
-def _held_out(members: Array, means: Array, position: int) -> tuple[Array, Array]:
-    """Classifies the members of the class at `position`, each left out of that class's mean.
-
-    Gives each one's highest cosine to a mean, and whether that mean is its own class's.
-    """
-    cosines = members @ means.T
-    cosines[:, position] = leave_one_out_cosines(members)
-    return cosines.max(axis=1), cosines.argmax(axis=1) == position
+        whitened = whitening.apply(space, rows[fold])
+        yield fold, whitened, whitened @ whitening.means(space, classes).T

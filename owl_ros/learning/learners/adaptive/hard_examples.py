@@ -35,6 +35,21 @@ class HardKnownExamples(NamedTuple):
         share = len(half) / len(rows) / len(cosines)
         return cls(embeddings[rows], np.maximum(cosines[rows], accept), is_right[rows] * share)
 
+    def expected_support(self, mean: Array, to_beat: Array, margin: float) -> float:
+        """The support that a cluster with this (d,) mean would get if nothing were new.
+
+        Near misses count a little, and more so with few examples, which leave more to chance.
+
+        Args:
+            to_beat: (n,) the cosine that the cluster must exceed to take each sighting.
+        """
+        if not len(self.embeddings):
+            return 0.0
+        width = min(C.max_smoothing, C.smoothing / np.sqrt(len(self.embeddings)))
+        margins = (self.embeddings @ mean - self.to_beat) / margin
+        support = np.minimum(width * np.logaddexp(0, margins / width), 1)
+        return float(support.mean() * np.count_nonzero(to_beat <= self.to_beat.max()))
+
     def max_bias(self, centroids: Array, accept: float) -> float:
         """The highest bias with which these centroids, (m, d), stay within the accuracy budget."""
         cosines = (self.embeddings @ centroids.T).max(axis=1, initial=-1)

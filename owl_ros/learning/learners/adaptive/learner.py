@@ -1,7 +1,7 @@
 """The part of `adaptive` that models the discovered classes."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from owl_ros.learning.learners.adaptive.boundaries import Boundaries
 from owl_ros.learning.learners.adaptive.constants import KEYS, OPTIONAL_KEYS, C, Thresholds
 from owl_ros.learning.learners.adaptive.geometry import corrected_mean, sub_clusters
 from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
+from owl_ros.learning.learners.adaptive.merging import MergeTest
 from owl_ros.learning.learners.base import Calibration, Learner, Separation, updated
 from owl_ros.learning.memory.records import ClassRecord, unit_embeddings
 from owl_ros.learning.verdicts import FIRST_DISCOVERED_ID, UNKNOWN_ID, Kind, Verdicts
@@ -65,6 +66,10 @@ class Adaptive(Learner):
         self._no_rows: Arrays = {"mean": self.known_means} | {
             n: np.zeros(0, k) for n, k in kinds.items()
         }
+
+    @cached_property
+    def merge_test(self) -> MergeTest:
+        return MergeTest(self.known_means, self.thresholds)
 
     def project(self, embeddings: Array) -> Array:
         arrays = self.calibration.arrays

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -86,8 +87,10 @@ class AdaptivePolicy(DiscoveryPolicy):
             self._fixed(state, reopened),
         )
         protected = {record.class_id for record in memory.discovered() if record.protected}
+        seen = {class_id: memory.classes[class_id].sightings for class_id in reopened}
+        next_id = memory.next_discovered_id()
         result = Reclustering(
-            learner, embeddings, np.array(labels), fixed, protected, memory.next_discovered_id()
+            learner, embeddings, np.array(labels), seen, fixed, protected, next_id
         ).run()
         groups: dict[int, list[Sighting]] = defaultdict(list)
         for class_id, sighting in zip(result.labels.tolist(), sightings, strict=True):
@@ -98,8 +101,17 @@ class AdaptivePolicy(DiscoveryPolicy):
                 len(frames) < learner.thresholds.min_frames
             ):  # One photo of a full shelf is no class.
                 groups[UNKNOWN_ID] += groups.pop(label)
-        memory.residuals = groups.pop(UNKNOWN_ID, [])
+        limit = int(C.known_sample * state.settings.residual_capacity)
+        memory.residuals = self._bound_known_sample(groups.pop(UNKNOWN_ID, []), limit)
         _apply(lifecycle, reopened, groups, result.merged)
+
+    def _bound_known_sample(self, residuals: list[Sighting], limit: int) -> list[Sighting]:
+        """Keeps only the newest `limit` confidently known residuals, and all the others."""
+        if len(residuals) <= limit:
+            return residuals
+        is_sample = self._learner.is_confidently_known(unit_embeddings(residuals))
+        is_old = is_sample & (is_sample.cumsum() <= is_sample.sum() - limit)
+        return list(compress(residuals, ~is_old))
 
     def _fixed(self, state: DiscoveryState, reopened: list[int]) -> dict[int, Array]:
         """By id, the mean of each known class, and of each discovered one that is not reopened."""

@@ -56,7 +56,7 @@ class PseudoUnknowns:
 
         distances = []
         for members in classes:
-            if (half := geometry.bisect(members)).sum() >= C.min_sightings / 2:
+            if (half := geometry.bisect(members)).sum() >= 2:
                 distances.append(
                     1
                     - geometry.corrected_mean(members[half])

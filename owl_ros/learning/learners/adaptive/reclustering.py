@@ -19,6 +19,7 @@ class Reclustering:
     Args:
         embeddings: (n, d) whitened, of unit length.
         labels: (n,) each one's class id so far, or −1.
+        seen: By class id, how many sightings each class in `labels` has had.
         fixed: By class id, the `corrected_mean` of each class that takes part but cannot change.
         protected: The ids of those that nothing is merged into.
         next_id: The first id for a new cluster.
@@ -33,6 +34,7 @@ class Reclustering:
         learner: Adaptive,
         embeddings: Array,
         labels: Array,
+        seen: Mapping[int, int],
         fixed: Mapping[int, Array],
         protected: Collection[int],
         next_id: int,
@@ -40,6 +42,8 @@ class Reclustering:
         self.labels = labels.copy()
         self.merged: dict[int, int] = {}
         self._limits, self._hard = learner.thresholds, learner.hard_examples
+        self._merge_test, self._seen = learner.merge_test, dict(seen)
+        self._known_means = learner.known_means
         self._embeddings, self._next_id = embeddings, next_id
         self._fixed_ids, self._protected = list(fixed), protected
         self._fixed = np.array(list(fixed.values()), np.float32).reshape(-1, embeddings.shape[1])
@@ -75,7 +79,7 @@ class Reclustering:
 
     def _create(self) -> None:
         """Starts a cluster where more unassigned rows gather than hard known examples explain."""
-        unassigned, hard = np.flatnonzero(self.labels == UNKNOWN_ID), self._hard
+        unassigned = np.flatnonzero(self.labels == UNKNOWN_ID)
         for cluster in geometry.average_linkage(self._embeddings[unassigned], self._limits.link):
             if len(rows := unassigned[cluster]) < C.min_sightings:
                 continue
@@ -83,8 +87,9 @@ class Reclustering:
             if len(rows := rows[margins > 0]) < C.min_sightings:
                 continue
             mean = unit(self._embeddings[rows].sum(axis=0))
-            taken = self._support(hard.embeddings @ mean - hard.to_beat)
-            expected = len(unassigned) * taken / max(len(hard.embeddings), 1)
+            expected = self._hard.expected_support(
+                mean, self._to_beat[unassigned], self._limits.margin
+            )
             if self._support(margins) >= C.min_support + C.excess * expected:
                 self._new_cluster(rows)
 
@@ -93,14 +98,14 @@ class Reclustering:
         return float(np.clip(margins / self._limits.margin, 0, 1).sum())
 
     def _split(self) -> None:
-        apart = 1 - C.split_distance * (1 - self._limits.merge)
+        """Bisects each cluster whose halves are well short of being merged again."""
+        gap = C.split_gap * (1 - self._limits.merge)
         for _, rows in list(self._clusters()):
             half = geometry.bisect(self._embeddings[rows])
-            if (
-                half.sum() >= C.min_sightings
-                and self._mean(rows[half]) @ self._mean(rows[~half]) < apart
-            ):
-                self._new_cluster(rows[half])
+            if half.sum() >= C.min_sightings:
+                cosine = self._mean(rows[half]) @ self._mean(rows[~half])
+                if cosine < self._merge_threshold(half.sum(), (~half).sum()) - gap:
+                    self._new_cluster(rows[half])
 
     def _dissolve(self) -> None:
         for _, rows in list(self._clusters()):
@@ -112,10 +117,12 @@ class Reclustering:
         means = {class_id: self._mean(rows) for class_id, rows in self._clusters()}
         while len(means) > 1:
             stacked = np.stack(list(means.values()))
-            cosines = np.where(np.tri(len(means), dtype=bool), -np.inf, stacked @ stacked.T)
-            if cosines.max() < self._limits.merge:
+            seen = np.array([max(self._seen.get(i, 0), np.sum(self.labels == i)) for i in means])
+            excess = stacked @ stacked.T - self._merge_threshold(seen[:, None], seen)
+            excess[np.tri(len(means), dtype=bool)] = -np.inf
+            if excess.max() < 0:
                 return
-            older, newer = (list(means)[i] for i in divmod(int(cosines.argmax()), len(means)))
+            older, newer = (list(means)[i] for i in divmod(int(excess.argmax()), len(means)))
             self._relabel(newer, older)
             del means[newer]
             means[older] = self._mean(self.labels == older)
@@ -123,8 +130,8 @@ class Reclustering:
     def _merge_into_fixed(self) -> None:
         """Merges a cluster into a fixed discovered class, or dissolves it if it is a known class.
 
-        A known class must be twice as close, because new classes often have a known sibling, and
-        `_create` has already tested the cluster against the hard known examples.
+        New classes often have a known sibling, so a known class must be twice as close. Or else
+        the cluster is new and the class has no sightings of its own: it may look different here.
         """
         merge = self._limits.merge
         for class_id, rows in list(self._clusters()):
@@ -134,8 +141,19 @@ class Reclustering:
                     continue
                 if other >= FIRST_DISCOVERED_ID:
                     self._relabel(class_id, other)
-                elif closest >= (1 + merge) / 2:
+                elif closest >= (1 + merge) / 2 or not (
+                    class_id in self._seen or self._is_second_mode(rows, self._known_means[other])
+                ):
                     self.labels[rows] = UNKNOWN_ID
+
+    def _is_second_mode(self, rows: Array, known_mean: Array) -> bool:
+        """Whether a known class has other sightings, which fit it better than these rows do."""
+        cosines = self._embeddings @ known_mean
+        return bool(np.sum(np.delete(cosines, rows) > np.median(cosines[rows])) >= C.first_mode)
+
+    def _merge_threshold(self, first: Array, second: Array) -> Array:
+        others = len(self._fixed_ids) - len(self._known_means)
+        return self._merge_test.threshold(len(np.unique(self.labels)) + others, first, second)
 
     def _mean(self, rows: Array) -> Array:
         return geometry.corrected_mean(self._embeddings[rows])

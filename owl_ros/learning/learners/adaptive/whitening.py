@@ -13,7 +13,10 @@ from owl_ros.learning.learners.adaptive.constants import C
 
 
 def fit(classes: Sequence[Array], shrinkage: float = C.shrinkage) -> Arrays:
-    """Fits `centre`, (d,), and the matrix `whitening`, (d, d), to each class's unit embeddings."""
+    """Fits `centre`, (d,), and the matrix `whitening`, (d, d), to each class's unit embeddings.
+
+    The matrix is symmetric (ZCA), so fits to similar examples give nearly the same coordinates.
+    """
     count, width = sum(map(len, classes)), classes[0].shape[1]
     centre = sum(members.sum(axis=0) for members in classes) / count
     whitening = (_of_few if 2 * count < width else _of_many)(classes, width, shrinkage)
@@ -28,11 +31,11 @@ def _of_many(classes: Sequence[Array], width: int, shrinkage: float) -> Array:
         scatter += offsets.T @ offsets
     variances, axes = np.linalg.eigh(scatter)
     relative = variances / variances.mean() if variances.mean() > 1e-9 else np.ones(width)
-    return axes / np.sqrt((1 - shrinkage) * relative + shrinkage)
+    return axes / np.sqrt((1 - shrinkage) * relative + shrinkage) @ axes.T
 
 
 def _of_few(classes: Sequence[Array], width: int, shrinkage: float) -> Array:
-    """The same up to a rotation, and much faster, from the few directions that the rows span."""
+    """The same, much faster, from the few directions that the rows span."""
     offsets = np.concatenate([members - members.mean(axis=0) for members in classes])
     _, lengths, axes = np.linalg.svd(offsets, full_matrices=False)
     if (mean_variance := np.square(lengths).sum() / width) <= 1e-9:

@@ -3,9 +3,7 @@
 import numpy as np
 
 from owl_ros.arrays import Array, Arrays, softmax, squared_distances
-from owl_ros.learning.learners.towl.two_stage import PerClassTwoStage
-
-_MIN_COVERAGE = 0.9  # A class's radius holds at least this fraction of its exemplars.
+from owl_ros.learning.learners.towl.two_stage import PerClassTwoStage, radius
 
 
 class NearestClassMean(PerClassTwoStage):
@@ -23,16 +21,15 @@ class NearestClassMean(PerClassTwoStage):
     @classmethod
     def search_grid(cls, spread: float) -> list[dict[str, float]]:
         return [
-            {"radius": float(spread * radius), "temperature": spread * temperature}
-            for radius in np.linspace(0.3, 1.2, 10)
+            {"radius": float(spread * share), "temperature": spread * temperature}
+            for share in np.linspace(0.3, 1.2, 10)
             for temperature in (0.01, 0.03, 0.1)
         ]
 
     def fit_class(self, embeddings: Array) -> Arrays:
+        largest = max(radius(embeddings), self.calibration.constants["radius"])
         mean = embeddings.mean(axis=0, keepdims=True)
-        own_radius = np.quantile(np.linalg.norm(embeddings - mean, axis=1), _MIN_COVERAGE)
-        radius = max(own_radius, self.calibration.constants["radius"])
-        return {"mean": mean, "radius": np.array([radius], np.float32)}
+        return {"mean": mean, "radius": np.array([largest], np.float32)}
 
     def best(self, learned: Arrays, embeddings: Array) -> tuple[Array, Array]:
         distances = np.sqrt(squared_distances(embeddings, learned["mean"]))

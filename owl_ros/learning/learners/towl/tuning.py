@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from owl_ros.arrays import middle_of_best, unit
+from owl_ros.arrays import Array, middle_of_best, unit
 from owl_ros.learning.discovery.quality_gate import QualityGate
 from owl_ros.learning.known.examples import Labelled
 from owl_ros.learning.known.variant import GateName
@@ -26,11 +26,17 @@ class Constants:
         splits: The random splits of the validation rows that scores are averaged over. Set by hand.
         max_residuals: The most rejected rows that are clustered at once. Set by hand.
         min_cluster_size: The rows that a cluster needs. It is the paper's ρ.
+        min_classes: The clusters that are learned even if the gate refuses them, since most
+            constants have no effect on fewer.
+        min_recall: The share of its own exemplars that a candidate must recognise, or lose the
+            difference. On few classes, one that calls everything unknown can have the best OWM.
     """
 
     splits: int = 4
     max_residuals: int = 2000
     min_cluster_size: int = 20
+    min_classes: int = 4
+    min_recall: float = 0.9
 
 
 C = Constants()
@@ -56,14 +62,24 @@ def tune(
     scores = np.zeros(len(candidates))
     for _ in range(C.splits):
         seen = rng.permutation(len(val)) < len(val) // 2
-        accepted = [c for c in _large_clusters(val[seen & rejected]) if gate.accepts(c.x)]
-        classes = {FIRST_DISCOVERED_ID + number: unit(c.x) for number, c in enumerate(accepted)}
+        found = sorted(_large_clusters(val[seen & rejected]), key=lambda c: not gate.accepts(c.x))
+        accepted = found[: max(sum(gate.accepts(c.x) for c in found), C.min_classes)]
+        classes = {
+            FIRST_DISCOVERED_ID + number: _full_size(c.x) for number, c in enumerate(accepted)
+        }
         test = val[~seen]
         for index, learner in enumerate(candidates if classes else []):
             learned = learner.learn({}, classes, [ClassRecord(i, "") for i in classes])
             verdicts = learner.classify(learned, unit(test.x), None, 0.0)
             scores[index] += owm(test.y, examples.index(test.y), verdicts.class_id) / C.splits
+            own = [learner.recognise(learned, rows) == i for i, rows in classes.items()]
+            scores[index] -= max(C.min_recall - np.concatenate(own).mean(), 0) / C.splits
     return replace(candidates[middle_of_best(scores)].calibration, gate=gate)
+
+
+def _full_size(cluster: Array) -> Array:
+    """A cluster's unit-length rows, repeated up to a real class's size, on which `cbcl` depends."""
+    return unit(cluster[np.arange(max(len(cluster), C.min_cluster_size)) % len(cluster)])
 
 
 def _large_clusters(residuals: Labelled) -> list[Labelled]:

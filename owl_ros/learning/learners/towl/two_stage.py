@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from owl_ros.arrays import Array, Arrays, unit
+from owl_ros.arrays import Array, Arrays, squared_distances, unit
 from owl_ros.learning.known import classifier
 from owl_ros.learning.known.examples import Examples
 from owl_ros.learning.known.fitting import Fitting
@@ -19,6 +20,8 @@ from owl_ros.learning.memory.records import ClassRecord
 from owl_ros.learning.verdicts import UNKNOWN_ID, Verdicts
 
 MIN_Q = 0.5  # By Eq. 13, unknown wins if the best discovered class has a lower probability q.
+_MIN_COVERAGE = 0.9  # A class's radius holds at least this fraction of its exemplars.
+_FIRST = "first_radius"  # The key that `learned` has while there are fewer than `min_classes`
 
 
 class TwoStage(TowlLearner):
@@ -27,9 +30,12 @@ class TwoStage(TowlLearner):
     An embedding is known if `known.classifier` scores it at the threshold or above. Otherwise the
     subclass gives its best discovered class, with a probability that the paper calls q.
 
+    A softmax over fewer than three classes cannot say unknown, so the paper recognises none until
+    then. Here the known classes are the first two's rivals: such a class takes an embedding that is
+    within its radius, and nearer to its mean than to that of any known class with examples.
+
     Attributes:
-        min_classes: With fewer discovered classes, none is recognised, since a softmax over so few
-            cannot say unknown.
+        min_classes: The discovered classes from which the subclass's own model is used.
     """
 
     min_classes: ClassVar[int] = 3
@@ -91,14 +97,30 @@ class TwoStage(TowlLearner):
         self, learned: Arrays, classes: Mapping[int, Array], changed: Sequence[ClassRecord]
     ) -> Arrays:
         if len(classes) < self.min_classes:
-            return {}
-        changed_ids = [record.class_id for record in changed] if learned else list(classes)
-        return self.fit(learned, classes, changed_ids)
+            return updated({}, classes, {i: _first_class(rows) for i, rows in classes.items()})
+        if not learned or _FIRST in learned:
+            return self.fit({}, classes, list(classes))
+        return self.fit(learned, classes, [record.class_id for record in changed])
 
     def _best_or_unknown(self, learned: Arrays, embeddings: Array) -> tuple[Array, Array]:
         if not learned:
             return np.full(len(embeddings), UNKNOWN_ID), np.zeros(len(embeddings))
-        return self.best(learned, embeddings)
+        if _FIRST not in learned:
+            return self.best(learned, embeddings)
+        own, rival = (
+            np.sqrt(squared_distances(embeddings, means))
+            for means in (learned["mean"], self._known_means)
+        )
+        limit = np.minimum(learned[_FIRST], rival.min(axis=1, initial=np.inf, keepdims=True))
+        q = limit / np.maximum(limit + own, 1e-9)  # It is `MIN_Q` at the limit.
+        return learned["class_id"][q.argmax(axis=1)], q.max(axis=1)
+
+    @cached_property
+    def _known_means(self) -> Array:
+        """(known classes that have examples, d)"""
+        train = self.examples.train
+        means = [unit(train.x[train.y == name]).mean(axis=0) for name in np.unique(train.y)]
+        return np.array(means, np.float32).reshape(-1, train.x.shape[1])
 
 
 class PerClassTwoStage(TwoStage):
@@ -110,6 +132,19 @@ class PerClassTwoStage(TwoStage):
 
     def fit(self, learned: Arrays, classes: Mapping[int, Array], changed: Sequence[int]) -> Arrays:
         return updated(learned, classes, {i: self.fit_class(classes[i]) for i in changed})
+
+
+def _first_class(embeddings: Array) -> Arrays:
+    """A class's mean, and the radius that its exemplars would need if each were left out of it."""
+    count, mean = len(embeddings), embeddings.mean(axis=0, keepdims=True)
+    held_out = max(radius(embeddings) * count / max(count - 1, 1), 1e-3)
+    return {"mean": mean, _FIRST: np.array([held_out], np.float32)}
+
+
+def radius(embeddings: Array) -> float:
+    """The distance from their mean within which most of the (n, d) embeddings lie."""
+    distances = np.linalg.norm(embeddings - embeddings.mean(axis=0), axis=1)
+    return float(np.quantile(distances, _MIN_COVERAGE))
 
 
 def mean_distance(embeddings: Array, centre: Array) -> float:
