@@ -175,7 +175,8 @@ class NoveltyManager:
             return []
         embeddings = records.unit_embeddings(held)
         is_free = self.recognise_embeddings(embeddings) == UNKNOWN_ID
-        return list(compress(held, is_free & ~self.learner.is_confidently_known(embeddings)))
+        is_sample = self.learner.is_confidently_known(self.learner.project(embeddings))
+        return list(compress(held, is_free & ~is_sample))
 
     def _update_model(self, before: Mapping[int, ClassRecord], events: list[Event]) -> list[Event]:
         """Refits the classes that differ from `before`. Gives the events, completed."""

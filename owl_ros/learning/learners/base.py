@@ -125,9 +125,9 @@ class Learner(ABC):
         """Which regions the manager needs to see. `in_video` marks tracks of several frames."""
         return np.asarray(verdicts.kind != Kind.KNOWN)
 
-    def is_confidently_known(self, embeddings: Array) -> Array:
-        """Which of the manager's sightings are only a sample of what the known classes get."""
-        return np.zeros(len(embeddings), bool)
+    def is_confidently_known(self, whitened: Array) -> Array:
+        """Which of n `project`ed sightings are only a sample of what the known classes get."""
+        return np.zeros(len(whitened), bool)
 
     def separation(self, first: Array, second: Array) -> "Separation | None":
         """How well it can tell two groups of examples apart, or None if it does not try to."""

@@ -109,11 +109,6 @@ class FittedAdaptive(Adaptive):
         confident = max(self.thresholds.evidence_score, C.video_evidence_score)
         return (verdicts.kind != Kind.KNOWN) | (verdicts.score < confident) | ~in_video
 
-    def is_confidently_known(self, embeddings: Array) -> Array:
-        limits = self.thresholds
-        cosines = (self.project(embeddings) @ self.known_means.T).max(axis=1)
-        return self.score(cosines, limits.known) >= max(limits.evidence_score, limits.known_score)
-
 
 def _by_class(names: Sequence[str], *parts: Labelled) -> list[Array]:
     """The unit-length embeddings of each named class, in the order of the parts."""

@@ -226,6 +226,10 @@ class Adaptive(Learner):
         wins &= (new.cosine > self.thresholds.accept) & (new.class_id >= FIRST_DISCOVERED_ID)
         return np.where(wins, new.class_id, UNKNOWN_ID)
 
+    def is_confidently_known(self, whitened: Array) -> Array:
+        limits, cosines = self.thresholds, (whitened @ self.known_means.T).max(axis=1, initial=-1)
+        return self.score(cosines, limits.known) >= max(limits.evidence_score, limits.known_score)
+
     def is_known(self, planes: Boundaries, embeddings: Array, by: float) -> bool:
         """Whether the embeddings' mean is of a known class, with `by` temperatures to spare."""
         _, [cosine] = self._known(planes, unit(self.project(embeddings).sum(axis=0, keepdims=True)))

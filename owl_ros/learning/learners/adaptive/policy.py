@@ -101,17 +101,11 @@ class AdaptivePolicy(DiscoveryPolicy):
                 len(frames) < learner.thresholds.min_frames
             ):  # One photo of a full shelf is no class.
                 groups[UNKNOWN_ID] += groups.pop(label)
-        limit = int(C.known_sample * state.settings.residual_capacity)
-        memory.residuals = self._bound_known_sample(groups.pop(UNKNOWN_ID, []), limit)
+        is_sample = (result.labels == UNKNOWN_ID) & learner.is_confidently_known(embeddings)
+        limit = max(int(C.known_sample * state.settings.residual_capacity), 1)
+        oldest = set([*compress(sightings, is_sample)][:-limit])
+        memory.residuals = [s for s in groups.pop(UNKNOWN_ID, []) if s not in oldest]
         _apply(lifecycle, reopened, groups, result.merged)
-
-    def _bound_known_sample(self, residuals: list[Sighting], limit: int) -> list[Sighting]:
-        """Keeps only the newest `limit` confidently known residuals, and all the others."""
-        if len(residuals) <= limit:
-            return residuals
-        is_sample = self._learner.is_confidently_known(unit_embeddings(residuals))
-        is_old = is_sample & (is_sample.cumsum() <= is_sample.sum() - limit)
-        return list(compress(residuals, ~is_old))
 
     def _fixed(self, state: DiscoveryState, reopened: list[int]) -> dict[int, Array]:
         """By id, the mean of each known class, and of each discovered one that is not reopened."""
