@@ -45,6 +45,17 @@ def test_repeated_options_give_each_distinct_combination(features, tmp_path):
     assert list(owm) == ["whitened means, told the labels"]
 
 
+def test_the_detectors_true_positive_rate_is_a_choice(features, tmp_path):
+    rates = ["--true-positive-rate", "0.95", "--true-positive-rate", "0.5"]
+
+    result = owl("evaluate", features, *QUICK, "--learner", "ncm", *rates, "--json", cwd=tmp_path)
+    refusal = owl("evaluate", features, "--true-positive-rate", "80", code=2, cwd=tmp_path)
+
+    constants = {m["method"]: m.get("constants") for m in json.loads(result.stdout)["methods"]}
+    assert constants["ncm, true positive rate 0.5"]["threshold"] > constants["ncm"]["threshold"]
+    assert "at most 1, not 80" in refusal.stderr
+
+
 def test_plain_class_folders_give_a_page_with_pictures_that_needs_no_other_file(profile, tmp_path):
     dataset = write_classes(tmp_path / "set", [f"<b>=Küche 杯{name}" for name in KNOWN], range(40))
     options = ["--profile", profile.folder, "--learner", "adaptive", "--out", tmp_path / "out"]

@@ -88,7 +88,7 @@ def test_a_bad_batch_is_refused(profile):
         agent.step(np.ones((2, WIDTH)), tracks=[1])
 
 
-@pytest.mark.parametrize(("learner", "least_gain"), [("fevm", 0.08), ("adaptive", 0.2)])
+@pytest.mark.parametrize(("learner", "least_gain"), [("fevm", 0.08), ("gmm", 0), ("adaptive", 0.2)])
 def test_learning_beats_one_lump_on_tiny_imagenet(data, learner, least_gain):
     archive = np.load(data / "tiny-imagenet-dinov2.npz")
     train, val, test = (

@@ -8,6 +8,7 @@ import transformers
 from PIL import Image
 from typer.testing import CliRunner
 
+from owl_ros.arrays import unit
 from owl_ros.cli import app
 from owl_ros.errors import DataError, ProfileError
 from owl_ros.learning.known.examples import Examples
@@ -186,12 +187,16 @@ def test_one_class_is_refused_before_any_download(tmp_path):
 
 def test_the_chosen_detector_and_gate_are_kept_in_the_profile(tmp_path, profile):
     more = write_classes(tmp_path / "more", ["anvil"], range(20))
-    choices = ["--detector", "energy", "--gate", "none"]
+    choices = ["--detector", "energy", "--gate", "none", "--true-positive-rate", "0.8"]
 
     owl("fit", more, "--from", profile.folder, "--out", tmp_path / "out", *choices)
 
     calibration = Profile.load(tmp_path / "out").calibrations["gmm"]
     assert calibration.variant == Variant(detector="energy", gate="none")
+    fitted = Profile.load(tmp_path / "out")
+    known = unit(fitted.examples.val.x[fitted.examples.val.of(fitted.examples.names)])
+    passed = fitted.learner("gmm").classify({}, known, None, 0).class_id >= 0
+    assert passed.mean() == pytest.approx(0.8, abs=0.02)
     write_stream(tmp_path / "in", ["anvil", "gear"], [0])
     found = label(tmp_path / "in", "--profile", tmp_path / "out", "--learner", "gmm")
     assert [entry["name"] for entry in found] == ["anvil", "unknown"]

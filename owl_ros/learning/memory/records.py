@@ -71,7 +71,7 @@ class Role(IntEnum):
 class Sighting:
     """One region, as it is kept for learning. Sightings compare and hash by identity.
 
-    It is of no known class, or only weakly of one, or an operator taught it.
+    It may be of a new class, or an operator taught it.
 
     Attributes:
         embedding: (d,), of any length.

@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from owl_ros.arrays import unit
+from owl_ros.learning import Agent
 from owl_ros.learning.discovery.manager import NoveltyManager
 from owl_ros.learning.learners.adaptive.constants import C
 from owl_ros.learning.learners.adaptive.hard_examples import HardKnownExamples
+from owl_ros.learning.learners.adaptive.merging import MergeTest
 from owl_ros.learning.memory.memory import Memory
 from owl_ros.learning.memory.records import MAX_EXEMPLARS, Change, Sighting, Status
 from owl_ros.settings import DiscoverySettings
-from support.things import KNOWN, NEW, labelled
+from support.things import KNOWN, NEW, embedding, labelled
 
 
 def sightings(names, views):
@@ -92,6 +95,61 @@ def test_known_classes_and_things_seen_once_found_nothing(manager):
 
     assert not see(managing, KNOWN, range(100, 200))
     assert not see(managing, [f"thing{number}" for number in range(100)], [0])
+
+
+def flavour(views):
+    """Embeddings of a cup with another print on it."""
+    return labelled(["cup"], views).x + 0.37 * embedding("print")
+
+
+def test_a_second_mode_inside_a_known_class_becomes_a_class(manager):
+    agent = Agent(managing := manager())
+    assert set(agent.predict(flavour(range(100, 130))).class_id) == {KNOWN.index("cup")}
+
+    for first in range(100, 130, 10):
+        views = range(first, first + 10)
+        agent.step(np.vstack([flavour(views), labelled(KNOWN, np.add(views, 50)).x]))
+
+    assert len(managing.memory.discovered()) == 1
+    assert set(agent.predict(flavour(range(300, 320))).class_id) == {30000}
+    assert set(agent.predict(labelled(["cup"], range(300, 320)).x).class_id) == {KNOWN.index("cup")}
+
+
+def test_a_known_class_that_only_looks_a_little_different_here_stays_known(manager):
+    agent = Agent(manager())
+
+    for first in range(100, 160, 10):
+        verdicts = agent.step(flavour(range(first, first + 10)))
+
+    assert set(verdicts.class_id) == {KNOWN.index("cup")}
+
+
+def test_the_sample_of_known_sightings_is_bounded_and_is_not_shown_as_unknown(manager):
+    managing = manager(residual_capacity=100)
+    see(managing, ["gear"], range(3))
+
+    for first in range(100, 200, 5):
+        see(managing, KNOWN, range(first, first + 5))
+
+    assert len(managing.memory.residuals) == 3 + 100 * C.known_sample
+    assert managing.waiting() == managing.memory.residuals[:3]
+
+
+def test_merging_needs_less_with_few_classes_or_lopsided_sizes_but_never_less_than_accept(profile):
+    limits = replace(profile.learner().thresholds, accept=0.1)
+    test = MergeTest(unit(np.random.default_rng(0).normal(size=(100, 30))), limits)
+
+    many, few = test.threshold(30, 50, 50), test.threshold(3, 50, 50)
+    lopsided, extreme = test.threshold(3, 200, 30), test.threshold(3, 10**6, 8)
+
+    assert limits.merge > many > few > lopsided > extreme == limits.accept
+    assert test.threshold(3, 10**6, 10**5) == few
+
+
+def test_without_known_means_the_merge_threshold_is_the_calibrated_one(profile):
+    limits = profile.learner().thresholds
+
+    assert MergeTest(np.zeros((0, 30)), limits).threshold(2, 1000, 8) == limits.merge
 
 
 def test_the_cap_on_classes_holds(manager):

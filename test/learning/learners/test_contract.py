@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from owl_ros.arrays import unit
+from owl_ros.learning.known.examples import Examples
 from owl_ros.learning.known.fitting import Fitting
 from owl_ros.learning.known.variant import Classifier, Detector, Variant
 from owl_ros.learning.learners import LEARNERS
@@ -71,12 +72,23 @@ def test_a_class_that_is_left_out_is_gone(learner):
     assert not learn(learner, fewer, {}, [])
 
 
-def test_with_one_class_it_does_not_claim_other_things(learner):
+def test_it_uses_a_single_class_and_claims_nothing_else_for_it(learner):
     learned = learn(learner, {}, {30000: CLASSES[30000]}, [30000])
     own, other = (learner.recognise(learned, unit(labelled([n], FRESH).x)) for n in NEW[:2])
 
     assert np.mean(other == -1) > 0.95
     assert np.mean(own == 30000) > 0.75
+
+
+@pytest.mark.parametrize("name", ["lc-evm", "nno", "gmm", "cbcl", "scail"])
+def test_a_first_class_leaves_its_known_rivals_alone_and_works_without_any(profile, name):
+    learner, wide = profile.learner(name), {30000: unit(labelled(THINGS, range(10)).x)}
+    nothing = learner.examples.train[:0]
+    headed = type(learner)(Examples(KNOWN, nothing, nothing), learner.calibration)
+    known, own = (unit(labelled(names, FRESH).x) for names in (KNOWN, THINGS))
+
+    assert set(learner.recognise(learn(learner, {}, wide, wide), known)) == {-1}
+    assert np.mean(headed.recognise(learn(headed, {}, wide, wide), own) == 30000) > 0.8
 
 
 def test_classes_of_one_example_and_of_copies_are_learned(learner):
