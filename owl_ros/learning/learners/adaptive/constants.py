@@ -58,6 +58,8 @@ class Constants:
     Classifying:
         centroid_margin: In `margin`s. A class is split into sub-centroids until every exemplar
             exceeds `accept` by this much.
+        lead_share: The most that a class's bias may be, over the cosine by which a typical member
+            of the nearest known class prefers that class.
         track_penalty: In `margin`s. It is subtracted when a class from a track competes with a
             known one, because the former was learned in this camera's own light and noise.
         video_evidence_score: The lowest `evidence_score` for a track. A mean of many frames scores
@@ -112,6 +114,7 @@ class Constants:
     """
 
     centroid_margin: float = 0.8
+    lead_share: float = 0.3
     track_penalty: float = 0.15
     video_evidence_score: float = 0.8
 

@@ -95,7 +95,11 @@ class Adaptive(Learner):
             return {}
         rows, margin = rows or self._no_rows, self.thresholds.margin
         bias = self.hard_examples.max_bias(rows["mean"], self.thresholds.accept)
-        return {**rows, **planes, _BIAS: np.clip([bias], -margin / 4, margin / 2)}
+        # The hard examples may have none of a tight known class, so its mean limits the bias too.
+        distances = 1 - (rows["mean"] @ self.known_means.T).max(axis=1, initial=-1)
+        lead = distances * (self.thresholds.accept + margin)  # Of a typical member of that class
+        highest = np.minimum(margin / 2, C.lead_share * lead)
+        return {**rows, **planes, _BIAS: np.clip(bias, -margin / 4, highest)}
 
     def _centroids(self, embeddings: Array, is_multi_view: bool) -> Array:
         """The (m, d) corrected means of a group of embeddings, and then of its sub-clusters."""
@@ -185,10 +189,13 @@ class Adaptive(Learner):
         cosines[self.boundaries(learned).excludes(whitened, learned["class_id"])] = -np.inf
         is_favoured = learned[_PROTECTED] & (cosines >= self.thresholds.match)
         rows = (cosines + self.priority * is_favoured).argmax(axis=1)
+        own = np.broadcast_to(learned[_BIAS], len(learned["mean"]))[
+            rows
+        ]  # A cached model's may be one.
         bias = np.select(
             [learned[_PROTECTED][rows], learned[_MULTI_VIEW][rows]],
-            [np.maximum(learned[_BIAS], 0), -C.track_penalty * self.thresholds.margin],
-            learned[_BIAS],
+            [np.maximum(own, 0), -C.track_penalty * self.thresholds.margin],
+            own,
         )
         class_id, is_protected = learned["class_id"][rows], learned[_PROTECTED][rows]
         return Nearest(class_id, cosines[np.arange(len(rows)), rows], bias, is_protected)
