@@ -30,7 +30,7 @@ def requirements() -> list[str]:
     return [
         *ROS,
         *(line for line in lines if line and not line.startswith("#")),
-        f"{runtime}>=1.17; platform_machine != 'aarch64'",
+        f"{runtime}>=1.19; platform_machine != 'aarch64'",
     ]
 
 

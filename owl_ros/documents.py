@@ -82,7 +82,7 @@ def check_json(data: bytes, limit: Limit) -> None:
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_JSON_MARKS)
     limit.check_items(len(marks), "brackets, commas and quotes")
     codes = np.frombuffer(marks, np.uint8)
-    codes = codes[~np.logical_xor.accumulate(codes == ord('"'))]  # Those outside strings
+    codes = codes[(codes == ord('"')).cumsum(dtype=np.uint8) % 2 == 0]  # Those outside strings
     steps = np.zeros(256, np.int8)
     steps[list(b"[{")], steps[list(b"]}")] = 1, -1
     _check_depth(steps[codes].cumsum(dtype=np.int32).max(initial=0))

@@ -16,6 +16,9 @@ from owl_ros.vision.runtime.backbone import Backbone
 from owl_ros.vision.text import words
 from owl_ros.vision.text.encoder import TextEncoder, TextFiles
 
+# In transformers 4, the encoders have no defaults for these.
+_PLAIN = {"output_attentions": False, "output_hidden_states": False, "return_dict": False}
+
 
 class ImageTower(torch.nn.Module):
     """OWL-ViT's image side, which gives a box and an embedding of unit length for each patch.
@@ -46,8 +49,8 @@ class ImageTower(torch.nn.Module):
         positions = vision.embeddings.position_embedding.weight
         patches = grid.flatten(2).transpose(1, 2) + top_left(positions[1:])
         first = (vision.embeddings.class_embedding + positions[0]).expand(grid.shape[0], 1, -1)
-        tokens = vision.encoder(vision.pre_layernorm(torch.cat([first, patches], dim=1)))[0]
-        tokens = vision.post_layernorm(tokens)
+        tokens = vision.pre_layernorm(torch.cat([first, patches], dim=1))
+        tokens = vision.post_layernorm(vision.encoder(tokens, **_PLAIN)[0])
         patches = self.model.layer_norm(tokens[:, 1:] * tokens[:, :1])
         boxes = torch.sigmoid(self.model.box_head(patches) + top_left(self.box_bias))
         sides = torch.stack([torch.as_tensor(count) for count in (columns, rows) * 2])
@@ -75,7 +78,8 @@ class TextTower(torch.nn.Module):
         length = tokens.shape[1]
         hidden = self.text.embeddings(tokens)
         causal = torch.full((length, length), -1e4).triu(1)[None, None]
-        hidden = self.text.final_layer_norm(self.text.encoder(hidden, attention_mask=causal)[0])
+        hidden = self.text.encoder(hidden, attention_mask=causal, **_PLAIN)[0]
+        hidden = self.text.final_layer_norm(hidden)
         is_end = (tokens == tokens.max(dim=1, keepdim=True).values).float()[..., None]
         return (self.projection((hidden * is_end).sum(dim=1)),)
 

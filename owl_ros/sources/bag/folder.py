@@ -23,7 +23,8 @@ def storage_files(path: Path, warn: Warn) -> list[Path]:
     if not path.is_dir():
         return [path] if _NAME.fullmatch(path.name) else []
     parts: dict[str, Path] = {}
-    for file in natsorted(f for f in path.iterdir() if f.is_file() and not is_hidden(f.name)):
+    files = (file for file in path.iterdir() if file.is_file() and not is_hidden(file.name))
+    for file in natsorted(files, key=str):
         if _NAME.fullmatch(file.name):  # A file comes before its unfinished compressed copy.
             parts.setdefault(_split(file.name), file)
     listed = _listed(path / _METADATA, warn) if parts and (path / _METADATA).exists() else []
