@@ -77,7 +77,7 @@ class TextTower(torch.nn.Module):
     def forward(self, tokens: Any) -> tuple[Any, ...]:
         length = tokens.shape[1]
         hidden = self.text.embeddings(tokens)
-        causal = torch.full((length, length), -1e4).triu(1)[None, None]
+        causal = torch.full((length, length), -1e4).triu(1).expand(tokens.shape[0], 1, -1, -1)
         hidden = self.text.encoder(hidden, attention_mask=causal, **_PLAIN)[0]
         hidden = self.text.final_layer_norm(hidden)
         is_end = (tokens == tokens.max(dim=1, keepdim=True).values).float()[..., None]
