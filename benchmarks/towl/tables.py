@@ -19,7 +19,7 @@ OWL = Path(sys.executable).with_name("owl")
 BACKBONES = {"supervised": ("resnet50.a1_in1k", 128), "dinov2": ("facebook/dinov2-small", 126)}
 TWO_STAGE = ("ncm", "nno", "gmm", "cbcl", "scail", "lc-evm")
 DETECTORS = ("softmax", "energy", "evm")
-ONE_SEED = {"seeds": ("1",)}  # For the variants of the paper's learners
+ONE_SEED = {"seeds": ("1",)}  # For variants
 
 
 def embed(dataset: Path, cache: Path) -> None:
@@ -115,7 +115,13 @@ def table_4(cache: Path) -> None:
             management=("managed", "labels"),
             **ONE_SEED,
         )
-        | evaluate(cache, f"adaptive-{features}", features, learner=("adaptive",))
+        | evaluate(
+            cache,
+            f"adaptive-{features}",
+            features,
+            learner=("adaptive",),
+            **(ONE_SEED if features == "fused" else {}),
+        )
         for features in (*BACKBONES, "fused")
     }
     titles = [f"fevm{v}" for v in (", no learning", ", gate none", ", gate svm1", "")]
