@@ -33,9 +33,9 @@ def test_any_number_of_regions_travels_to_labels_and_evidence(profile, names):
     assert [label.name for label in labels.labels] == [n.replace("gear", "unknown") for n in names]
     assert [label.box.y for label in labels.labels] == [1, 5, 9][: len(names)]
     assert evidence.labelled == len(names)
-    assert [(s.thumbnail, s.track_id, s.robot) for s in evidence.sightings] == (
-        [(b"gear", 2, "r2")] if names else []
-    )
+    assert [(s.thumbnail, s.track_id, s.robot) for s in evidence.sightings] == [
+        (name.encode(), track, "r2") for track, name in enumerate(names, 1)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -136,8 +136,10 @@ def test_without_learning_the_memory_does_not_change(calibrated_profile, tmp_pat
     state, more = tmp_path / "s.db", PROPS | {"coat": Prop(0, 1.6)}
 
     def content():
-        with closing(sqlite3.connect(state)) as db:
-            return list(db.iterdump())
+        with closing(sqlite3.connect(state)) as db, closing(sqlite3.connect(":memory:")) as copy:
+            db.backup(copy)
+            copy.execute("UPDATE state SET save_id = 0")  # Each save draws a new one.
+            return list(copy.iterdump())
 
     with Perception(profile=calibrated_profile.folder, map_frame="map", state=state) as perception:
         list(walk(perception, room.pan(PROPS)))
