@@ -45,7 +45,8 @@ def _manager_settings(path: Path, profile: str) -> dict[str, Any]:
     from owl_ros.pipeline.admin.file_admin import unchanged_settings
     from owl_ros.pipeline.profiles import open_profile
     from owl_ros.storage.built_in import RECIPES
-    from owl_ros.storage.state import is_in_use, read_header
+    from owl_ros.storage.database import is_in_use
+    from owl_ros.storage.state import read_header
 
     header = read_header(path)
     if is_in_use(path):

@@ -14,7 +14,8 @@ from owl_ros.pipeline.upgrade import resolve
 from owl_ros.settings import LaunchSettings
 from owl_ros.storage import locations
 from owl_ros.storage.built_in import OBJECTS_V1, RECIPES
-from owl_ros.storage.state import header_if_readable, is_in_use, list_classes, read_header
+from owl_ros.storage.database import is_in_use
+from owl_ros.storage.state import header_if_readable, list_classes, read_header
 
 _V1 = RECIPES[OBJECTS_V1].fingerprint
 

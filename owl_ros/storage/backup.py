@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 
 from owl_ros.errors import DataError, DiskError, StateError
 from owl_ros.storage import locations, model_cache
-from owl_ros.storage.state import StateFile, connect, header_if_readable, locked, read_header
+from owl_ros.storage.database import connect, locked
+from owl_ros.storage.state import StateFile, header_if_readable, read_header
 
 
 def back_up(state: Path, out: Path) -> None:

@@ -1,38 +1,36 @@
 """The state file: saves and loads a `Memory` in SQLite. The schema is in the .sql files."""
 
-import errno
-import fcntl
 import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields, replace
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from owl_ros.arrays import usable
-from owl_ros.errors import DiskError, StateError, describe
+from owl_ros.errors import DiskError, StateError
 from owl_ros.learning.memory.memory import Memory
 from owl_ros.learning.memory.records import ClassRecord, KeptFrame, Role, Sighting, Status
 from owl_ros.learning.verdicts import UNKNOWN_ID
 from owl_ros.storage import history_table, map_tables
+from owl_ros.storage.database import (
+    APPLICATION_ID,
+    UNCHANGED,
+    as_state_errors,
+    check_format,
+    connect,
+    is_blank,
+    locked,
+    migrate,
+    snapshot,
+)
 from owl_ros.storage.profile import Profile
 
-_SCHEMAS = (
-    "state.sql",
-    "map.sql",
-    "teaching.sql",
-    "recovery.sql",
-)  # Each leads to the next format.
-FORMAT = len(_SCHEMAS)
-_APPLICATION_ID = int.from_bytes(b"OWLS", "big")
 _CLASS_COLUMNS = [field.name for field in fields(ClassRecord)][:-2]  # All but the examples
-_UNCHANGED = "The file was not changed."
 
 _Rows = list[tuple[Sighting, int]]  # Sightings, each with its row id in the file
 
@@ -96,16 +94,16 @@ class StateFile:
             uuid: That of a new file. The default is a random one.
         """
         self.path = path
-        with _as_state_errors(path), ExitStack() as stack:
+        with as_state_errors(path), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._lock = stack.enter_context(locked(path, creates=bool(profile)))
             self._db = stack.enter_context(closing(connect(path)))
             self._db.execute("PRAGMA secure_delete = ON")  # Deleted pixels are overwritten.
             self._db.execute("PRAGMA synchronous = EXTRA")  # A commit survives a power cut.
             space = EmbeddingSpace.of(profile) if isinstance(profile, Profile) else profile
-            if space and _is_blank(self._db) and not path.stat().st_size:
+            if space and is_blank(self._db) and not path.stat().st_size:
                 self._create(space, uuid or Memory().uuid)
-            _check_format(self._db, path)
+            check_format(self._db, path)
             self.header = _read_header(self._db)
             if space:
                 self._check_space(space)
@@ -145,7 +143,7 @@ class StateFile:
         progress = (memory.version, memory.sequence, json.dumps(memory.receipts))
         try:
             with db:
-                _migrate(db)
+                migrate(db)
                 db.execute(
                     "UPDATE state SET (uuid, version, sequence, receipts, paused, class_list, "
                     "max_classes, profile, namespace) = (?, ?, ?, ?, ?, ?, ?, ?, ?), "
@@ -212,9 +210,9 @@ class StateFile:
         return self._db.execute(statement, (*values, s.role)).lastrowid or 0
 
     def _create(self, space: EmbeddingSpace, uuid: str) -> None:
-        with _as_state_errors(self.path, DiskError), self._db:
-            _migrate(self._db)
-            self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        with as_state_errors(self.path, DiskError), self._db:
+            migrate(self._db)
+            self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             self._db.execute(
                 "INSERT INTO state VALUES (?, ?, ?, ?, 0, 0, 0, '', '', '[]', 0, '{}', 0)",
                 (uuid, space.fingerprint, space.words, space.width),
@@ -227,7 +225,7 @@ class StateFile:
                 f"the state file {self.path} was learned with {space.words} ({space.fingerprint}), "
                 f"but this profile uses {wanted.words} ({wanted.fingerprint}). "
                 "Start with the old profile, pass another state path, or convert the file with "
-                f"`owl classes migrate`. {_UNCHANGED}"
+                f"`owl classes migrate`. {UNCHANGED}"
             )
 
 
@@ -237,7 +235,7 @@ def _read(file: sqlite3.Connection) -> tuple[Memory, dict[int, _Rows], dict[Kept
     Also gives the rows of the sightings by class id, and the row id of each frame.
     """
     rows, frames = defaultdict(list), {}
-    with _snapshot(file) as db:
+    with snapshot(file) as db:
         [(uuid, width, version, sequence, paused, class_list, max_classes, receipts)] = db.execute(
             "SELECT uuid, width, version, sequence, paused, class_list, max_classes, receipts "
             "FROM state"
@@ -265,38 +263,10 @@ def _read(file: sqlite3.Connection) -> tuple[Memory, dict[int, _Rows], dict[Kept
     return memory, dict(rows), frames
 
 
-def _migrate(db: sqlite3.Connection) -> None:
-    """Begins a transaction, and in it brings the file to the newest format."""
-    db.execute("BEGIN IMMEDIATE")
-    for name in _SCHEMAS[_format(db) :]:
-        # `executescript` would commit the transaction.
-        for statement in files(__package__).joinpath(name).read_text("utf-8").split(";"):
-            db.execute(statement)
-        db.execute(f"PRAGMA user_version = {_SCHEMAS.index(name) + 1}")
-
-
-@contextmanager
-def _snapshot(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
-    """The tables of one save, in the newest format. An older file is migrated in a copy."""
-    if _format(db) == FORMAT:
-        with db:
-            db.execute("BEGIN")
-            yield db
-        return
-    with closing(sqlite3.connect(":memory:")) as copy:
-        db.backup(copy)
-        _migrate(copy)
-        yield copy
-
-
 def _state_row(db: sqlite3.Connection) -> list[tuple]:
     """The content of the table `state`, which differs after each save."""
     has_table = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'state'").fetchall()
     return has_table and db.execute("SELECT * FROM state").fetchall()
-
-
-def _format(db: sqlite3.Connection) -> int:
-    return db.execute("PRAGMA user_version").fetchone()[0]
 
 
 def _reusable_rows(rows: _Rows, sightings: Sequence[Sighting]) -> _Rows:
@@ -313,18 +283,18 @@ def list_classes(path: Path) -> list[ClassRecord]:
     """Reads every class, without exemplars. It needs no profile, and works while an agent runs."""
     if not path.is_file():
         raise StateError(f"there is no state file {path}")
-    with _as_state_errors(path), closing(connect(path)) as db:
-        if _is_blank(db) and not path.stat().st_size:
+    with as_state_errors(path), closing(connect(path)) as db:
+        if is_blank(db) and not path.stat().st_size:
             return []
-        _check_format(db, path)
-        with _snapshot(db) as tables:
+        check_format(db, path)
+        with snapshot(db) as tables:
             return _read_classes(tables)
 
 
 def read_memory(path: Path) -> Memory:
     """Reads the whole memory. It takes no lock, so it works while an agent runs."""
     read_header(path)
-    with _as_state_errors(path), closing(connect(path)) as db:
+    with as_state_errors(path), closing(connect(path)) as db:
         return _read(db)[0]
 
 
@@ -332,7 +302,7 @@ def read_map(path: Path) -> Memory:
     """Reads the objects, and the classes without exemplars. It works while an agent runs."""
     header = read_header(path)
     memory = Memory(header.uuid)
-    with _as_state_errors(path), closing(connect(path)) as file, _snapshot(file) as db:
+    with as_state_errors(path), closing(connect(path)) as file, snapshot(file) as db:
         memory.classes = {record.class_id: record for record in _read_classes(db)}
         [(memory.max_classes,)] = db.execute("SELECT max_classes FROM state")
         map_tables.load(db, memory, header.space.width)
@@ -343,8 +313,8 @@ def read_header(path: Path) -> StateHeader:
     """Reads a state file's header. It takes no lock, so it works while an agent runs."""
     if not path.is_file():
         raise StateError(f"there is no state file {path}")
-    with _as_state_errors(path), closing(connect(path)) as db:
-        _check_format(db, path)
+    with as_state_errors(path), closing(connect(path)) as db:
+        check_format(db, path)
         return _read_header(db)
 
 
@@ -356,61 +326,11 @@ def header_if_readable(path: Path) -> StateHeader | None:
         return None
 
 
-@contextmanager
-def locked(path: Path, creates: bool = False) -> Iterator[int]:
-    """Holds a state file's one writer's lock, and yields its descriptor. Even SIGKILL frees it."""
-    with _as_state_errors(path), ExitStack() as stack:
-        # The disk may be read-only, and the file may hold pictures of people.
-        lock = os.open(path, os.O_RDONLY | os.O_CREAT * creates, 0o600)
-        stack.callback(os.close, lock)
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        held = stack.pop_all()
-    with held:
-        yield lock
-
-
-def is_in_use(path: Path) -> bool:
-    """Whether a `StateFile`, in any process, has the file locked."""
-    with _as_state_errors(path), path.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
 def _read_header(db: sqlite3.Connection) -> StateHeader:
     [(uuid, *space, profile, namespace)] = db.execute(
         "SELECT uuid, fingerprint, space, width, profile, namespace FROM state"
     )
     return StateHeader(uuid, EmbeddingSpace(*space), profile, namespace)
-
-
-def connect(path: Path) -> sqlite3.Connection:
-    # A reader also opens for writing where it may, or it could not undo a save that was cut off.
-    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True, check_same_thread=False)
-
-
-def _is_blank(db: sqlite3.Connection) -> bool:
-    """Whether it has no tables. The read also rolls back a transaction that a crash left behind."""
-    return not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
-
-
-def _check_format(db: sqlite3.Connection, path: Path) -> None:
-    """Raises unless it is a state file of a known format that passes SQLite's quick check."""
-
-    def pragma(name: str) -> Any:
-        return db.execute(f"PRAGMA {name}").fetchone()[0]
-
-    if pragma("application_id") != _APPLICATION_ID:
-        raise StateError(f"{path} is not an owl_ros state file. {_UNCHANGED}")
-    if (version := pragma("user_version")) > FORMAT:
-        raise StateError(
-            f"the state file {path} has format {version}, which is newer than this owl_ros reads "
-            f"({FORMAT}). Upgrade owl_ros. {_UNCHANGED}"
-        )
-    if (problem := pragma("quick_check(1)")) != "ok":
-        raise ValueError(problem)
 
 
 def _read_classes(db: sqlite3.Connection) -> list[ClassRecord]:
@@ -426,28 +346,3 @@ def _read_classes(db: sqlite3.Connection) -> list[ClassRecord]:
         )
         for r in records
     ]
-
-
-@contextmanager
-def _as_state_errors(path: Path, failure: type[StateError] = StateError) -> Iterator[None]:
-    """Turns the exceptions of opening and reading a state file into a StateError for the user.
-
-    Args:
-        failure: The type for an I/O error. A full or read-only disk always gives DiskError.
-    """
-    try:
-        yield
-    except BlockingIOError:
-        raise StateError(
-            f"the state file {path} is in use by another agent. "
-            f"Stop that one, or pass another state path or namespace. {_UNCHANGED}"
-        ) from None
-    except (OSError, sqlite3.OperationalError) as error:
-        if getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
-            failure = DiskError
-        raise failure(f"the state file {path} cannot be opened: {describe(error)}") from None
-    except (sqlite3.Error, ValueError, TypeError, RecursionError) as error:
-        raise StateError(
-            f"the state file {path} is damaged: {describe(error)}. "
-            f"Restore a copy, or pass another state path. {_UNCHANGED}"
-        ) from None

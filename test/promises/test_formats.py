@@ -16,8 +16,9 @@ from owl_ros.pipeline.admin.file_admin import FileClassAdmin
 from owl_ros.pipeline.map.listing import ObjectInfo
 from owl_ros.pipeline.offline import label_frames, label_source
 from owl_ros.storage.backup import restore
+from owl_ros.storage.database import FORMAT
 from owl_ros.storage.profile import Profile
-from owl_ros.storage.state import FORMAT, StateFile, list_classes, read_map, read_memory
+from owl_ros.storage.state import StateFile, list_classes, read_map, read_memory
 from support import room
 from support.stage import frames, scene
 from support.things import embedding, picture

@@ -189,9 +189,8 @@ class Adaptive(Learner):
         cosines[self.boundaries(learned).excludes(whitened, learned["class_id"])] = -np.inf
         is_favoured = learned[_PROTECTED] & (cosines >= self.thresholds.match)
         rows = (cosines + self.priority * is_favoured).argmax(axis=1)
-        own = np.broadcast_to(learned[_BIAS], len(learned["mean"]))[
-            rows
-        ]  # A cached model's may be one.
+        # A cached model may have one bias for all its rows.
+        own = np.broadcast_to(learned[_BIAS], len(learned["mean"]))[rows]
         bias = np.select(
             [learned[_PROTECTED][rows], learned[_MULTI_VIEW][rows]],
             [np.maximum(own, 0), -C.track_penalty * self.thresholds.margin],
